@@ -1,0 +1,55 @@
+// What protocol code is given in place of I/O, so that the simulator can run it unchanged.
+
+import type { HostAddress } from './host.ts';
+
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Monotonic milliseconds. */
+  now(): number;
+  after(milliseconds: number, action: () => void): Cancel;
+  /** Runs once the current event has been handled, so that its writes can go out together. */
+  soon(action: () => void): void;
+}
+
+export interface StreamEvents {
+  data(bytes: Uint8Array): void;
+  /** After a write that returned false. */
+  drain(): void;
+  /** Once, and last. */
+  closed(reason: string): void;
+}
+
+/** An ordered, reliable stream of bytes. */
+export interface ByteStream {
+  open(events: StreamEvents): void;
+  /** Takes all the bytes; false asks the caller to wait for `drain`. */
+  write(bytes: Uint8Array): boolean;
+  /** Ends the stream at once, and releases whatever carries it. */
+  close(): void;
+  /** True while the far host leaves what we sent unacknowledged; false if it answers or we cannot tell. */
+  unacknowledged(): boolean;
+}
+
+export interface LaunchError {
+  /** Completes "could not start a daemon on HOST: ...". It may quote the remote side on further lines. */
+  readonly reason: string;
+  readonly advice?: string;
+}
+
+/** Exactly one of `started`, `isThisHost` and `failed` is called, unless the launch is cancelled. */
+export interface LaunchEvents {
+  /** The stream is the daemon's stdin and stdout, past anything that the login printed. */
+  started(stream: ByteStream): void;
+  /** The name leads to this very host and account, so no daemon was started. */
+  isThisHost(): void;
+  failed(error: LaunchError): void;
+  /** What the launch is waiting for, in a few words, each time that changes. */
+  progress(stage: string): void;
+  /** Something the user should be told, such as that a runtime was copied. */
+  notice(text: string): void;
+}
+
+export interface DaemonLauncher {
+  launch(host: HostAddress, events: LaunchEvents): Cancel;
+}

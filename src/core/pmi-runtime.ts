@@ -1,0 +1,115 @@
+// The seam between a daemon and the PMI servers of one job on it.
+
+import type { Environment } from './byte-text.ts';
+import type { ProcId, Rank, Vpid } from './ids.ts';
+import type { Clock } from './io.ts';
+import type { Ranges } from './ranges.ts';
+import type { Topology } from './topology.ts';
+import type { Trace } from './trace.ts';
+import type { Command, World } from './world.ts';
+
+/** Calls match when name and members are equal and each member has made as many such calls before. */
+export interface Collective {
+  /** Shown to users: "fence", "barrier", "connect". */
+  readonly name: string;
+  readonly members: Ranges;
+}
+
+/** The members on one host are all given the same object. */
+export interface Gathered {
+  /** What the members brought, in the same order on every host. */
+  readonly parts: readonly Uint8Array[];
+  /** The same for all members, and never repeated within the job. Counts from 1. */
+  readonly serial: number;
+}
+
+/** `cwd` may be relative to the parent's, or empty; `env` is set over the parent's. */
+export interface SpawnApp extends Command {
+  readonly size: number;
+  /** As for -H. Without it, the children take any free slots. */
+  readonly hosts?: string;
+}
+
+export interface PublishedName {
+  readonly key: string;
+  readonly value: Uint8Array;
+  readonly publisher: ProcId;
+}
+
+/** What only the HNP can answer. */
+export type HnpRequest =
+  | { readonly kind: 'spawn'; readonly apps: SpawnApp[]; readonly preput: [string, string][] }
+  | { readonly kind: 'publish'; readonly names: { key: string; value: Uint8Array }[] }
+  | { readonly kind: 'lookup'; readonly keys: string[]; readonly wait: boolean }
+  /** No keys means all that the caller published. */
+  | { readonly kind: 'unpublish'; readonly keys: string[] };
+
+export type HnpReply =
+  | { readonly kind: 'done' }
+  /** Every child has started, and `addWorld` has been called here. */
+  | { readonly kind: 'spawned'; readonly world: number }
+  /** Only those that exist. */
+  | { readonly kind: 'found'; readonly names: PublishedName[] }
+  | { readonly kind: 'refused'; readonly reason: string };
+
+export type ClientEvent =
+  /** A process that has initialized fails the job if it exits before it has finalized. */
+  | { readonly kind: 'initialized' | 'finalized' }
+  | { readonly kind: 'abort'; readonly code: number; readonly message: string }
+  /** A library's message for the user. Those with equal topics are merged. */
+  | { readonly kind: 'help'; readonly topic: string; readonly text: string }
+  /** What the process is waiting for, shown by orte-ps. Empty when it no longer waits. */
+  | { readonly kind: 'note'; readonly text: string }
+  /** Fails the job. The reason completes "rank N on HOST ...". */
+  | { readonly kind: 'protocol-error'; readonly reason: string };
+
+export interface PmiRuntime {
+  readonly vpid: Vpid;
+  readonly topology: Topology;
+  /** The job's private directories on this host. */
+  readonly tmpDir: string;
+  readonly shmDir: string;
+  /** On 127.0.0.1. Only connections from the job's own user reach the server. */
+  readonly port: number;
+  readonly clock: Clock;
+  readonly trace: Trace;
+  hostName(vpid: Vpid): string;
+  /** A barrier, or with data an allgather, on the tree. */
+  join(proc: ProcId, collective: Collective, data: Uint8Array | null, done: (result: Gathered) => void): void;
+  /** Calls `serve` on another daemon that runs processes of this job. */
+  fetch(owner: Vpid, request: Uint8Array, done: (reply: Uint8Array) => void): void;
+  ask(proc: ProcId, request: HnpRequest, done: (reply: HnpReply) => void): void;
+  report(proc: ProcId, event: ClientEvent): void;
+  /** Has a file or tree of ours removed when the job ends, however it ends. */
+  removeAtEnd(path: string): void;
+}
+
+export interface ClientSocket {
+  write(bytes: Uint8Array): void;
+  close(): void;
+}
+
+export interface ClientSession {
+  data(bytes: Uint8Array): void;
+  closed(): void;
+}
+
+/** The descriptor on which every rank inherits its PMI socket. */
+export const PMI_FD = 3;
+
+export interface WireUpEnvironment {
+  readonly shared: Environment;
+  of(rank: Rank): Environment;
+}
+
+export interface PmiServer {
+  /** Called for every world of the job, in order, whether or not it has ranks here. */
+  addWorld(world: World): void;
+  /** What to set over `given`, the environment that the app's ranks would otherwise have. */
+  environment(world: World, given: Environment): WireUpEnvironment;
+  /** A process first wrote to its PMI_FD or, with no `proc`, someone connected to the port. */
+  connect(socket: ClientSocket, proc?: ProcId): ClientSession;
+  serve(request: Uint8Array, reply: (bytes: Uint8Array) => void): void;
+  /** A local process has exited, or will never start. */
+  procEnded(proc: ProcId): void;
+}

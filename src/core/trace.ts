@@ -1,0 +1,19 @@
+export const FRAMEWORKS = ['plm', 'routed', 'grpcomm', 'odls', 'iof', 'rmaps', 'errmgr', 'pmix'] as const;
+
+/** `daemons` is the trace of --debug-daemons, and `timeline` that of --trace-file. */
+export type Topic = (typeof FRAMEWORKS)[number] | 'daemons' | 'timeline';
+export type TraceLevels = Partial<Record<Topic, number>>;
+
+/**
+ * A topic that is off is absent, so `trace.plm?.(5, text)` does not even build its text.
+ * Level 1 is for decisions, 5 for each step and 10 for each message. Never trace an environment value.
+ */
+export type Trace = Partial<Record<Topic, (level: number, text: string) => void>>;
+
+export function createTrace(levels: TraceLevels, emit: (topic: Topic, text: string) => void): Trace {
+  const trace: Trace = {};
+  for (const [topic, limit] of Object.entries(levels) as [Topic, number][]) {
+    if (limit > 0) trace[topic] = (level, text) => void (level <= limit && emit(topic, text));
+  }
+  return trace;
+}

@@ -1,0 +1,55 @@
+// What add_local_procs carries: one MPI_COMM_WORLD. Its size follows the job's shape, not its rank count.
+
+import type { ByteText } from './byte-text.ts';
+import type { ProcId, Rank } from './ids.ts';
+import type { Layout } from './layout.ts';
+import type { Ranges } from './ranges.ts';
+
+/** What to run. */
+export interface Command {
+  readonly argv: readonly ByteText[];
+  /** Absolute. */
+  readonly cwd: ByteText;
+  /** `NAME=value`, set over the caller's environment on every host (-x, --mca). */
+  readonly env: readonly ByteText[];
+  /** Searched before the rank's PATH (--path). */
+  readonly searchPath: readonly ByteText[];
+}
+
+export interface App extends Command {
+  readonly size: number;
+}
+
+/** The CPU lists (`0-3,8`; null is unbound) that these daemons give their ranks, by local rank. */
+export interface Binding {
+  readonly vpids: Ranges;
+  readonly cpus: readonly (string | null)[];
+}
+
+export interface World {
+  /** 0 for the world that mpirun starts; spawned ones count up. */
+  readonly index: number;
+  /** Unguessable and unique: the PMIx namespace and the PMI KVS name. */
+  readonly name: string;
+  readonly firstProc: ProcId;
+  readonly size: number;
+  readonly universeSize: number;
+  /** Ranks are numbered through the apps in order. */
+  readonly apps: readonly App[];
+  readonly layout: Layout;
+  /** A daemon that is in none leaves its ranks unbound. */
+  readonly bindings: readonly Binding[];
+  /** The daemons that run more ranks than they have cores. */
+  readonly oversubscribed: Ranges;
+  /** For a spawned world: who asked, and the keys to put in its KVS before it starts. */
+  readonly spawn?: { readonly parent: ProcId; readonly preput: readonly (readonly [string, string])[] };
+}
+
+export function appIndexOf(world: World, rank: Rank): number {
+  let end = 0;
+  return world.apps.findIndex((app) => rank < (end += app.size));
+}
+
+export function worldOf(worlds: readonly World[], proc: ProcId): World {
+  return worlds.findLast((world) => world.firstProc <= proc)!;
+}

@@ -1,0 +1,32 @@
+// What a command line asks for. It is plain data, because `mpirun --dvm` sends it to another process.
+
+import type { ByteText } from '../core/byte-text.ts';
+import type { Rank } from '../core/ids.ts';
+import type { PlmParams } from '../core/params/plm.ts';
+import type { RuntimeParams } from '../core/params/runtime.ts';
+import type { Command } from '../core/world.ts';
+import type { PlacementRequest } from '../rmaps/request.ts';
+
+export interface JobRequest {
+  /** One for each part of an MPMD line, in the order of the placement's apps. */
+  readonly commands: readonly Command[];
+  readonly placement: PlacementRequest;
+  /** The caller's `NAME=value` entries, unfiltered; empty under -genvnone. */
+  readonly environment: readonly ByteText[];
+  /** Its bin and lib go in front of every rank's PATH and LD_LIBRARY_PATH. */
+  readonly prefix?: ByteText;
+  readonly stdin: Rank | 'all' | 'none';
+  /** Whether a rank's stdout is a pty or a pipe. */
+  readonly pty: boolean;
+  readonly graceSeconds: number;
+  readonly timeoutSeconds?: number;
+  readonly stackTraces: boolean;
+  readonly keepDescendants: boolean;
+  readonly maxRestarts: number;
+  readonly torchEnv: boolean;
+  readonly displayMap: boolean;
+  readonly reportBindings: boolean;
+  /** Map the job and show the layout in this form, but start no rank. */
+  readonly dryRun?: 'text' | 'json';
+  readonly params: RuntimeParams & PlmParams;
+}
