@@ -1,0 +1,72 @@
+// One try at one host: what it is waiting for, for how long, and what to free if it is given up.
+
+import type { Cancel } from '../core/io.ts';
+import { LaunchFailure, type FailureKind } from './failure.ts';
+import { Patience } from './patience.ts';
+
+export interface AttemptEvents {
+  progress(stage: string): void;
+  notice(text: string): void;
+  timedOut(failure: LaunchFailure): void;
+}
+
+export class Attempt {
+  /** What the far side has said so far, for the report of a timeout. */
+  lastWords: () => string = () => '';
+  private readonly patience: Patience;
+  private releases: Cancel[] | undefined = [];
+  private stage = 'starting';
+  private silenceMeans: FailureKind = 'not-up';
+
+  /** With `seconds` of 0 it waits for ever. */
+  constructor(
+    private readonly seconds: number,
+    private readonly events: AttemptEvents,
+  ) {
+    this.patience = new Patience(seconds || Infinity, () => this.timeOut());
+  }
+
+  /** Begins a new wait. `stage` completes "no answer while ...". */
+  enter(stage: string, silenceMeans = this.silenceMeans): void {
+    if (!this.releases) return;
+    this.silenceMeans = silenceMeans;
+    if (stage !== this.stage) this.events.progress((this.stage = stage));
+    this.patience.renew();
+  }
+
+  /** A wait that is not this host's doing has no deadline. */
+  standBy(stage: string): void {
+    this.enter(stage);
+    this.patience.stop();
+  }
+
+  notice(text: string): void {
+    if (this.releases) this.events.notice(text);
+  }
+
+  /** Opens something that must be freed if the attempt is given up; throws if it already was. */
+  hold<Resource>(open: () => Resource, release: (resource: Resource) => void): Resource {
+    if (!this.releases) throw new LaunchFailure('final', 'the launch was given up');
+    const resource = open();
+    this.releases.push(() => release(resource));
+    return resource;
+  }
+
+  /** What it holds now belongs to the link. */
+  succeed(): void {
+    this.patience.stop();
+    this.releases = undefined;
+  }
+
+  abandon(): void {
+    const releases = this.releases ?? [];
+    this.succeed();
+    for (const release of releases) release();
+  }
+
+  private timeOut(): void {
+    const reason = `no answer for ${this.seconds} s while ${this.stage}${this.lastWords()}`;
+    const advice = 'if the host is only slow, raise --mca plm_launch_timeout';
+    this.events.timedOut(new LaunchFailure(this.silenceMeans, reason, advice));
+  }
+}

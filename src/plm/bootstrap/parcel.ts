@@ -1,0 +1,47 @@
+// What a host may have to be sent: the daemon's files, or our own Node.js.
+
+import { createHash } from 'node:crypto';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { DAEMON_PREFIX, runtimeEntry } from './cache-layout.ts';
+
+export interface Build {
+  readonly id: string;
+  /** As `uname -m` prints it. */
+  readonly arch: string;
+  /** SHA-256 by file name. */
+  readonly files: Readonly<Record<string, string>>;
+}
+
+export interface ParcelFile {
+  readonly name: string;
+  readonly path: string;
+  readonly size: number;
+  readonly sha256: string;
+}
+
+export interface Parcel {
+  /** Its directory in the cache. */
+  readonly entry: string;
+  readonly files: readonly ParcelFile[];
+}
+
+export function readBuild(payloadDir: string): Build {
+  return JSON.parse(readFileSync(`${payloadDir}/build.json`, 'utf8')) as Build;
+}
+
+async function describeFile(name: string, path: string, known?: string): Promise<ParcelFile> {
+  const hash = createHash('sha256');
+  if (!known) for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
+  return { name, path, size: statSync(path).size, sha256: known ?? hash.digest('hex') };
+}
+
+/** build.json goes too, so that the daemon can send itself on. */
+export async function daemonParcel(payloadDir: string, { id, files }: Build): Promise<Parcel> {
+  const names = [...Object.keys(files), 'build.json'];
+  const described = names.map((name) => describeFile(name, `${payloadDir}/${name}`, files[name]));
+  return { entry: DAEMON_PREFIX + id, files: await Promise.all(described) };
+}
+
+export async function runtimeParcel(nodePath: string): Promise<Parcel> {
+  return { entry: runtimeEntry(), files: [await describeFile('node', nodePath)] };
+}

@@ -1,0 +1,22 @@
+// Why one try at a host failed, and whether another could do better.
+
+import type { LaunchError } from '../core/io.ts';
+
+export type FailureKind =
+  /** The connection fell before authentication, as a busy sshd makes it do. */
+  | 'dropped'
+  /** The host does not resolve or answer, which is how one that is still starting looks. */
+  | 'not-up'
+  /** The Node.js that we started without checking it did not run the daemon. */
+  | 'wrong-guess'
+  | 'final';
+
+export class LaunchFailure extends Error implements LaunchError {
+  constructor(
+    readonly kind: FailureKind,
+    readonly reason: string,
+    readonly advice?: string,
+  ) {
+    super(reason);
+  }
+}

@@ -1,0 +1,98 @@
+// Launches one host's daemon, trying again where that can help.
+
+import type { HostAddress } from '../core/host.ts';
+import type { Cancel, LaunchEvents } from '../core/io.ts';
+import { messageOf } from '../core/user-error.ts';
+import { Attempt } from './attempt.ts';
+import type { Bootstrap } from './bootstrap/bootstrap.ts';
+import { LaunchFailure } from './failure.ts';
+import { toLink } from './session-stream.ts';
+import type { Session, Transport } from './session.ts';
+import type { LauncherSettings } from './settings.ts';
+import type { Slots } from './slots.ts';
+
+/** With these pauses, doubling from the first, a host that drops every connection fails in about 3 s. */
+const MAX_DROPS = 6;
+const FIRST_PAUSE_MS = 50;
+const NOT_UP_PAUSE_MS = 1000;
+/** sshd starts to drop at 10 unauthenticated connections, and a jump host gets all of ours. */
+const CONCURRENCY_AFTER_A_DROP = 8;
+
+export interface LaunchContext {
+  readonly settings: LauncherSettings;
+  readonly transport: () => Transport;
+  readonly bootstrap: Bootstrap;
+  readonly slots: Slots;
+}
+
+export function launchHost(context: LaunchContext, host: HostAddress, events: LaunchEvents): Cancel {
+  const { params, trace } = context.settings;
+  const waitUntil = process.uptime() + params.plm_wait_for_hosts;
+  let drops = 0;
+  let current: Attempt | undefined;
+  let stopWaiting = context.slots.take(start);
+
+  function start(): void {
+    const attempt = new Attempt(params.plm_launch_timeout, {
+      progress(stage) {
+        trace.plm?.(5, `${host.name}: ${stage}`);
+        events.progress(stage);
+      },
+      notice: (text) => events.notice(text),
+      timedOut: failed,
+    });
+    current = attempt;
+    reach(attempt).then(
+      (outcome) => attempt === current && succeeded(attempt, outcome),
+      (error: unknown) =>
+        attempt === current &&
+        failed(error instanceof LaunchFailure ? error : new LaunchFailure('final', messageOf(error))),
+    );
+  }
+
+  async function reach(attempt: Attempt): Promise<Session | 'this-host'> {
+    const session = await context.transport().open(host, attempt);
+    if (session !== 'this-host') await context.bootstrap.startDaemon(session, host, attempt);
+    return session;
+  }
+
+  function succeeded(attempt: Attempt, outcome: Session | 'this-host'): void {
+    attempt.succeed();
+    cancel();
+    if (outcome === 'this-host') events.isThisHost();
+    else events.started(toLink(outcome));
+  }
+
+  function failed(failure: LaunchFailure): void {
+    cancel();
+    const pause = pauseBeforeRetry(failure);
+    if (pause === undefined) return events.failed({ reason: failure.reason, advice: failure.advice });
+    const summary = failure.reason.split('\n').at(-1);
+    trace.plm?.(1, `${host.name}: trying again after: ${summary}`);
+    const timer = setTimeout(() => (stopWaiting = context.slots.take(start)), pause);
+    stopWaiting = () => clearTimeout(timer);
+    events.progress(`trying again (${summary})`);
+  }
+
+  function pauseBeforeRetry({ kind }: LaunchFailure): number | undefined {
+    const whileStarting = process.uptime() < waitUntil ? NOT_UP_PAUSE_MS : undefined;
+    switch (kind) {
+      case 'dropped':
+        context.slots.narrow(CONCURRENCY_AFTER_A_DROP);
+        return drops < MAX_DROPS ? FIRST_PAUSE_MS * 2 ** drops++ * (0.5 + Math.random()) : whileStarting;
+      case 'not-up':
+        return whileStarting;
+      case 'wrong-guess':
+        return 0;
+      case 'final':
+        return undefined;
+    }
+  }
+
+  function cancel(): void {
+    current?.abandon();
+    current = undefined;
+    stopWaiting();
+  }
+  return cancel;
+}

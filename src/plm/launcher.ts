@@ -1,0 +1,31 @@
+// Gets a daemon running on another host: over the built-in ssh client, the system's ssh, an agent or srun.
+
+import type { DaemonLauncher } from '../core/io.ts';
+import { createAgentTransport } from './agent.ts';
+import { Bootstrap } from './bootstrap/bootstrap.ts';
+import { usesSrun } from './choice.ts';
+import { launchHost } from './host-launch.ts';
+import type { Transport } from './session.ts';
+import type { LauncherSettings } from './settings.ts';
+import { Slots } from './slots.ts';
+import { createSrunTransport } from './srun.ts';
+import { SshTransport } from './ssh/transport.ts';
+
+export type { LauncherSettings };
+
+function chooseTransport(settings: LauncherSettings): Transport {
+  if (usesSrun(settings.params, settings.env)) return createSrunTransport(settings);
+  return settings.params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
+}
+
+/** Throws nothing: bad settings, too, are reported as the failure of a launch. */
+export function createLauncher(settings: LauncherSettings): DaemonLauncher {
+  let transport: Transport | undefined;
+  const context = {
+    settings,
+    transport: () => (transport ??= chooseTransport(settings)),
+    bootstrap: new Bootstrap(settings),
+    slots: new Slots(settings.params.plm_rsh_num_concurrent),
+  };
+  return { launch: (host, events) => launchHost(context, host, events) };
+}

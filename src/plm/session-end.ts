@@ -1,0 +1,33 @@
+// When a session is over: its command has exited, and its last words have been read.
+
+import type { Readable } from 'node:stream';
+import { Patience } from './patience.ts';
+
+/** Something that a start-up file left running can hold the pipes open for ever. */
+const QUIET_SECONDS_AFTER_EXIT = 2;
+
+export class SessionEnd {
+  readonly ended: Promise<string>;
+  private resolve!: (ending: string) => void;
+  private ending: string | undefined;
+  private readonly quiet = new Patience(QUIET_SECONDS_AFTER_EXIT, () => this.closed(''));
+  private isClosed = false;
+
+  constructor() {
+    this.ended = new Promise((resolve) => (this.resolve = resolve));
+  }
+
+  exited(ending: string, stdout: Readable): void {
+    if (this.isClosed) return;
+    this.ending = ending;
+    this.quiet.renew();
+    stdout.on('data', () => this.isClosed || this.quiet.renew());
+  }
+
+  /** Nothing more can arrive. `fallback` is the ending if no exit was seen. */
+  closed(fallback: string): void {
+    this.isClosed = true;
+    this.quiet.stop();
+    this.resolve(this.ending ?? fallback);
+  }
+}

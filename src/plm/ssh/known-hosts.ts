@@ -1,0 +1,112 @@
+// The lines of known_hosts files, indexed. A hashed line can only be tried against a name, so trying each for
+// each host would be quadratic; looking up the key that the host presents leaves few to try.
+
+import { createHmac } from 'node:crypto';
+import { compilePatterns } from './patterns.ts';
+
+export interface KnownKey {
+  readonly type: string;
+  /** In base64. */
+  readonly key: string;
+  /** FILE:LINE. */
+  readonly place: string;
+  readonly hosts: string;
+}
+
+interface Holders {
+  readonly lines: KnownKey[];
+  /** Where the last search ended. Hosts that share a key tend to be asked for in the order of their lines. */
+  cursor: number;
+}
+
+const LINE = /^\s*(?:(@\S+)\s+)?([^\s#]\S*)\s+(\S+)\s+(\S+)/;
+
+function names({ hosts }: KnownKey, name: string): boolean {
+  if (!hosts.startsWith('|')) return compilePatterns(hosts.toLowerCase().split(','))(name.toLowerCase());
+  const [, version, salt = '', hash] = hosts.split('|');
+  return (
+    version === '1' && createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hash
+  );
+}
+
+export class KnownHosts {
+  private readonly byName = new Map<string, KnownKey[]>();
+  private readonly patterned: KnownKey[] = [];
+  private readonly hashed: KnownKey[] = [];
+  private readonly hashedByKey = new Map<string, Holders>();
+  private readonly hashedTypes = new Set<string>();
+  private readonly revoked: KnownKey[] = [];
+  private readonly authorities: KnownKey[] = [];
+  /** The key types of the last host whose hashed lines were all found. Its neighbours likely have the same. */
+  private usualTypes: string[] | undefined;
+
+  add(path: string, text: string): void {
+    text.split('\n').forEach((line, index) => {
+      const [, marker, hosts, type = '', key = ''] = LINE.exec(line) ?? [];
+      if (hosts === undefined) return;
+      const known = { type, key, hosts, place: `${path}:${index + 1}` };
+      if (marker === '@revoked') this.revoked.push(known);
+      else if (marker === '@cert-authority') this.authorities.push(known);
+      else if (marker === undefined) this.index(known);
+    });
+  }
+
+  private index(known: KnownKey): void {
+    if (known.hosts.startsWith('|')) {
+      this.hashed.push(known);
+      this.hashedTypes.add(known.type);
+      const holders = this.hashedByKey.get(known.key) ?? { lines: [], cursor: 0 };
+      this.hashedByKey.set(known.key, holders);
+      holders.lines.push(known);
+    } else if (/[*?!]/.test(known.hosts)) this.patterned.push(known);
+    else {
+      for (const name of known.hosts.toLowerCase().split(',')) {
+        this.byName.set(name, [...(this.byName.get(name) ?? []), known]);
+      }
+    }
+  }
+
+  hasAuthorityFor(name: string): boolean {
+    return this.authorities.some((known) => names(known, name));
+  }
+
+  revocation(name: string, key: string): KnownKey | undefined {
+    return this.revoked.find((known) => known.key === key && names(known, name));
+  }
+
+  vouchesFor(name: string, key: string): boolean {
+    if (this.plainKeysOf(name).some((known) => known.key === key)) return true;
+    const holders = this.hashedByKey.get(key);
+    if (!holders) return false;
+    const { lines, cursor } = holders;
+    // Outwards from the cursor: 0, +1, -1, +2 ...
+    for (let step = 0; step < lines.length; step++) {
+      const index = (cursor + (step % 2 ? (step + 1) / 2 : lines.length - step / 2)) % lines.length;
+      const known = lines[index];
+      if (!known || !names(known, name)) continue;
+      holders.cursor = index;
+      return true;
+    }
+    return false;
+  }
+
+  /** Tries every hashed line, so it is for the rare case. */
+  keysOf(name: string): KnownKey[] {
+    const hashed = this.hashed.filter((known) => names(known, name));
+    if (hashed.length > 0) this.usualTypes = hashed.map((known) => known.type);
+    return [...this.plainKeysOf(name), ...hashed];
+  }
+
+  /** The key types to ask the host for first. With hashed lines this is a guess. */
+  likelyTypes(name: string): string[] {
+    const plain = this.plainKeysOf(name).map((known) => known.type);
+    if (plain.length > 0) return plain;
+    if (this.hashedTypes.size <= 1) return [...this.hashedTypes];
+    return (this.usualTypes ??= this.keysOf(name).map((known) => known.type));
+  }
+
+  private plainKeysOf(name: string): KnownKey[] {
+    const exact = this.byName.get(name.toLowerCase()) ?? [];
+    return [...exact, ...this.patterned.filter((known) => names(known, name))];
+  }
+}

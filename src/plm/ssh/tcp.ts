@@ -1,0 +1,72 @@
+// Finds a host's addresses, and connects to the first that answers.
+
+import { lookup } from 'node:dns';
+import { Socket } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { getSystemErrorMap } from 'node:util';
+import type { Attempt } from '../attempt.ts';
+import { LaunchFailure } from '../failure.ts';
+import { Patience } from '../patience.ts';
+import type { Plan } from './plan.ts';
+
+const WAIT_ADVICE = 'for hosts that are still starting, use --wait-for-hosts SECONDS';
+/** One silent address, such as an IPv6 one with no route, must leave time for the others. */
+const SECONDS_FOR_ONE_OF_SEVERAL = 10;
+
+let ownAddresses: Set<string> | undefined;
+
+export function isOwnAddress(address: string): boolean {
+  ownAddresses ??= new Set(
+    Object.values(networkInterfaces()).flatMap((list = []) => list.map((each) => each.address)),
+  );
+  return address.startsWith('127.') || ownAddresses.has(address);
+}
+
+export function findAddresses(name: string, family: Plan['family']): Promise<string[]> {
+  return new Promise((resolve, reject) =>
+    lookup(name, { all: true, family }, (error, found) => {
+      if (!error) return resolve(found.map(({ address }) => address));
+      const cause =
+        error.code === 'ENOTFOUND' ? 'unknown host' : `unknown host, or no name server (${error.code})`;
+      reject(
+        new LaunchFailure('not-up', `could not resolve ${name}: ${cause}`, `check the name; ${WAIT_ADVICE}`),
+      );
+    }),
+  );
+}
+
+/** Resolves with the reason if it fails. */
+function connectTo(host: string, port: number, seconds: number, attempt: Attempt): Promise<Socket | string> {
+  return new Promise((resolve) => {
+    const patience = new Patience(seconds, () => fail(`no answer for ${seconds} s`));
+    const release = (socket: Socket): void => {
+      patience.stop();
+      socket.destroy();
+    };
+    const socket = attempt.hold(() => new Socket(), release);
+    const fail = (problem: string): void => {
+      release(socket);
+      resolve(`${host} port ${port}: ${problem}`);
+    };
+    const failWith = ({ errno = 0, message }: NodeJS.ErrnoException): void =>
+      fail(getSystemErrorMap().get(errno)?.[1] ?? message);
+    if (seconds > 0) patience.renew();
+    socket.on('error', failWith).connect({ host, port, noDelay: true }, () => {
+      patience.stop();
+      resolve(socket);
+    });
+  });
+}
+
+export async function connect(addresses: readonly string[], plan: Plan, attempt: Attempt): Promise<Socket> {
+  const problems = [];
+  for (const address of addresses) {
+    attempt.enter(`connecting to ${address} port ${plan.port}`);
+    const seconds = plan.connectTimeout || (address === addresses.at(-1) ? 0 : SECONDS_FOR_ONE_OF_SEVERAL);
+    const outcome = await connectTo(address, plan.port, seconds, attempt);
+    if (typeof outcome !== 'string') return outcome;
+    problems.push(outcome);
+  }
+  const advice = `check that the host is up and runs sshd; ${WAIT_ADVICE}`;
+  throw new LaunchFailure('not-up', `could not connect to ${problems.join(', or to ')}`, advice);
+}

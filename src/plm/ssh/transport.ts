@@ -1,0 +1,126 @@
+// Reaches hosts over ssh: with the built-in client where it can do all that is asked, else with the system's.
+
+import { existsSync, readFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import type { HostAddress } from '../../core/host.ts';
+import { messageOf } from '../../core/user-error.ts';
+import type { Attempt } from '../attempt.ts';
+import { findProgram, openChild } from '../child.ts';
+import { LaunchFailure } from '../failure.ts';
+import type { Session, Transport } from '../session.ts';
+import type { LauncherSettings } from '../settings.ts';
+import { splitWords } from '../words.ts';
+import { readDirectives } from './arguments.ts';
+import { logIn } from './built-in.ts';
+import type { Directive } from './config-file.ts';
+import { resolveConfig, type HostConfig } from './config.ts';
+import { hostKeyAlgorithms, KnownByOtherType, objectionTo } from './host-key.ts';
+import { Identities } from './identities.ts';
+import { KnownHosts } from './known-hosts.ts';
+import { memoize } from './memoize.ts';
+import { makePlan, NeedsSystemSsh, type Account, type Plan } from './plan.ts';
+import { sshCommand, type SshProgram } from './system.ts';
+import { connect, findAddresses, isOwnAddress } from './tcp.ts';
+
+function findAccount({ env }: LauncherSettings): Account {
+  try {
+    const { username, uid, homedir } = userInfo();
+    return { name: username, uid, home: homedir };
+  } catch {
+    // Containers are often run under a uid that has no entry in the password database.
+    const uid = process.getuid?.() ?? 0;
+    return { name: env.USER ?? env.LOGNAME ?? String(uid), uid, home: env.HOME ?? '/' };
+  }
+}
+
+function readKnownHosts(paths: readonly string[]): KnownHosts {
+  const known = new KnownHosts();
+  try {
+    for (const path of paths) if (existsSync(path)) known.add(path, readFileSync(path, 'latin1'));
+  } catch (error) {
+    throw new NeedsSystemSsh(messageOf(error));
+  }
+  return known;
+}
+
+export class SshTransport implements Transport {
+  private readonly account: Account;
+  private readonly args: readonly string[];
+  private readonly directives: readonly Directive[];
+  private readonly identities = new Identities();
+  private readonly knownHostsIn = memoize((paths) => readKnownHosts(paths.split('\0')));
+
+  /** With `chosen`, the user asked for that ssh, and the built-in client is not used. */
+  constructor(
+    private readonly settings: LauncherSettings,
+    private readonly chosen?: SshProgram,
+  ) {
+    this.account = findAccount(settings);
+    this.args = [...(chosen?.args ?? []), ...splitWords(settings.params.plm_rsh_args, 'plm_rsh_args')];
+    this.directives = readDirectives(this.args, this.account.home);
+  }
+
+  async open(host: HostAddress, attempt: Attempt): Promise<Session | 'this-host'> {
+    const { env, trace } = this.settings;
+    const config = resolveConfig(this.directives, host, this.account.name);
+    attempt.enter(`looking up ${config.hostName}`);
+    try {
+      if (this.chosen) throw new NeedsSystemSsh('plm_rsh_agent');
+      const plan = makePlan(config, host.name, this.account, env);
+      const addresses = await findAddresses(plan.hostName, plan.family);
+      if (this.isThisHost(config, addresses)) return 'this-host';
+      return await this.openBuiltIn(plan, addresses, attempt);
+    } catch (error) {
+      if (!(error instanceof NeedsSystemSsh)) throw error;
+      trace.plm?.(1, `${host.name}: using the system's ssh because of ${error.message}`);
+      return this.openSystem(host, config, error.message, attempt);
+    }
+  }
+
+  private isThisHost({ options, user }: HostConfig, addresses: readonly string[]): boolean {
+    const isOurLogin = user === this.account.name && (options.get('port')?.[0] ?? '22') === '22';
+    return isOurLogin && addresses.length > 0 && addresses.every(isOwnAddress);
+  }
+
+  private async openBuiltIn(plan: Plan, addresses: readonly string[], attempt: Attempt): Promise<Session> {
+    const known = this.knownHostsIn(plan.knownHostsFiles.join('\0'));
+    if (plan.knownAs.some((name) => known.hasAuthorityFor(name)))
+      throw new NeedsSystemSsh('host certificates');
+    if (plan.agentSocket) attempt.enter(`asking the ssh agent at ${plan.agentSocket} for its keys`);
+    const identities = await this.identities.forPlan(plan);
+    if (identities.length === 0) throw new NeedsSystemSsh('having no key that works without a passphrase');
+
+    const login = { plan, identities, objectionTo: (key: Buffer) => objectionTo(key, plan, known) };
+    const logInWith = async (algorithms: string[]): Promise<Session> => {
+      if (algorithms.length === 0) throw new NeedsSystemSsh('the type of the host key');
+      return logIn(
+        await connect(addresses, plan, attempt),
+        { ...login, hostKeyAlgorithms: algorithms },
+        attempt,
+      );
+    };
+    return logInWith(hostKeyAlgorithms(plan, known)).catch((error: unknown) => {
+      if (error instanceof KnownByOtherType) return logInWith(error.algorithms);
+      throw error;
+    });
+  }
+
+  private async openSystem(
+    host: HostAddress,
+    config: HostConfig,
+    why: string,
+    attempt: Attempt,
+  ): Promise<Session | 'this-host'> {
+    const { env } = this.settings;
+    // Behind a proxy, an address means what the proxy takes it to mean.
+    const isProxied = ['proxyjump', 'proxycommand'].some((keyword) => config.options.has(keyword));
+    if (!isProxied && !config.opaque) {
+      const addresses = await findAddresses(config.hostName, 0).catch(() => []);
+      if (this.isThisHost(config, addresses)) return 'this-host';
+    }
+    const path = this.chosen?.path ?? findProgram('ssh', env);
+    if (!path)
+      throw new LaunchFailure('final', `OpenSSH's ssh is needed because of ${why}, and is not on PATH`);
+    return openChild(sshCommand({ path, args: this.args }, host, config, env), this.settings, attempt);
+  }
+}
