@@ -1,0 +1,84 @@
+// Most of an MPI library's start-up is a search for fabrics and GPUs. Where no host has any, these
+// variables spare it that. They cannot change the transport that it picks, and yield to every setting.
+
+import { readdirSync } from 'node:fs';
+import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
+import type { Trace } from '../core/trace.ts';
+import { messageOf } from '../core/user-error.ts';
+import { linkedMpi } from './probing/linked-mpi.ts';
+import { openMpiFileSettings, ucxFileSettings } from './probing/settings.ts';
+
+/** Network adapters, accelerators, and the kernel's helpers for copying between processes. */
+const DEVICE = /^(infiniband|hfi1|ipath|cxi|kgni|bxi|portals|nvidia|kfd|dxg|accel|neuron|gdrdrv|knem|xpmem)/;
+
+const OPEN_MPI_LIBRARY = /\/libmpi(_\w+)?\.so\.[48]0[.\d]*$/;
+const MCA_PREFIX = 'OMPI_MCA_';
+
+/** The components that need a fabric, unless told to use libfabric's TCP. */
+const FABRIC_COMPONENTS = { mtl: ['ofi', 'psm', 'psm2'], btl: ['ofi'] };
+
+/** Someone who set one of these wants libfabric, or keeps settings in files that we do not read. */
+const FABRIC_PARAMETER = /ofi|psm|^mca_(base_)?(param|envar|override)_.*file/;
+const FABRIC_VARIABLE = /^(FI|PSM[23]?)_/;
+
+export function hasFabricDevices(): boolean {
+  try {
+    const names = readdirSync('/dev');
+    // A server's console is a `card` too, but only a GPU renders.
+    const renders =
+      names.includes('dri') && readdirSync('/dev/dri').some((name) => name.startsWith('render'));
+    return renders || names.some((name) => DEVICE.test(name));
+  } catch {
+    return true;
+  }
+}
+
+function openMpiHints(library: ByteText, env: Environment): Environment {
+  const files = openMpiFileSettings(library, env);
+  if (!files) return {};
+  const variables = Object.keys(env);
+  const fromEnvironment = variables.filter((name) => name.startsWith(MCA_PREFIX));
+  const names = [...files.keys(), ...fromEnvironment];
+  if ([...variables, ...names].some((name) => FABRIC_VARIABLE.test(name))) return {};
+  if (names.some((name) => FABRIC_PARAMETER.test(name.replace(MCA_PREFIX, '')))) return {};
+  if (/^[^^]*cm/.test(env.OMPI_MCA_pml ?? files.get('pml') ?? '')) return {};
+
+  const hints: Environment = {};
+  for (const [framework, components] of Object.entries(FABRIC_COMPONENTS)) {
+    const inFile = files.get(framework) || '^';
+    if (MCA_PREFIX + framework in env || !inFile.startsWith('^')) continue;
+    // A variable replaces the file's value, so it repeats what the file leaves out.
+    const excluded = inFile.slice(1).split(',').filter(Boolean);
+    const more = components.filter((component) => !excluded.includes(component));
+    if (more.length > 0) hints[MCA_PREFIX + framework] = `^${[...excluded, ...more].join(',')}`;
+  }
+  return hints;
+}
+
+/** UCX hooks the memory allocator for the sake of memory that is registered with a device. */
+function ucxHints(library: ByteText, env: Environment): Environment {
+  const names = [...Object.keys(env), ...ucxFileSettings(library, env)];
+  return names.some((name) => /^UCX_(MEM_|RCACHE_ENABLE)/.test(name)) ? {} : { UCX_MEM_EVENTS: 'no' };
+}
+
+/** The variables to add for `program`, given that no host of the job has a fabric or a GPU. */
+export function probeHints(program: ByteText, env: Environment, trace: Trace): Environment {
+  try {
+    const library = linkedMpi(program, env);
+    if (!library) return {};
+    const hints = {
+      ...ucxHints(library, env),
+      ...(OPEN_MPI_LIBRARY.test(library) && openMpiHints(library, env)),
+    };
+    for (const [name, value] of Object.entries(hints))
+      trace.odls?.(
+        1,
+        `no host has a fabric or a GPU: ${name}=${value} spares ${readable(library)} the search`,
+      );
+    return hints;
+  } catch (error) {
+    // A file that we cannot read may hold a setting.
+    trace.odls?.(1, `no start-up hints for ${readable(program)}: ${messageOf(error)}`);
+    return {};
+  }
+}

@@ -1,0 +1,67 @@
+// PMIx's collective commands. Each is the store's one collective under another name.
+
+import type { ByteText } from '../../core/byte-text.ts';
+import { contains, intersect, normalize, span, type Ranges } from '../../core/ranges.ts';
+import { procsOf, type Job } from '../job.ts';
+import { Status, WILDCARD_RANK } from './constants.ts';
+import { bytes, field, list, proc, size, u8 } from './encode.ts';
+import { jobData } from './job-data.ts';
+import { numberIn, type Proc } from './reader.ts';
+import type { Request } from './request.ts';
+
+/** PMIx's own limit for a namespace, which a group's name is. */
+const MAX_NAME_BYTES = 255;
+
+/** Callers list the same members in different orders. Undefined if one does not exist. */
+function membersOf(job: Job, procs: readonly Proc[]): Ranges | undefined {
+  const ranges: Ranges[number][] = [];
+  for (const { namespace, rank } of procs) {
+    const world = job.worldNamed(namespace);
+    if (!world || (rank >= world.size && rank !== WILDCARD_RANK)) return undefined;
+    ranges.push(...(rank === WILDCARD_RANK ? procsOf(world) : span(world.firstProc + rank, 1)));
+  }
+  return normalize(ranges);
+}
+
+interface Completed {
+  readonly procs: readonly Proc[];
+  readonly members: Ranges;
+  readonly serial: number;
+}
+
+function join({ client, reader, reply }: Request, name: string, data?: (done: Completed) => ByteText): void {
+  const procs = reader.list(reader.proc);
+  const collect = numberIn(reader.infos(), 'pmix.collect') !== 0;
+  const members = membersOf(client.job, procs);
+  if (!members || !contains(members, client.proc)) {
+    client.trace?.(1, `refused a ${name} that names processes outside this job, or not its caller`);
+    return reply(Status.badParameter);
+  }
+  const done = client.later((serial: number) => reply(Status.ok, data?.({ procs, members, serial })));
+  client.job.store.exchange(client.proc, { name, members }, collect, done);
+}
+
+export const fence = (request: Request): void => join(request, 'fence');
+export const disconnect = (request: Request): void => join(request, 'disconnect');
+
+export function connect(request: Request): void {
+  const { job, world: own } = request.client;
+  join(request, 'connect', ({ members }) =>
+    job.worlds
+      .filter((world) => world !== own && intersect(procsOf(world), members).length > 0)
+      .map((world) => field(bytes(jobData(job, world))))
+      .join(''),
+  );
+}
+
+/** The collective's serial number is the group's context id. Only this reply differs between versions. */
+export function constructGroup(request: Request): void {
+  const [major = 0, minor = 0, release = 0] = request.version;
+  const name = request.reader.field(request.reader.string);
+  join(request, `group ${name.slice(0, MAX_NAME_BYTES)}`, ({ procs, serial }) => {
+    const contextId = field(size(serial));
+    if (major === 4 && (minor < 2 || (minor === 2 && release < 4))) return contextId;
+    const members = list(procs.map(({ namespace, rank }) => proc(namespace, rank)));
+    return major < 6 ? members + contextId : members + field(u8(1)) + contextId + list([]);
+  });
+}

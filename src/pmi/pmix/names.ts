@@ -1,0 +1,57 @@
+// PMIx publish, lookup and unpublish. The HNP keeps the names, each with its value as the client encoded it.
+
+import { bytesOf } from '../../core/byte-text.ts';
+import type { HnpReply, PublishedName } from '../../core/pmi-runtime.ts';
+import { worldOf } from '../../core/world.ts';
+import { textOf } from '../bytes.ts';
+import type { Job } from '../job.ts';
+import { excerpt } from '../limits.ts';
+import { Status } from './constants.ts';
+import { list, proc, string, value } from './encode.ts';
+import { numberIn, type Reader } from './reader.ts';
+import { waitFor, type Request } from './request.ts';
+
+const UNTIL_FIRST_READ = 1;
+
+function readKeys(reader: Reader): string[] {
+  reader.field(reader.u32);
+  return reader.repeat(reader.field(reader.sized), () => reader.field(reader.string));
+}
+
+export function publish({ client, reader, reply }: Request): void {
+  reader.field(reader.u32);
+  const infos = reader.infos();
+  const names = [...infos]
+    .filter(([key]) => !key.startsWith('pmix.'))
+    .map(([key, { encoded }]) => ({ key, value: bytesOf(encoded) }));
+  const request = {
+    kind: 'publish' as const,
+    names,
+    once: numberIn(infos, 'pmix.persist') === UNTIL_FIRST_READ,
+  };
+  client.ask(request, ({ kind }) => reply(kind === 'done' ? Status.ok : Status.duplicateKey));
+}
+
+function found(job: Job, { key, value, publisher }: PublishedName): string {
+  const world = worldOf(job.worlds, publisher);
+  return proc(world.name, publisher - world.firstProc) + string(key) + textOf(value);
+}
+
+export function lookup(request: Request): void {
+  const { client, reader, reply } = request;
+  const [keys, infos] = [readKeys(reader), reader.infos()];
+  // The directive's value is how many of the keys to wait for, and 0 means all.
+  const wait = infos.has('pmix.wait') && infos.get('pmix.wait')?.encoded !== value.bool(false);
+  const what = wait ? `the name ${excerpt(keys.join(' '))} to be published` : undefined;
+  const done = waitFor(request, infos, what, (answer: HnpReply) => {
+    if (answer.kind !== 'found' || answer.names.length === 0) return reply(Status.notFound);
+    reply(Status.ok, list(answer.names.map((name) => found(client.job, name))));
+  });
+  client.job.runtime.ask(client.proc, { kind: 'lookup', keys, wait }, done);
+}
+
+export function unpublish({ client, reader, reply }: Request): void {
+  client.ask({ kind: 'unpublish', keys: readKeys(reader) }, ({ kind }) =>
+    reply(kind === 'done' ? Status.ok : Status.notFound),
+  );
+}

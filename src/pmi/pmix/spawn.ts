@@ -1,0 +1,46 @@
+// PMIx spawn: turns the client's apps into the HNP's request.
+
+import type { SpawnApp } from '../../core/pmi-runtime.ts';
+import type { Client } from '../connection.ts';
+import { passesToChildren } from '../environment.ts';
+import { spawnWorld } from '../spawn.ts';
+import { Status } from './constants.ts';
+import { field, u32 } from './encode.ts';
+import { jobData } from './job-data.ts';
+import { stringIn, type Infos, type Reader } from './reader.ts';
+import type { Request } from './request.ts';
+
+/** Children run on the job's own hosts. To ignore one of these would start them in the wrong place. */
+const UNSERVED = ['pmix.hostfile', 'pmix.addhost', 'pmix.addhostfile'];
+
+function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: SpawnApp; unserved: string[] } {
+  const command = reader.string();
+  const argv = reader.repeat(reader.sized(), reader.string);
+  const env = reader.repeat(reader.u32(), reader.string);
+  const [cwd, size] = [reader.string(), reader.sized()];
+  const infos = new Map([...jobInfos, ...reader.repeat(reader.sized(), reader.info)]);
+  const app = {
+    argv: [command, ...argv.slice(1)],
+    cwd: stringIn(infos, 'pmix.wdir') ?? cwd,
+    env: env.filter((entry) => passesToChildren(job, entry)),
+    searchPath: [],
+    size,
+    hosts: stringIn(infos, 'pmix.host'),
+  };
+  return { app, unserved: UNSERVED.filter((key) => infos.has(key)) };
+}
+
+export function spawn({ client, reader, reply }: Request): void {
+  const jobInfos = reader.infos();
+  const read = reader.list(() => readApp(client, reader, jobInfos));
+  const request = {
+    apps: read.map(({ app }) => app),
+    preput: [],
+    unserved: read.flatMap((app) => app.unserved),
+  };
+  spawnWorld(client, request, (world) => {
+    // Clients read a namespace even after an error.
+    if (world) reply(Status.ok, jobData(client.job, world));
+    else reply(Status.error, field(u32(0)));
+  });
+}

@@ -1,0 +1,37 @@
+// The PMI servers of one job on one daemon: PMIx, PMI-1 and PMI-2 on one store.
+
+import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
+import { Connection, type Protocol } from './connection.ts';
+import { wireUpEnvironment } from './environment.ts';
+import { Job } from './job.ts';
+import { pmi1Greeting, pmi1Protocol } from './pmi1/protocol.ts';
+import { pmixHandshake } from './pmix/handshake.ts';
+
+const LINE_START = 'cmd=';
+
+/** On the port, the first bytes tell a PMI-1 line from a PMIx header. */
+function eitherProtocol(connection: Connection): Protocol {
+  return {
+    name: 'PMI',
+    measure(input) {
+      if (input.length < LINE_START.length) return LINE_START.length;
+      connection.protocol = (input.startsWith(LINE_START) ? pmi1Greeting : pmixHandshake)(connection);
+      return connection.protocol.measure(input);
+    },
+    handle: (message) => connection.protocol.handle(message),
+  };
+}
+
+export function createPmiServer(runtime: PmiRuntime): PmiServer {
+  const job = new Job(runtime);
+  return {
+    addWorld: (world) => job.addWorld(world),
+    environment: (world, given) => wireUpEnvironment(job, world, given),
+    connect: (socket, proc) =>
+      new Connection(job, socket, (connection) =>
+        proc === undefined ? eitherProtocol(connection) : pmi1Protocol(connection.identify(proc)),
+      ),
+    serve: (request, reply) => job.store.serve(request, reply),
+    procEnded: (proc) => job.store.procEnded(proc),
+  };
+}

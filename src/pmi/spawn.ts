@@ -1,0 +1,63 @@
+// Asks the HNP for a new world, whichever protocol the request came in.
+
+import type { ByteText } from '../core/byte-text.ts';
+import { MAX_RANKS } from '../core/limits.ts';
+import type { SpawnApp } from '../core/pmi-runtime.ts';
+import type { World } from '../core/world.ts';
+import type { Client } from './connection.ts';
+
+export interface SpawnRequest {
+  readonly apps: SpawnApp[];
+  readonly preput: [string, string][];
+  /** The info keys in it that we cannot honour. */
+  readonly unserved: string[];
+}
+
+/** One app of a PMI-1 or PMI-2 request, whose info keys are MPI's own. */
+export interface PmiApp {
+  readonly argv: ByteText[];
+  readonly size: number;
+  readonly info: ReadonlyMap<string, ByteText>;
+}
+
+export function pmiSpawnRequest(apps: PmiApp[], preput: [string, string][]): SpawnRequest {
+  return {
+    apps: apps.map(({ argv, size, info }) => ({
+      argv,
+      size,
+      cwd: info.get('wdir') ?? '',
+      env: info.get('env')?.split('\n').filter(Boolean) ?? [],
+      searchPath: info.get('path')?.split(':') ?? [],
+      hosts: info.get('host') ?? info.get('hosts'),
+    })),
+    preput,
+    unserved: apps.some(({ info }) => info.has('hostfile')) ? ['hostfile'] : [],
+  };
+}
+
+function objectionTo({ apps, unserved }: SpawnRequest): string | undefined {
+  if (unserved[0]) return `the info key ${unserved[0]} is not supported; name the job's hosts with "host"`;
+  if (apps.length === 0 || apps.some(({ argv }) => !argv[0])) return 'no program was named';
+  if (!apps.every(({ size }) => Number.isInteger(size) && size > 0 && size <= MAX_RANKS))
+    return `each program needs from 1 to ${MAX_RANKS} processes`;
+  if (apps.some(({ argv, env, cwd, searchPath }) => [argv, env, cwd, searchPath].join().includes('\0')))
+    return 'an argument, variable or directory holds a NUL byte';
+  return undefined;
+}
+
+/** Gives the new world, or nothing if it could not start. */
+export function spawnWorld(client: Client, request: SpawnRequest, done: (world?: World) => void): void {
+  // MPI hands the caller a bare error code, so the reason goes to the user.
+  function fail(reason: string): void {
+    const text = `spawn failed: ${reason}`;
+    client.trace?.(1, text);
+    client.report({ kind: 'help', topic: text, text: `${text}\n` });
+    done();
+  }
+  const objection = objectionTo(request);
+  if (objection) return fail(objection);
+  client.ask({ kind: 'spawn', apps: request.apps, preput: request.preput }, (reply) => {
+    if (reply.kind === 'spawned') done(client.job.worlds[reply.world]);
+    else fail(reply.kind === 'refused' ? reply.reason : reply.kind);
+  });
+}

@@ -1,0 +1,151 @@
+// The key-value store and the collective behind every protocol. A value reaches another host
+// either with a collective or when a process there first asks for it, and then serves all its ranks.
+
+import { bytesOf, type ByteText } from '../core/byte-text.ts';
+import type { ProcId, Vpid } from '../core/ids.ts';
+import type { Collective, Gathered, PmiRuntime } from '../core/pmi-runtime.ts';
+import { subtract, type Ranges } from '../core/ranges.ts';
+import type { World } from '../core/world.ts';
+import { textOf } from './bytes.ts';
+import { MAX_STORED_BYTES, ProtocolError } from './limits.ts';
+
+/** What an entry costs beyond its text, so that many tiny ones are limited too. */
+const ENTRY_BYTES = 128;
+
+type Reader = (value: ByteText | undefined) => void;
+
+/** A value that some of its readers have not been sent. */
+interface Unsent {
+  readonly value: ByteText;
+  readers: Ranges;
+  /** Other hosts may hold an older value. */
+  readonly replaces: boolean;
+}
+
+/** What is known of a local process that has put something. */
+interface Writer {
+  bytes: number;
+  readonly sizes: Map<string, number>;
+  readonly unsent: Map<string, Unsent>;
+}
+
+export function kvsKey(world: World, key: ByteText): string {
+  return `kvs ${world.index} ${key}`;
+}
+
+function pack(texts: ByteText[]): Uint8Array {
+  return bytesOf(texts.map((text) => `${text.length}:${text}`).join(''));
+}
+
+function unpack(bytes: Uint8Array): ByteText[] {
+  const [packed, texts] = [textOf(bytes), [] as ByteText[]];
+  for (let at = 0, colon; (colon = packed.indexOf(':', at)) >= 0;) {
+    at = colon + 1 + Number(packed.slice(at, colon));
+    texts.push(packed.slice(colon + 1, at));
+  }
+  return texts;
+}
+
+export class Store {
+  private readonly values = new Map<string, ByteText>();
+  private readonly waiting = new Map<string, { owner?: ProcId; readers: Reader[] }>();
+  private readonly writers = new Map<ProcId, Writer>();
+  private readonly ended = new Set<ProcId>();
+  private readonly merged = new WeakSet<Gathered>();
+
+  constructor(
+    private readonly runtime: PmiRuntime,
+    private readonly vpidOf: (proc: ProcId) => Vpid,
+  ) {}
+
+  get(key: string): ByteText | undefined {
+    return this.values.get(key);
+  }
+
+  set(key: string, value: ByteText): void {
+    this.values.set(key, value);
+    this.settle(key);
+  }
+
+  delete(key: string): void {
+    this.values.delete(key);
+  }
+
+  /** Visible on this host at once, and to each of `readers` after a collective with `proc`. */
+  put(proc: ProcId, key: string, value: ByteText, readers: Ranges = []): void {
+    let writer = this.writers.get(proc);
+    if (!writer) this.writers.set(proc, (writer = { bytes: 0, sizes: new Map(), unsent: new Map() }));
+    const [size, oldSize] = [key.length + value.length + ENTRY_BYTES, writer.sizes.get(key)];
+    const total = writer.bytes + size - (oldSize ?? 0);
+    if (total > MAX_STORED_BYTES)
+      throw new ProtocolError(`more than ${MAX_STORED_BYTES >> 20} MiB of keys and values`);
+    writer.bytes = total;
+    writer.sizes.set(key, size);
+    if (readers.length > 0) writer.unsent.set(key, { value, readers, replaces: oldSize !== undefined });
+    this.set(key, value);
+  }
+
+  /** Waits until the key is put, by `owner` if one is named. Gives undefined if that one ends first. */
+  await(key: string, owner: ProcId | undefined, reader: Reader): void {
+    if (this.values.has(key) || (owner !== undefined && this.ended.has(owner))) return reader(this.get(key));
+    const waiting = this.waiting.get(key);
+    if (waiting) return void waiting.readers.push(reader);
+    this.waiting.set(key, { owner, readers: [reader] });
+    if (owner === undefined || this.vpidOf(owner) === this.runtime.vpid) return;
+    this.runtime.trace.pmix?.(5, `fetching ${key} from ${this.runtime.hostName(this.vpidOf(owner))}`);
+    this.runtime.fetch(this.vpidOf(owner), pack([key, String(owner)]), (reply) => {
+      const [value] = unpack(reply);
+      if (value !== undefined && !this.values.has(key)) this.values.set(key, value);
+      this.settle(key);
+    });
+  }
+
+  serve(request: Uint8Array, reply: (bytes: Uint8Array) => void): void {
+    const [key = '', owner] = unpack(request);
+    this.await(key, Number(owner), (value) => reply(pack(value === undefined ? [] : [value])));
+  }
+
+  procEnded(proc: ProcId): void {
+    this.ended.add(proc);
+    this.writers.delete(proc);
+    for (const [key, { owner }] of this.waiting) if (owner === proc) this.settle(key);
+  }
+
+  /**
+   * Joins a collective. With `collect`, the members' hosts get all that `proc` has put for them;
+   * without it only what replaces an older value, and they fetch the rest as they need it.
+   */
+  exchange(proc: ProcId, collective: Collective, collect: boolean, done: (serial: number) => void): void {
+    const entries: ByteText[] = [];
+    const unsent = this.writers.get(proc)?.unsent;
+    for (const [key, entry] of unsent ?? []) {
+      const others = subtract(entry.readers, collective.members);
+      const isNews = subtract(entry.readers, others).length > 0;
+      if (!isNews || !(collect || entry.replaces)) continue;
+      entries.push(key, entry.value);
+      entry.readers = others;
+      if (others.length === 0) unsent?.delete(key);
+    }
+    const data = entries.length > 0 ? pack([String(this.runtime.vpid), ...entries]) : null;
+    this.runtime.join(proc, collective, data, (gathered) => {
+      if (!this.merged.has(gathered)) this.merge(gathered);
+      done(gathered.serial);
+    });
+  }
+
+  private merge(gathered: Gathered): void {
+    this.merged.add(gathered);
+    for (const part of gathered.parts) {
+      const texts = unpack(part);
+      // This host's own values are here already, and may since have been replaced.
+      if (Number(texts[0]) === this.runtime.vpid) continue;
+      for (let at = 1; at + 1 < texts.length; at += 2) this.set(texts[at]!, texts[at + 1]!);
+    }
+  }
+
+  private settle(key: string): void {
+    const waiting = this.waiting.get(key);
+    this.waiting.delete(key);
+    for (const reader of waiting?.readers ?? []) reader(this.get(key));
+  }
+}

@@ -1,0 +1,76 @@
+// The MPI libraries that the interop run and the benchmarks use, and how to install them and build for them.
+
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync } from 'node:fs';
+import { install, PACKAGES } from '../support/needs.js';
+
+/** Outside /tmp and the home directory, so that every host of a test cluster sees it. */
+export const PREFIXES = '/var/tmp/orte-ts-mpi';
+
+const conda = (name, title, family, packages) => ({
+  name,
+  title,
+  family,
+  packages,
+  prefix: `${PREFIXES}/${name}`,
+  mpicc: `${PREFIXES}/${name}/bin/mpicc`,
+  launcher: `${PREFIXES}/${name}/bin/${family === 'openmpi' ? 'mpirun' : 'mpiexec.hydra'}`,
+  python: packages.includes('mpi4py') ? `${PREFIXES}/${name}/bin/python` : undefined,
+});
+
+const debian = (name, title, family, python) => ({
+  name,
+  title,
+  family,
+  mpicc: `/usr/bin/mpicc.${family}`,
+  launcher: `/usr/bin/mpirun.${family}`,
+  python,
+});
+
+/** By name. `family` says whose options the library's own `launcher` takes; Debian's have no `prefix`. */
+export const LIBRARIES = Object.fromEntries(
+  [
+    conda('openmpi40', 'Open MPI 4.0', 'openmpi', ['openmpi=4.0']),
+    debian('openmpi41', 'Open MPI 4.1', 'openmpi', '/usr/bin/python3'),
+    conda('openmpi5', 'Open MPI 5', 'openmpi', ['openmpi=5', 'mpi4py']),
+    debian('mpich4', 'MPICH 4.0', 'mpich'),
+    conda('mpich5', 'MPICH 5', 'mpich', ['mpich=5', 'mpi4py']),
+    conda('mvapich', 'MVAPICH', 'mpich', ['mvapich']),
+    conda('impi', 'Intel MPI', 'mpich', ['impi_rt', 'impi-devel']),
+  ].map((library) => [library.name, library]),
+);
+
+/** Installs conda-forge's `packages` under PREFIXES, unless they are there, and returns their prefix. */
+export function installPrefix(name, packages) {
+  const prefix = `${PREFIXES}/${name}`;
+  const records = existsSync(`${prefix}/conda-meta`) ? readdirSync(`${prefix}/conda-meta`) : [];
+  if (packages.every((spec) => records.some((record) => record.startsWith(`${spec.split('=')[0]}-`))))
+    return prefix;
+  if (spawnSync('micromamba', ['--version']).error)
+    throw new Error(
+      `${packages.join(' ')} comes from conda-forge: put micromamba on PATH and run this again`,
+    );
+  console.error(`installing ${packages.join(' ')} in ${prefix}`);
+  const options = ['--quiet', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
+  execFileSync('micromamba', ['create', ...options, ...packages], { stdio: ['ignore', 'ignore', 'inherit'] });
+  return prefix;
+}
+
+/** Makes one of LIBRARIES ready for use, and returns it. */
+export function installLibrary(name) {
+  const library = LIBRARIES[name];
+  if (library.prefix) installPrefix(name, library.packages);
+  else install(PACKAGES[library.family]);
+  if (!existsSync(library.mpicc))
+    throw new Error(`${library.title} is not installed: there is no ${library.mpicc}`);
+  return library;
+}
+
+/** Builds a C program with the machine's own compiler. It finds its library with no variable set. */
+export function compile({ mpicc, prefix }, source, output) {
+  execFileSync(mpicc, ['-O1', '-o', output, source, ...(prefix ? [`-Wl,-rpath,${prefix}/lib`] : [])], {
+    env: { ...process.env, OMPI_CC: 'cc', MPICH_CC: 'cc', I_MPI_CC: 'cc', I_MPI_ROOT: prefix },
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  return output;
+}
