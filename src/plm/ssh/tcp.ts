@@ -12,6 +12,8 @@ import type { Plan } from './plan.ts';
 const WAIT_ADVICE = 'for hosts that are still starting, use --wait-for-hosts SECONDS';
 /** One silent address, such as an IPv6 one with no route, must leave time for the others. */
 const SECONDS_FOR_ONE_OF_SEVERAL = 10;
+/** As OpenSSH spaces its ConnectionAttempts. */
+const BETWEEN_ROUNDS_MS = 1000;
 
 let ownAddresses: Set<string> | undefined;
 
@@ -59,14 +61,19 @@ function connectTo(host: string, port: number, seconds: number, attempt: Attempt
 }
 
 export async function connect(addresses: readonly string[], plan: Plan, attempt: Attempt): Promise<Socket> {
-  const problems = [];
-  for (const address of addresses) {
-    attempt.enter(`connecting to ${address} port ${plan.port}`);
-    const seconds = plan.connectTimeout || (address === addresses.at(-1) ? 0 : SECONDS_FOR_ONE_OF_SEVERAL);
-    const outcome = await connectTo(address, plan.port, seconds, attempt);
-    if (typeof outcome !== 'string') return outcome;
-    problems.push(outcome);
+  for (let round = 1; ; round++) {
+    const problems = [];
+    for (const address of addresses) {
+      attempt.enter(`connecting to ${address} port ${plan.port}`);
+      const seconds = plan.connectTimeout || (address === addresses.at(-1) ? 0 : SECONDS_FOR_ONE_OF_SEVERAL);
+      const outcome = await connectTo(address, plan.port, seconds, attempt);
+      if (typeof outcome !== 'string') return outcome;
+      problems.push(outcome);
+    }
+    if (round >= plan.connectionAttempts) {
+      const advice = `check that the host is up and runs sshd; ${WAIT_ADVICE}`;
+      throw new LaunchFailure('not-up', `could not connect to ${problems.join(', or to ')}`, advice);
+    }
+    await new Promise((resolve) => attempt.hold(() => setTimeout(resolve, BETWEEN_ROUNDS_MS), clearTimeout));
   }
-  const advice = `check that the host is up and runs sshd; ${WAIT_ADVICE}`;
-  throw new LaunchFailure('not-up', `could not connect to ${problems.join(', or to ')}`, advice);
 }
