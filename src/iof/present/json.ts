@@ -1,0 +1,54 @@
+// Output as JSON lines: an object for each line that a rank writes, or for each piece of an unfinished one.
+
+import { isUtf8 } from 'node:buffer';
+import type { OutputSource, StreamName } from '../../core/output.ts';
+
+/** How many bytes at the end begin a UTF-8 character whose rest is yet to come. */
+function unfinishedCharacter(bytes: Buffer): number {
+  const tail = bytes.toString('latin1', Math.max(0, bytes.length - 3));
+  return /(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})$/.exec(tail)?.[0].length ?? 0;
+}
+
+/** JSON cannot hold bytes that are not UTF-8, so such a line comes in base64 as well. */
+function fieldsOf(line: Buffer): string {
+  const text = JSON.stringify(line.toString());
+  return isUtf8(line) ? text : `${text},"base64":"${line.toString('base64')}"`;
+}
+
+export class JsonLines {
+  private readonly held = {
+    stdout: new Map<OutputSource, Buffer>(),
+    stderr: new Map<OutputSource, Buffer>(),
+  };
+
+  constructor(private readonly timestamp: boolean) {}
+
+  private records({ world, rank, host }: OutputSource, stream: StreamName, bytes: Buffer): Buffer {
+    const time = this.timestamp ? new Date().toISOString() : undefined;
+    const opening = `${JSON.stringify({ time, job: world + 1, rank, host, stream }).slice(0, -1)},"text":`;
+    const lines = isUtf8(bytes)
+      ? bytes.toString().split('\n').map((line) => JSON.stringify(line)) // prettier-ignore
+      : bytes.toString('latin1').split('\n').map((line) => fieldsOf(Buffer.from(line, 'latin1'))); // prettier-ignore
+    const rest = lines.pop();
+    const whole = lines.length > 0 ? `${opening}${lines.join(`}\n${opening}`)}}\n` : '';
+    return Buffer.from(rest === '""' ? whole : `${whole}${opening}${rest},"partial":true}\n`);
+  }
+
+  format(source: OutputSource, stream: StreamName, chunk: Uint8Array): Buffer {
+    const held = this.held[stream];
+    const bytes = Buffer.concat([held.get(source) ?? Buffer.alloc(0), chunk]);
+    const end = bytes.length - unfinishedCharacter(bytes);
+    if (end < bytes.length) held.set(source, Buffer.from(bytes.subarray(end)));
+    else held.delete(source);
+    return this.records(source, stream, bytes.subarray(0, end));
+  }
+
+  /** The bytes that were held for a character that never came. */
+  finish(): Buffer {
+    const rest = (['stdout', 'stderr'] as const).flatMap((stream) =>
+      [...this.held[stream]].map(([source, bytes]) => this.records(source, stream, bytes)),
+    );
+    for (const held of Object.values(this.held)) held.clear();
+    return Buffer.concat(rest);
+  }
+}

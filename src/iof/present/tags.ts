@@ -1,0 +1,41 @@
+// Starts each line with its rank's tag or the time, once, in however many pieces the line comes.
+
+import type { OutputOptions, OutputSource, StreamName } from '../../core/output.ts';
+
+const NEWLINE = 10;
+
+/** As C's ctime writes it: `Sat Jan  2 07:27:41 2027`. */
+function ctime(now: Date): string {
+  const [weekday, month, day, year] = now.toDateString().split(' ');
+  return `${weekday} ${month} ${day!.replace(/^0/, ' ')} ${now.toTimeString().slice(0, 8)} ${year}`;
+}
+
+function prefixOf(
+  { tag, timestamp }: OutputOptions,
+  { world, rank }: OutputSource,
+  stream: StreamName,
+): string {
+  const time = timestamp ? ctime(new Date()) : '';
+  if (tag === 'hydra') return `${time && `${time} `}[${world > 0 ? `${world}:` : ''}${rank}] `;
+  return `${time}${tag === 'ompi' ? `[${world + 1},${rank}]` : ''}<${stream}>:`;
+}
+
+/** Shapes what goes to one destination. */
+export type Format = (source: OutputSource, stream: StreamName, bytes: Uint8Array) => Uint8Array;
+
+export function createTagger(options: OutputOptions): Format {
+  let unfinished: { source: OutputSource; stream: StreamName } | undefined;
+  return (source, stream, bytes) => {
+    const prefix = prefixOf(options, source, stream);
+    let opening = prefix;
+    // Another writer's unfinished line is ended, so that no tag stands in the middle of a line.
+    if (unfinished)
+      opening = unfinished.source === source && unfinished.stream === stream ? '' : `\n${prefix}`;
+    const isFinished = bytes.at(-1) === NEWLINE;
+    unfinished = isFinished ? undefined : { source, stream };
+    const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length - Number(isFinished)).toString(
+      'latin1',
+    );
+    return Buffer.from(opening + text.replaceAll('\n', `\n${prefix}`) + (isFinished ? '\n' : ''), 'latin1');
+  };
+}

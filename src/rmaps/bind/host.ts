@@ -1,0 +1,110 @@
+// Chooses the CPUs of one host's ranks.
+
+import { UserError } from '../../core/user-error.ts';
+import type { BindingRule, Level, Policy } from '../request.ts';
+import { locate, mappedLevel } from './locate.ts';
+import type { CpuIndexes, Shape } from './shape.ts';
+
+export interface HostToBind {
+  readonly name: string;
+  readonly shape: Shape;
+  readonly ranks: number;
+  /** By CPU: whether another job's rank is bound to it. */
+  readonly busy: readonly boolean[];
+  /** How many ranks the default shares must leave room for, these included. */
+  readonly sharers: number;
+}
+
+/** By local rank. Undefined leaves them all unbound. */
+type Bound = readonly CpuIndexes[] | undefined;
+
+/** Equal runs of the idle CPUs, spaced evenly so that each package and its memory get their part. */
+function equalShares({ shape, ranks, busy, sharers }: HostToBind): Bound {
+  const idle = shape.objects('node')[0]!.filter((cpu) => !busy[cpu]);
+  if (ranks > idle.length) return undefined;
+  const share = Math.max(
+    1,
+    Math.min(Math.floor(shape.cpus.length / sharers), Math.floor(idle.length / ranks)),
+  );
+  const stride = sharers > ranks ? share : idle.length / ranks;
+  return Array.from({ length: ranks }, (_, rank) => {
+    const first = Math.floor(rank * stride + 1e-9);
+    return idle.slice(first, first + share);
+  });
+}
+
+interface Attempt {
+  readonly bound: CpuIndexes[];
+  readonly overloaded: boolean;
+}
+
+/** Gives each rank the `take` least used objects of `level` among those where it was mapped. */
+function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: number): Attempt {
+  const { shape, ranks, busy } = host;
+  const objects = shape.objects(level).map((cpus) => ({
+    cpus,
+    ranks: 0,
+    // Less than one rank of our own, so another job's CPUs are taken last but are no overload.
+    others: cpus.filter((cpu) => busy[cpu]).length / (cpus.length + 1),
+  }));
+  type Target = (typeof objects)[number];
+  const loadOf = ({ cpus, ranks, others }: Target): number =>
+    ranks + others + (ranks >= cpus.length ? 1e6 : 0);
+  const near = new Map<CpuIndexes, Target[]>();
+  let overloaded = false;
+  const bound = locate(shape, ranks, policy, busy)
+    .flat()
+    .map((place) => {
+      if (!near.has(place)) {
+        const inPlace = new Set(place);
+        near.set(place, objects.filter(({ cpus }) => cpus.some((cpu) => inPlace.has(cpu)))); // prettier-ignore
+      }
+      const cpus: number[] = [];
+      for (let taken = 0; taken < take; taken++) {
+        const target = near.get(place)!.reduce((best, next) => (loadOf(next) < loadOf(best) ? next : best));
+        if (++target.ranks > target.cpus.length) overloaded = true;
+        cpus.push(...target.cpus);
+      }
+      return cpus;
+    });
+  return { bound, overloaded };
+}
+
+function bindInOrder({ shape, ranks }: HostToBind, cpuSet: readonly number[]): Attempt {
+  const order = cpuSet.map((wanted) => [shape.cpus.findIndex(({ logical }) => logical === wanted)]);
+  const bound = Array.from({ length: ranks }, (_, rank) => order[rank % order.length]!);
+  return { bound, overloaded: ranks > order.length };
+}
+
+/** What was asked for, or what the mapping implies. */
+export function bindingRuleOf(policy: Policy): BindingRule | undefined {
+  if (policy.bindTo) return policy.bindTo;
+  if (policy.cpusPerRank) return { to: 'core', whenOverloaded: 'refuse' };
+  const level = mappedLevel(policy);
+  return level === 'node' ? undefined : { to: level, whenOverloaded: 'unbind' };
+}
+
+function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: BindingRule): Bound {
+  if (to === 'none') return undefined;
+  const { cpusPerRank, cpuSet = [], hwthreads, oversubscribe } = policy;
+  const level = cpusPerRank ? 'hwthread' : to;
+  const { bound, overloaded } =
+    level === 'ordered' ? bindInOrder(host, cpuSet) : bindToObjects(host, policy, level, cpusPerRank ?? 1);
+  if (!overloaded || whenOverloaded === 'share') return bound;
+  if (whenOverloaded === 'unbind') return undefined;
+  if (oversubscribe) return bound;
+  const cpus = hwthreads ? 'hardware threads' : 'cores';
+  const each = cpusPerRank ? `${cpusPerRank} ${cpus} each` : `${cpus} of their own`;
+  const mapped = mappedLevel(policy) === 'node' ? '' : `, mapped by ${mappedLevel(policy)},`;
+  throw new UserError(
+    `cannot bind ${host.ranks} ranks${mapped} to ${each} on ${host.name}, which has ${host.shape.cpus.length}; ` +
+      `add --bind-to ${hwthreads ? 'hwthread' : 'core'}:overload-allowed to share them`,
+  );
+}
+
+export function bindHost(host: HostToBind, policy: Policy): Bound {
+  const rule = bindingRuleOf(policy);
+  const bound = rule ? bindByRule(host, policy, rule) : equalShares(host);
+  // Ranks stay inside --cpu-set even when they get no CPUs of their own.
+  return bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(host.shape.objects('node')[0]!));
+}

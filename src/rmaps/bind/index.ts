@@ -1,0 +1,91 @@
+// Binds the ranks of every host. Hosts that are alike are worked out once, and share one Binding.
+
+import type { Vpid } from '../../core/ids.ts';
+import { contains, formatRanges, intersect, parseRanges, toRanges } from '../../core/ranges.ts';
+import { UserError } from '../../core/user-error.ts';
+import type { Binding } from '../../core/world.ts';
+import { within } from '../lines.ts';
+import type { Mapping } from '../map.ts';
+import type { Machine, Pins, Policy } from '../request.ts';
+import { bindHost, bindingRuleOf } from './host.ts';
+import { pinnedCpus } from './pins.ts';
+import type { Shape, ShapeOf } from './shape.ts';
+
+type CpuLists = Binding['cpus'];
+
+const listOf = (cpus: readonly number[]): string => formatRanges(toRanges(cpus));
+
+function pinnedList(slot: string, pins: Pins, shape: Shape, policy: Policy): string {
+  const cpus = pinnedCpus(slot, pins, shape.topology, policy.hwthreads);
+  const allowed = new Set(shape.cpus.flatMap((cpu) => cpu.threads));
+  if (!cpus.every((cpu) => allowed.has(cpu))) throw new UserError('it is outside --cpu-set');
+  return listOf(cpus);
+}
+
+function pinAll(
+  { vpids, hosts }: Mapping,
+  pins: Pins,
+  policy: Policy,
+  shapeOf: ShapeOf,
+): Map<Vpid, CpuLists> {
+  const lists = new Map([...hosts.keys()].map((vpid) => [vpid, [] as (string | null)[]]));
+  const known = new Map<string, string>();
+  vpids.forEach((vpid, rank) => {
+    const { machine } = hosts.get(vpid)!;
+    const [shape, slot] = [shapeOf(machine), pins.slots[rank]!];
+    const key = `${shape.id} ${slot}`;
+    if (slot !== '' && !known.has(key)) {
+      const where = (): string => `${pins.origin}: rank ${rank} cannot have slot=${slot} on ${machine.name}`;
+      known.set(key, within(where, () => pinnedList(slot, pins, shape, policy))); // prettier-ignore
+    }
+    lists.get(vpid)!.push(known.get(key) ?? null);
+  });
+  return lists;
+}
+
+function bindAll({ hosts }: Mapping, policy: Policy, shapeOf: ShapeOf): Map<Vpid, CpuLists> {
+  const lists = new Map<Vpid, CpuLists>();
+  const known = new Map<string, CpuLists>();
+  for (const [vpid, { machine, ranks, sharedSlots }] of hosts) {
+    if (ranks === 0) continue;
+    const shape = shapeOf(machine);
+    const sharers = Math.max(ranks + machine.busy, sharedSlots);
+    const key = `${shape.id} ${ranks} ${sharers} ${formatRanges(machine.busyCpus)}`;
+    if (!known.has(key)) {
+      const busy = shape.cpus.map(({ threads }) => threads.some((id) => contains(machine.busyCpus, id)));
+      const bound = bindHost({ name: machine.name, shape, ranks, busy, sharers }, policy) ?? [];
+      known.set(key, bound.map((cpus) => listOf(cpus.flatMap((cpu) => shape.cpus[cpu]!.threads)))); // prettier-ignore
+    }
+    lists.set(vpid, known.get(key)!);
+  }
+  return lists;
+}
+
+export function bind(mapping: Mapping, policy: Policy, shapeOf: ShapeOf): Binding[] {
+  const { pins } = policy;
+  const lists = pins ? pinAll(mapping, pins, policy, shapeOf) : bindAll(mapping, policy, shapeOf);
+  const keys = new Map<CpuLists, string>();
+  const groups = new Map<string, { cpus: CpuLists; vpids: Vpid[] }>();
+  for (const [vpid, cpus] of lists) {
+    const key = keys.get(cpus) ?? keys.set(cpus, cpus.join(' ')).get(cpus)!;
+    if (key.trim() !== '')
+      (groups.get(key) ?? groups.set(key, { cpus, vpids: [] }).get(key)!).vpids.push(vpid);
+  }
+  return [...groups.values()].map(({ cpus, vpids }) => ({ vpids: toRanges(vpids), cpus }));
+}
+
+/** Whether ranks that are meant to have CPUs to themselves were given another job's. */
+export function takesBusyCpus(
+  bindings: readonly Binding[],
+  policy: Policy,
+  machines: readonly Machine[],
+): boolean {
+  const to = bindingRuleOf(policy)?.to;
+  if (!policy.pins && to !== 'core' && to !== 'hwthread' && to !== 'ordered') return false;
+  return bindings.some(({ vpids, cpus }) => {
+    const taken = parseRanges(cpus.filter(Boolean).join())!;
+    return machines.some(
+      ({ vpid, busyCpus }) => contains(vpids, vpid) && intersect(taken, busyCpus).length > 0,
+    );
+  });
+}

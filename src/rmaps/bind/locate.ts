@@ -1,0 +1,65 @@
+// Where in a host each of its ranks is mapped, and the order in which --rank-by numbers them.
+
+import { deal } from '../deal.ts';
+import type { Level, Policy } from '../request.ts';
+import type { CpuIndexes, Shape } from './shape.ts';
+
+/** The kind of object that ranks are mapped to. */
+export function mappedLevel({ spread, mapBy = 'slot', cpusPerRank = 1 }: Policy): Level {
+  const level = spread.kind === 'ppr' && spread.per !== 'node' ? spread.per : mapBy;
+  // A rank of several CPUs cannot lie within one.
+  return level === 'slot' || (cpusPerRank > 1 && (level === 'core' || level === 'hwthread')) ? 'node' : level;
+}
+
+function mapToObjects(shape: Shape, count: number, policy: Policy, busy: readonly boolean[]): CpuIndexes[] {
+  const { spread, cpusPerRank = 1 } = policy;
+  const objects = shape.objects(mappedLevel(policy));
+  if (spread.kind === 'ppr' && spread.per !== 'node')
+    return Array.from({ length: count }, (_, at) => objects[Math.floor(at / spread.count) % objects.length]!);
+
+  const places: CpuIndexes[] = [];
+  const hands = objects.map((cpus) => ({ cpus, idle: cpus.filter((cpu) => !busy[cpu]).length, ranks: 0 }));
+  type Hand = (typeof hands)[number];
+  const give = (hand: Hand): void => void (hand.ranks++, places.push(hand.cpus));
+  for (const capacity of [(hand: Hand) => hand.idle, (hand: Hand) => hand.cpus.length, () => Infinity]) {
+    const room = (hand: Hand): number => Math.floor(capacity(hand) / cpusPerRank) - hand.ranks;
+    deal(count - places.length, hands, room, () => 1, give);
+  }
+  return places;
+}
+
+/** Goes round the objects, each taking the next rank that was mapped to any of its CPUs. */
+function rankRound(objects: readonly CpuIndexes[], places: readonly CpuIndexes[]): CpuIndexes[][] {
+  const waiting = new Map<CpuIndexes, number>();
+  for (const place of places) waiting.set(place, (waiting.get(place) ?? 0) + 1);
+  const distinct = [...waiting.keys()];
+  const near = objects.map((object) => distinct.filter((place) => object.some((cpu) => place.includes(cpu))));
+  const rounds: CpuIndexes[][] = [];
+  for (let left = places.length; left > 0; left -= rounds.at(-1)!.length) {
+    rounds.push([]);
+    for (const candidates of near) {
+      const next = candidates.reduce<CpuIndexes | undefined>(
+        (best, place) => (waiting.get(place)! > (best ? waiting.get(best)! : 0) ? place : best),
+        undefined,
+      );
+      if (!next) continue;
+      waiting.set(next, waiting.get(next)! - 1);
+      rounds.at(-1)!.push(next);
+    }
+  }
+  return rounds;
+}
+
+/** The CPUs to which each of a host's ranks is mapped, by local rank, in the rounds of its numbering. */
+export function locate(
+  shape: Shape,
+  count: number,
+  policy: Policy,
+  busy: readonly boolean[] = [],
+): CpuIndexes[][] {
+  const places = mapToObjects(shape, count, policy, busy);
+  const { by = 'slot', span = false } = policy.rankBy ?? {};
+  if (by === 'fill') return [places.sort((a, b) => a[0]! - b[0]!)];
+  if (by === 'node' || (by === 'slot' && !span)) return [places];
+  return rankRound(shape.objects(by === 'slot' ? mappedLevel(policy) : by), places);
+}

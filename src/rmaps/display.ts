@@ -1,0 +1,124 @@
+// Draws a placement, for --display-map, --dry-run and --report-bindings.
+
+import type { Rank, Vpid } from '../core/ids.ts';
+import { vpidOf } from '../core/layout.ts';
+import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
+import type { Topology } from '../core/topology.ts';
+import { counted } from './refusal.ts';
+import type { Machine, Placement } from './request.ts';
+
+interface PlacedRank {
+  readonly rank: Rank;
+  readonly app: number;
+  readonly machine: Machine;
+  readonly cpus: string | null;
+}
+
+function eachRank(
+  placement: Placement,
+  machines: readonly Machine[],
+  visit: (placed: PlacedRank) => void,
+): void {
+  const hosts = new Map(
+    machines.map((machine) => [machine.vpid, { machine, local: 0, cpus: [] as readonly (string | null)[] }]),
+  );
+  for (const { vpids, cpus } of placement.bindings)
+    for (const vpid of valuesOf(vpids)) hosts.get(vpid)!.cpus = cpus;
+  let rank = 0;
+  placement.appSizes.forEach((size, app) => {
+    for (const end = rank + size; rank < end; rank++) {
+      const host = hosts.get(vpidOf(placement.layout, rank))!;
+      visit({ rank, app, machine: host.machine, cpus: host.cpus[host.local++] ?? null });
+    }
+  });
+}
+
+/** Open MPI's picture: brackets for a package, slashes between cores, and B for a bound thread. */
+function draw(topology: Topology, cpus: string): string {
+  const bound = parseRanges(cpus)!;
+  const cores = topology.map((core, index) => {
+    const threads = core.cpus.map((cpu) => (contains(bound, cpu) ? 'B' : '.')).join('');
+    return index === 0 ? threads : (core.package === topology[index - 1]!.package ? '/' : '][') + threads;
+  });
+  return `[${cores.join('')}]`;
+}
+
+/** Open MPI 4's words, which scripts parse: `socket 0[core 1[hwt 0-1]]`. */
+function spell(topology: Topology, cpus: string): string {
+  const bound = parseRanges(cpus)!;
+  const cores = topology.flatMap((core, index) => {
+    const threads = core.cpus.flatMap((cpu, thread) => (contains(bound, cpu) ? [thread] : []));
+    const range = threads.length > 1 ? `${threads[0]}-${threads.at(-1)}` : threads[0];
+    return threads.length > 0 ? [`socket ${core.package}[core ${index}[hwt ${range}]]`] : [];
+  });
+  return `${cores.join(', ')}: ${draw(topology, cpus)}`;
+}
+
+/** Like hosts bind alike, so most ranks reuse an earlier rank's text. */
+function remembering(
+  describe: (topology: Topology, cpus: string) => string,
+): (topology: Topology, cpus: string) => string {
+  const known = new Map<Topology, Map<string, string>>();
+  return (topology, cpus) => {
+    const texts = known.get(topology) ?? known.set(topology, new Map()).get(topology)!;
+    return texts.get(cpus) ?? texts.set(cpus, describe(topology, cpus)).get(cpus)!;
+  };
+}
+
+function mapAsJson(placement: Placement, machines: readonly Machine[]): string {
+  const listed = remembering((_, cpus) => JSON.stringify(valuesOf(parseRanges(cpus)!)));
+  const ranks: string[] = [];
+  eachRank(placement, machines, ({ rank, app, machine: { name, topology }, cpus }) =>
+    ranks.push(
+      `{"rank":${rank},"host":${JSON.stringify(name)},"app":${app},"cpus":${cpus && listed(topology, cpus)}}`,
+    ),
+  );
+  return `{"ranks":[${ranks.join(',')}]}\n`;
+}
+
+function mapAsText(placement: Placement, machines: readonly Machine[]): string {
+  const drawn = remembering((topology, cpus) => `${draw(topology, cpus)}  cpus ${cpus}`);
+  const width = String(placement.size - 1).length;
+  const rows = new Map<Vpid, string[]>();
+  eachRank(placement, machines, ({ rank, app, machine: { vpid, topology }, cpus }) => {
+    const label = `  rank ${String(rank).padStart(width)}${placement.appSizes.length > 1 ? `  app ${app}` : ''}`;
+    (rows.get(vpid) ?? rows.set(vpid, []).get(vpid)!).push(
+      `${label}  ${cpus ? drawn(topology, cpus) : 'unbound'}\n`,
+    );
+  });
+  const slotsOf = new Map(
+    placement.slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])),
+  );
+  const machineOf = new Map(machines.map((machine) => [machine.vpid, machine]));
+  const hosts = [...new Set([...rows.keys(), ...slotsOf.keys()])].map((vpid) => {
+    const [{ name, topology }, ranks] = [machineOf.get(vpid)!, rows.get(vpid) ?? []];
+    const facts = [
+      counted(ranks.length, 'rank'),
+      counted(slotsOf.get(vpid)!, 'slot'),
+      counted(topology.length, 'core'),
+    ];
+    if (contains(placement.oversubscribed, vpid)) facts.push('oversubscribed');
+    return `${name}: ${facts.join(', ')}\n${ranks.join('')}`;
+  });
+  return `JOB MAP: ${counted(placement.size, 'rank')} on ${counted(rows.size, 'host')}\n${hosts.join('')}`;
+}
+
+/** Whole lines, as is the result of `describeBindings`. */
+export function describeMap(
+  placement: Placement,
+  machines: readonly Machine[],
+  form: 'text' | 'json',
+): string {
+  return form === 'json' ? mapAsJson(placement, machines) : mapAsText(placement, machines);
+}
+
+export function describeBindings(placement: Placement, machines: readonly Machine[]): string {
+  const spelled = remembering(spell);
+  const lines: string[] = [];
+  eachRank(placement, machines, ({ rank, machine: { name, topology }, cpus }) =>
+    lines.push(
+      `[${name}] MCW rank ${rank} ${cpus ? `bound to ${spelled(topology, cpus)}` : 'is not bound'}\n`,
+    ),
+  );
+  return lines.join('');
+}

@@ -1,0 +1,49 @@
+// Hostfiles, in Open MPI's form (`node1 slots=4`) and Hydra's (`node1:4`).
+
+import { integer, parseValue } from '../../core/params/param.ts';
+import { UserError } from '../../core/user-error.ts';
+import { eachLine, withoutComment, type UserFile } from '../lines.ts';
+import { addMention, checkUser, parseSlots, splitMentions } from './mention.ts';
+import type { HostFields, WrittenList } from './mention.ts';
+
+function parseField(word: string): HostFields {
+  const [, key = '', value = ''] = /^([^=]*)=(.*)$/.exec(word) ?? [];
+  if (/^(slots?|cpus?|count)$/i.test(key)) return { slots: parseSlots(key, value) };
+  if (/^(max[-_]?(slots?|cpus?|count)|(slots|cpu|count)[-_]max)$/i.test(key))
+    return { maxSlots: parseSlots(key, value) };
+  if (/^port$/i.test(key)) return { port: parseValue(integer(0, '', 1, 65_535), key, value) };
+  if (/^user([-_]?name)?$/i.test(key)) return { user: checkUser(value) };
+  const advice = /^\d+$/.test(word)
+    ? `write slots=${word}`
+    : 'a host takes slots=, max_slots=, port= and user=';
+  throw new UserError(`unexpected ${JSON.stringify(word)}; ${advice}`);
+}
+
+function addLine(list: WrittenList, line: string): void {
+  const [hosts = '', ...words] = line
+    .replace(/\s+/g, ' ')
+    .replace(/ ?([=,]) ?/g, '$1')
+    .replace(/ :(?!:) ?|(?<!:): (?=\d)/, ':')
+    .split(' ');
+  const fields: HostFields = {};
+  for (const word of words.flatMap((joined) => joined.split(',')).filter(Boolean)) {
+    const field = parseField(word);
+    if (Object.keys(field)[0]! in fields) throw new UserError(`"${word}" repeats a key`);
+    Object.assign(fields, field);
+  }
+  for (const mention of splitMentions(hosts)) addMention(list, mention, fields);
+}
+
+export function readHostfile(file: UserFile): WrittenList {
+  const list: WrittenList = { origin: file.origin, entries: [], excluded: [], bare: 'all' };
+  let [previous, added] = ['', list.entries];
+  eachLine(file, (line) => {
+    // A scheduler's file repeats a host's line for each of its slots.
+    if (line === previous && added.length === 1) return void list.entries.push(added[0]!);
+    const before = list.entries.length;
+    addLine(list, withoutComment(line.replace(/(?<=\w:)\/\//, '/')));
+    [previous, added] = [line, list.entries.slice(before)];
+  });
+  if (list.entries.length + list.excluded.length === 0) throw new UserError(`${file.origin} names no host`);
+  return list;
+}

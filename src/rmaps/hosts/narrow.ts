@@ -1,0 +1,88 @@
+// Checks a list of hosts against the wider one that it chooses from: -H in a hostfile, either in an allocation.
+
+import { hostname } from 'node:os';
+import { addressKey, type HostAddress } from '../../core/host.ts';
+import { foldHosts } from '../../core/hostlist.ts';
+import { UserError } from '../../core/user-error.ts';
+import type { HostEntry, HostList } from '../request.ts';
+import { RELATIVE_HOST } from './mention.ts';
+
+export function distinctAddresses(entries: Iterable<HostEntry>): HostAddress[] {
+  const addresses = new Map<string, HostAddress>();
+  let previous: HostAddress | undefined;
+  for (const { address } of entries) {
+    if (address !== previous) addresses.set(addressKey(address), address);
+    previous = address;
+  }
+  return [...addresses.values()];
+}
+
+/** A few of many names, for a message. */
+export function someOf(names: readonly string[]): string {
+  const folded = foldHosts(names);
+  return folded.length <= 100 ? folded : `${names.slice(0, 3).join(',')} and ${names.length - 3} more`;
+}
+
+const firstLabel = (name: string): string => (/^[\d.]+$|:/.test(name) ? name : name.split('.')[0]!);
+
+/** Finds a host by its name; failing that, by the name with or without its domain, or as this host. */
+function finderIn(known: readonly HostAddress[]): (wanted: string) => readonly HostAddress[] {
+  const byLabel = new Map<string, HostAddress[]>();
+  for (const address of known) {
+    const label = firstLabel(address.name.toLowerCase());
+    (byLabel.get(label) ?? byLabel.set(label, []).get(label)!).push(address);
+  }
+  const find = (wanted: string): HostAddress[] => {
+    const label = firstLabel(wanted);
+    const alike = byLabel.get(label) ?? [];
+    const exact = alike.filter(({ name }) => name.toLowerCase() === wanted);
+    if (exact.length > 0) return exact;
+    const loose = alike.filter(({ name }) => wanted === label || name.toLowerCase() === label);
+    return loose.length === 1 ? loose : [];
+  };
+  return (wanted) => {
+    const found = find(wanted.toLowerCase());
+    if (found.length > 0) return found;
+    const own = ['localhost', '127.0.0.1', '::1', hostname().toLowerCase()];
+    return own.map(firstLabel).includes(firstLabel(wanted.toLowerCase())) ? own.flatMap(find) : [];
+  };
+}
+
+type Choice = HostList & { readonly excluded?: readonly string[] };
+
+/** The list's hosts, less the excluded ones, under the names that `wider` has for them. */
+export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): HostList {
+  const known = distinctAddresses(wider?.entries ?? []);
+  const find = finderIn(known);
+  const resolve = (wanted: HostAddress): HostAddress => {
+    const index = RELATIVE_HOST.exec(wanted.name)?.[1];
+    if (!wider && index === undefined) return wanted;
+    const found = index === undefined ? find(wanted.name) : known.slice(Number(index), Number(index) + 1);
+    const { user, port } = wanted;
+    const match = found.find(
+      (host) => (user ?? host.user) === host.user && (port ?? host.port) === host.port,
+    );
+    if (match) return match;
+    const plain = found.find((host) => host.user === undefined && host.port === undefined);
+    if (plain) return wider?.standing ? plain : { ...wanted, name: plain.name };
+    const where = wider ? `${wider.origin} (${someOf(known.map(({ name }) => name))})` : 'any list of hosts';
+    throw new UserError(`${list.origin} names ${wanted.name}, which is not in ${where}`);
+  };
+
+  let entries: readonly HostEntry[];
+  if (list.entries.length > 0) {
+    const resolved = new Map<HostEntry, HostEntry>();
+    for (const entry of list.entries)
+      if (!resolved.has(entry)) resolved.set(entry, { ...entry, address: resolve(entry.address) });
+    entries = list.entries.map((entry) => resolved.get(entry)!);
+  } else {
+    entries = known.map((address) => ({ address }));
+    list.bare = 'all';
+  }
+  if (excluded.length > 0) {
+    const unwanted = new Set(excluded.flatMap(finderIn(distinctAddresses(entries))).map(({ name }) => name));
+    entries = entries.filter(({ address }) => !unwanted.has(address.name));
+  }
+  if (entries.length === 0) throw new UserError(`${list.origin} leaves no host to run on`);
+  return { ...list, entries };
+}

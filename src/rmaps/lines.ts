@@ -1,0 +1,79 @@
+// Reads the line-based files that users give: hostfiles, rankfiles, appfiles and parameter files.
+
+import { closeSync, openSync, readSync } from 'node:fs';
+import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
+import { isUserError, messageOf, UserError } from '../core/user-error.ts';
+
+/** Room for a rankfile of millions of ranks. */
+const MAX_MEGABYTES = 256;
+
+/** In pieces, because the file may be a pipe or a device with no end. */
+function readText(path: ByteText): ByteText {
+  const descriptor = openSync(bytesOf(path), 'r');
+  try {
+    const buffer = Buffer.allocUnsafe(65_536);
+    let text = '';
+    for (let length; (length = readSync(descriptor, buffer)) > 0;) {
+      const piece = buffer.toString('latin1', 0, length);
+      if (piece.includes('\0')) throw new Error('it is not plain text; save it as UTF-8');
+      text += piece;
+      if (text.length > MAX_MEGABYTES << 20) throw new Error(`it is larger than ${MAX_MEGABYTES} MiB`);
+    }
+    return text;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** `path` as seen from the directory `cwd`. `..` is left to the kernel, which knows the symbolic links. */
+export function pathFrom(cwd: ByteText, path: ByteText): ByteText {
+  return path.startsWith('/') ? path : `${cwd.replace(/\/$/, '')}/${path.replace(/^(\.\/+)+/, '')}`;
+}
+
+export interface UserFile {
+  /** For messages: `hostfile hosts`. */
+  readonly origin: string;
+  readonly path: ByteText;
+}
+
+export function userFile(kind: string, cwd: ByteText, path: ByteText): UserFile {
+  return { origin: `${kind} ${readable(path)}`, path: pathFrom(cwd, path) };
+}
+
+/** Runs `work`, and says where any fault in the user's input that it finds is. */
+export function within<Result>(place: () => string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw isUserError(error) ? new UserError(`${place()}: ${error.message}`) : error;
+  }
+}
+
+/** Visits each line that is not blank or a `#` comment, trimmed. A UserError gains the file and line. */
+export function eachLine({ origin, path }: UserFile, visit: (line: ByteText) => void): void {
+  let text: ByteText;
+  try {
+    text = readText(path);
+  } catch (error) {
+    throw new UserError(
+      `cannot read ${origin}: ${messageOf(error).replace(/^E\w+: |, (open|read).*/gs, '')}`,
+    );
+  }
+  let number = 0;
+  within(
+    () => `${origin}, line ${number}`,
+    () => {
+      for (const whole of text.split(/\r*\n|\r/)) {
+        number++;
+        // Joining files leaves a byte-order mark at the start of any line. No-break spaces come from the web.
+        const line = whole.replace(/^(?:\xef\xbb\xbf|\xc2\xa0|[ \t])+|(?<![ \t])(?:\xc2\xa0|[ \t])+$/g, '');
+        if (line !== '' && !line.startsWith('#')) visit(line);
+      }
+    },
+  );
+}
+
+/** A line as text, less any comment at its end. */
+export function withoutComment(line: ByteText): string {
+  return (/[\x80-\xff]/.test(line) ? readable(line) : line).replace(/#.*|\/\/.*/s, '').trim();
+}

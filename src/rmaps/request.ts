@@ -1,0 +1,117 @@
+// What placement is asked for, what it works on and what it gives. All of it is plain data.
+
+import type { HostAddress } from '../core/host.ts';
+import type { Vpid } from '../core/ids.ts';
+import type { Layout } from '../core/layout.ts';
+import type { Ranges } from '../core/ranges.ts';
+import type { Topology } from '../core/topology.ts';
+import type { Binding } from '../core/world.ts';
+
+/** One mention of a host. Mentions of one machine add up. */
+export interface HostEntry {
+  readonly address: HostAddress;
+  /** A stated count, which is enforced. */
+  readonly slots?: number;
+  /** Holds under --oversubscribe too. */
+  readonly maxSlots?: number;
+}
+
+export interface HostList {
+  /** For messages: `-H`, `hostfile hosts`, `the Slurm allocation`. */
+  readonly origin: string;
+  readonly entries: readonly HostEntry[];
+  /** What a host that is named once, with no count, offers: one slot, or all that it has. */
+  readonly bare: 'one' | 'all';
+  /** The job did not ask for these hosts: they are its allocation, or a default. */
+  readonly implicit?: boolean;
+  /** The hosts of daemons that run already: busy ranks hold slots, and a lost host is passed over. */
+  readonly standing?: boolean;
+}
+
+export interface AppRequest {
+  /** Absent for one rank in each slot. */
+  readonly size?: number;
+  /** Indexes into the request's lists. Each narrows the one before, and the last gives the order. */
+  readonly lists: readonly number[];
+}
+
+/** The kinds of object in a host, from the whole of it down. */
+export type Level = 'node' | 'package' | 'numa' | 'l3cache' | 'core' | 'hwthread';
+
+/** How ranks are shared out among hosts. */
+export type Spread =
+  | { readonly kind: 'fill' | 'node' | 'span' | 'seq' }
+  | { readonly kind: 'ppr'; readonly count: number; readonly per: Level }
+  /** Hydra's way: round and round the hosts, `count` (or a host's slots) at a time. */
+  | { readonly kind: 'cycle'; readonly count?: number };
+
+export interface Ranking {
+  /** `slot` keeps the order of mapping, and `fill` finishes one mapped object before the next. */
+  readonly by: Level | 'slot' | 'fill';
+  readonly span: boolean;
+}
+
+export interface BindingRule {
+  /** `ordered` gives a host's ranks the CPUs of `cpuSet`, one each. */
+  readonly to: Level | 'none' | 'ordered';
+  readonly whenOverloaded: 'refuse' | 'share' | 'unbind';
+}
+
+/** CPUs given rank by rank. */
+export interface Pins {
+  readonly origin: string;
+  /** A rankfile's logical numbers; the cores that hold these kernel CPUs; or just these kernel CPUs. */
+  readonly numbering: 'logical' | 'physical' | 'exact';
+  /** By rank; empty for a rank that stays unbound. */
+  readonly slots: readonly string[];
+}
+
+export interface Policy {
+  readonly spread: Spread;
+  /** The objects of a host that its ranks go round. */
+  readonly mapBy?: Level | 'slot';
+  readonly cpusPerRank?: number;
+  readonly rankBy?: Ranking;
+  readonly bindTo?: BindingRule;
+  /** Absent: stated counts are enforced, and others are not. */
+  readonly oversubscribe?: boolean;
+  readonly noLocal?: boolean;
+  /** Whether a CPU is a hardware thread rather than a core. */
+  readonly hwthreads?: boolean;
+  /** Logical CPU numbers, in the order given. */
+  readonly cpuSet?: readonly number[];
+  /** The slots of a host with no count; by default, its CPUs. */
+  readonly defaultSlots?: Level | number;
+  readonly pins?: Pins;
+}
+
+export interface PlacementRequest {
+  readonly lists: readonly HostList[];
+  readonly apps: readonly AppRequest[];
+  readonly policy: Policy;
+}
+
+export interface Machine {
+  readonly vpid: Vpid;
+  /** To show. */
+  readonly name: string;
+  /** Every name that led to this daemon. */
+  readonly addresses: readonly HostAddress[];
+  readonly isLocal: boolean;
+  readonly topology: Topology;
+  /** Ranks that run there already. */
+  readonly busy: number;
+  /** The CPUs that those are bound to. */
+  readonly busyCpus: Ranges;
+}
+
+export interface Placement {
+  readonly size: number;
+  readonly appSizes: readonly number[];
+  readonly layout: Layout;
+  readonly bindings: readonly Binding[];
+  readonly oversubscribed: Ranges;
+  readonly universeSize: number;
+  /** The daemons that the job may use, by how many slots they have. For display. */
+  readonly slots: readonly { readonly count: number; readonly vpids: Ranges }[];
+}
