@@ -18,8 +18,15 @@ export function pathOf(
   const { world, worldSize, rank, host } = source;
   const padded = String(rank).padStart(String(worldSize).length, '0');
   if (patterns) {
-    const fields = { r: rank, R: padded, g: world, h: toByteText(host).replace(/\/|^\./g, '_'), '%': '%' };
-    return patterns[stream]?.replace(/%([rRgh%])/g, (_, key: keyof typeof fields) => String(fields[key]));
+    const fields = {
+      r: rank,
+      R: padded,
+      g: world,
+      j: world + 1,
+      h: toByteText(host).replace(/\/|^\./g, '_'),
+      '%': '%',
+    };
+    return patterns[stream]?.replace(/%([rRgjh%])/g, (_, key: keyof typeof fields) => String(fields[key]));
   }
   // Spawned worlds keep their number even under :nojobid, or they would overwrite the first.
   return (

@@ -3,6 +3,6 @@ import type { OutputOptions, StreamName } from '../../core/output.ts';
 
 /** Paths here, and `files.directory`, are absolute ByteText. */
 export interface PresentOptions extends OutputOptions {
-  /** Files in which %r is the rank, %h its host and %g its world. They take the place of `files`. */
+  /** In place of `files`. %r is the rank (%R padded), %h its host, and %g its world (%j from 1). */
   readonly patterns?: Partial<Record<StreamName, ByteText>> & { readonly copy: boolean };
 }

@@ -1,0 +1,161 @@
+// Turns mpirun's command line, environment and files into what it must do.
+
+import { parseEnvironment, readable, type ByteText } from '../../core/byte-text.ts';
+import { MAX_RANKS } from '../../core/limits.ts';
+import { integer, parseValue, seconds } from '../../core/params/param.ts';
+import { PLM_PARAMS } from '../../core/params/plm.ts';
+import { RUNTIME_PARAMS } from '../../core/params/runtime.ts';
+import type { Topology } from '../../core/topology.ts';
+import { FRAMEWORKS, type TraceLevels } from '../../core/trace.ts';
+import { UserError } from '../../core/user-error.ts';
+import type { JobRequest } from '../../hnp/request.ts';
+import type { PresentOptions } from '../../iof/present/options.ts';
+import { pathFrom } from '../../rmaps/lines.ts';
+import { parseBindTo } from '../../rmaps/policy.ts';
+import type { PlacementRequest } from '../../rmaps/request.ts';
+import { parseTopology } from '../../rmaps/synthetic.ts';
+import { buildCommands, inheritsEnvironment } from './commands.ts';
+import { helpText, versionText } from './help.ts';
+import { buildOutput, directivesOf } from './output.ts';
+import { findParts } from './parts.ts';
+import { buildPlacement, type Context } from './placement.ts';
+import { has, Scanner, valueOf } from './scan.ts';
+import { Settings } from './settings.ts';
+import type { OptionName } from './table.ts';
+
+export interface Caller {
+  /** Raw `NAME=value` entries. */
+  readonly environment: readonly ByteText[];
+  readonly cwd: ByteText;
+  /** The raw bytes of one of the arguments, which need not be UTF-8. */
+  bytesOf(arg: string): ByteText;
+}
+
+export interface JobInvocation {
+  readonly kind: 'job';
+  readonly request: JobRequest;
+  readonly output: PresentOptions;
+  readonly tracing: {
+    readonly levels: TraceLevels;
+    readonly daemonFiles: boolean;
+    readonly traceFile?: string;
+  };
+  readonly quiet: boolean;
+  readonly warnings: string[];
+  readonly dvm?: string;
+  /** Assume this for every host, and contact none. */
+  readonly topology?: Topology;
+  readonly checkLinks: boolean;
+}
+
+export type Invocation = { readonly kind: 'print'; readonly text: string } | JobInvocation;
+
+function textOf({ options }: Context, name: OptionName): string | undefined {
+  const value = valueOf(options, name);
+  if (value === '') throw new UserError(`--${name} has an empty value`);
+  return value && readable(value);
+}
+
+function tracingOf(context: Context): JobInvocation['tracing'] {
+  const { options, settings } = context;
+  const least = settings.get('orte_debug') ? 5 : Number(has(options, 'verbose'));
+  const daemonFiles = settings.get('orte_debug_daemons_file');
+  const traceFile = textOf(context, 'trace-file');
+  const levels: TraceLevels = {};
+  for (const name of FRAMEWORKS) {
+    const level = Math.max(least, settings.get(`${name}_base_verbose`));
+    if (level > 0) levels[name] = level;
+  }
+  if (daemonFiles || settings.get('orte_debug_daemons') || settings.get('orte_debug')) levels.daemons = 10;
+  if (traceFile) levels.timeline = 10;
+  return { levels, daemonFiles, traceFile };
+}
+
+function stdinOf(context: Context, { apps }: PlacementRequest): JobRequest['stdin'] {
+  const given = textOf(context, 'stdin') ?? '0';
+  if (given === 'all' || given === 'none') return given;
+  const size = apps.reduce((sum, app) => sum + (app.size ?? MAX_RANKS), 0);
+  const ranks = { ...integer(0, '', 0, size - 1), expected: 'all, none or one of the ranks' };
+  return parseValue(ranks, '--stdin', given);
+}
+
+function timeoutOf(context: Context): number | undefined {
+  const given = textOf(context, 'timeout');
+  const text = given ?? readable(context.environment.MPIEXEC_TIMEOUT ?? '');
+  // Hydra's users write -1 for "none".
+  if (text === '' || text === '-1') return undefined;
+  return parseValue(seconds(0, ''), given ? '--timeout' : 'MPIEXEC_TIMEOUT', text) || undefined;
+}
+
+/** One rank on each host that the options name, whatever its slots. */
+function onEveryHost(placement: PlacementRequest, context: Context): PlacementRequest {
+  if (has(context.options, 'np'))
+    throw new UserError('--check-links runs one rank on each host, and takes no -np');
+  const policy = {
+    spread: { kind: 'ppr', count: 1, per: 'node' },
+    noLocal: placement.policy.noLocal,
+    oversubscribe: true,
+  } as const;
+  return { ...placement, policy };
+}
+
+export function parseMpirun(args: readonly string[], caller: Caller): Invocation {
+  const { cwd } = caller;
+  const scanner = new Scanner();
+  const written = scanner.scan(args.map((arg) => caller.bytesOf(arg)));
+  if (has(written[0]!.options, 'help')) return { kind: 'print', text: helpText(written[0]!.argv[0]) };
+  if (has(written[0]!.options, 'version')) return { kind: 'print', text: versionText() };
+
+  const { parts, defaults } = findParts(scanner, written, cwd);
+  const options = [...defaults, ...parts.flatMap((part) => part.options)];
+  const environment = parseEnvironment(caller.environment);
+  const settings = new Settings(options, environment, cwd);
+  const context: Context = { options, settings, environment, cwd };
+
+  const defaultSize = defaults.filter(({ name }) => name === 'np');
+  const ownOptions = parts.map((part) => [...defaultSize, ...part.options]);
+  const asked = buildPlacement(context, ownOptions, has(options, 'app') ? defaults : ownOptions[0]!);
+  const checkLinks = has(options, 'check-links');
+  const placement = checkLinks ? onEveryHost(asked, context) : asked;
+  const output = buildOutput(context);
+  const display = directivesOf(options, 'display', 'map map-devel allocation bindings');
+  const isDryRun = settings.get('orte_do_not_launch');
+  const [shape, prefix] = [textOf(context, 'topology'), valueOf(options, 'prefix')];
+  if (shape && !isDryRun)
+    throw new UserError('--topology goes with --dry-run; a real job uses what its hosts have');
+
+  const request: JobRequest = {
+    commands: buildCommands(context, parts, defaults),
+    placement,
+    environment: inheritsEnvironment(options) ? caller.environment : [],
+    prefix: prefix ? pathFrom(cwd, prefix) : undefined,
+    stdin: stdinOf(context, placement),
+    pty: !has(options, 'no-pty'),
+    graceSeconds: settings.get('odls_base_sigkill_timeout'),
+    timeoutSeconds: timeoutOf(context),
+    stackTraces: has(options, 'get-stack-traces'),
+    keepDescendants: has(options, 'keep-descendants'),
+    maxRestarts: parseValue(integer(0, ''), '--max-restarts', textOf(context, 'max-restarts') ?? '0'),
+    torchEnv: has(options, 'torch-env'),
+    displayMap: settings.get('rmaps_base_display_map') || display.size > Number(display.has('bindings')),
+    reportBindings:
+      settings.get('hwloc_base_report_bindings') ||
+      display.has('bindings') ||
+      settings.parsed('hwloc_base_binding_policy', parseBindTo)?.report === true,
+    dryRun: isDryRun ? (output.json ? 'json' : 'text') : undefined,
+    params: { ...settings.all(RUNTIME_PARAMS), ...settings.all(PLM_PARAMS) },
+  };
+  if (request.stackTraces && !request.timeoutSeconds)
+    settings.warnings.add('--get-stack-traces does nothing without --timeout');
+  return {
+    kind: 'job',
+    request,
+    output,
+    tracing: tracingOf(context),
+    quiet: settings.get('orte_execute_quiet'),
+    warnings: [...settings.warnings],
+    dvm: textOf(context, 'dvm-name') ?? (has(options, 'dvm') ? 'default' : undefined),
+    topology: shape ? parseTopology(shape) : undefined,
+    checkLinks,
+  };
+}

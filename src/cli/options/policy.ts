@@ -1,0 +1,130 @@
+// Settles the policy of mapping and binding from options and parameters, which may overlap or disagree.
+
+import { readable, toByteText, type ByteText } from '../../core/byte-text.ts';
+import { MAX_RANKS_PER_HOST } from '../../core/limits.ts';
+import type { ParamName } from '../../core/params/index.ts';
+import { integer, parseValue } from '../../core/params/param.ts';
+import { UserError } from '../../core/user-error.ts';
+import { parseSlots } from '../../rmaps/hosts/mention.ts';
+import {
+  levelNamed,
+  parseBindTo,
+  parseCpuSet,
+  parseMapBy,
+  parseRankBy,
+  type MapBy,
+} from '../../rmaps/policy.ts';
+import type { Policy, Spread } from '../../rmaps/request.ts';
+import { has, valueOf, type Given } from './scan.ts';
+import type { Settings } from './settings.ts';
+
+export interface PolicyChoice {
+  readonly policy: Policy;
+  readonly rankfile?: ByteText;
+  /** The hostfile of `--map-by seq:file=`. */
+  readonly sequenceFile?: ByteText;
+  /** Whether the user asked for any mapping or binding. */
+  readonly isChosen: boolean;
+}
+
+const MAP_BY = 'rmaps_base_mapping_policy';
+
+function isSequential(settings: Settings): boolean | undefined {
+  return settings.parsed('rmaps', (text) => {
+    if (!/^(seq|round_robin|ppr|rank_file|\^.*)?$/.test(text))
+      throw new UserError('choose seq, or use --map-by');
+    return text === 'seq';
+  });
+}
+
+/** Each of these settles how many ranks a host gets. The strongest wins; two on the command line clash. */
+function chooseSpread(
+  settings: Settings,
+  mapping: MapBy,
+  ppn: number | undefined,
+): Spread | 'rankfile' | undefined {
+  const perHost = settings.get('rmaps_base_n_pernode');
+  const perPackage = settings.get('rmaps_base_n_persocket');
+  const isCounted = mapping.spread?.kind === 'ppr' || mapping.spread?.kind === 'seq';
+  const claims = new Map<ParamName, Spread | 'rankfile'>();
+  if (perHost) claims.set('rmaps_base_n_pernode', { kind: 'ppr', count: perHost, per: 'node' });
+  if (perPackage) claims.set('rmaps_base_n_persocket', { kind: 'ppr', count: perPackage, per: 'package' });
+  if (isCounted || mapping.isRankfile) claims.set(MAP_BY, mapping.spread ?? 'rankfile');
+  if (isSequential(settings)) claims.set('rmaps', { kind: 'seq' });
+  if (settings.bytes('rmaps_rank_file_path') !== undefined) claims.set('rmaps_rank_file_path', 'rankfile');
+
+  const explicit = [...claims].filter(([name]) => settings.isOnCommandLine(name));
+  const sources = new Map(explicit.map(([name, claim]) => [JSON.stringify(claim), settings.sourceOf(name)]));
+  if (ppn) sources.set(JSON.stringify({ kind: 'ppr', count: ppn, per: 'node' }), '-ppn');
+  if (sources.size > 1)
+    throw new UserError(`${[...sources.values()].join(' and ')} both say where ranks go; give one of them`);
+  if (ppn) return { kind: 'cycle', count: ppn };
+  return claims.get(settings.strongest([...claims.keys()])!);
+}
+
+function chooseOversubscription(settings: Settings, mapping: MapBy): boolean | undefined {
+  const claims = new Map<ParamName, boolean>();
+  if (settings.get('rmaps_base_oversubscribe')) claims.set('rmaps_base_oversubscribe', true);
+  if (settings.get('rmaps_base_no_oversubscribe')) claims.set('rmaps_base_no_oversubscribe', false);
+  if (mapping.oversubscribe !== undefined) claims.set(MAP_BY, mapping.oversubscribe);
+  return claims.get(settings.strongest([...claims.keys()])!);
+}
+
+function parseDefaultSlots(text: string): Policy['defaultSlots'] {
+  if (/^\d+$/.test(text)) return parseSlots('it', text);
+  const level = levelNamed(text);
+  if (!level) throw new UserError('give a number, cores, hwthreads, sockets or numas');
+  return level;
+}
+
+function checkBinding({ bindTo, cpusPerRank, cpuSet }: Policy): void {
+  if (bindTo?.to === 'ordered' && !cpuSet) throw new UserError('--bind-to cpu-list needs --cpu-list');
+  if (cpusPerRank && bindTo && !['core', 'hwthread', 'none'].includes(bindTo.to))
+    throw new UserError(
+      `PE=${cpusPerRank} binds ranks to cores or hardware threads, but --bind-to asks for ${bindTo.to}`,
+    );
+}
+
+export function choosePolicy(options: readonly Given[], settings: Settings, isHydra: boolean): PolicyChoice {
+  const mapping = settings.parsed(MAP_BY, parseMapBy) ?? {};
+  const binding = settings.parsed('hwloc_base_binding_policy', parseBindTo);
+  const givenPpn = valueOf(options, 'ppn');
+  const ppn =
+    givenPpn === undefined
+      ? undefined
+      : parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), '-ppn', readable(givenPpn));
+  const counted = chooseSpread(settings, mapping, ppn);
+  const byHydra: Spread = { kind: isHydra || has(options, 'hosts', 'f') ? 'cycle' : 'fill' };
+  const spread = counted === 'rankfile' ? ({ kind: 'seq' } as const) : (counted ?? mapping.spread ?? byHydra);
+  let rankBy = settings.parsed('rmaps_base_ranking_policy', parseRankBy);
+  // `-N 2 --map-by node` takes its counts from the one and its order from the other.
+  if (counted && spread.kind !== 'seq' && mapping.spread?.kind === 'node')
+    rankBy ??= { by: 'node', span: false };
+  if (spread.kind === 'seq' && rankBy) {
+    if (settings.isOnCommandLine('rmaps_base_ranking_policy'))
+      throw new UserError('--rank-by cannot reorder ranks that a file places line by line');
+    rankBy = undefined;
+  }
+  const bindTo = binding ? { to: binding.to, whenOverloaded: binding.whenOverloaded } : mapping.bindTo;
+  const usesThreads = [bindTo?.to, mapping.mapBy, spread.kind === 'ppr' && spread.per].includes('hwthread');
+  const policy: Policy = {
+    spread,
+    mapBy: mapping.mapBy,
+    cpusPerRank: mapping.cpusPerRank ?? (settings.get('rmaps_base_cpus_per_proc') || undefined),
+    rankBy,
+    bindTo,
+    oversubscribe: chooseOversubscription(settings, mapping),
+    noLocal: mapping.noLocal ?? settings.get('rmaps_base_no_schedule_local'),
+    hwthreads: usesThreads || (mapping.hwthreads ?? settings.get('hwloc_base_use_hwthreads_as_cpus')),
+    cpuSet: mapping.cpuSet ?? settings.parsed('hwloc_base_cpu_list', parseCpuSet),
+    defaultSlots: settings.parsed('orte_set_default_slots', parseDefaultSlots),
+  };
+  checkBinding(policy);
+  const file = mapping.file === undefined ? undefined : toByteText(mapping.file);
+  return {
+    policy,
+    rankfile: counted === 'rankfile' ? (file ?? settings.bytes('rmaps_rank_file_path')) : undefined,
+    sequenceFile: counted === 'rankfile' ? undefined : file,
+    isChosen: Boolean(counted ?? mapping.mapBy ?? policy.cpusPerRank ?? rankBy ?? bindTo ?? policy.cpuSet),
+  };
+}
