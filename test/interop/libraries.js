@@ -36,7 +36,8 @@ export const LIBRARIES = Object.fromEntries(
     debian('mpich4', 'MPICH 4.0', 'mpich'),
     conda('mpich5', 'MPICH 5', 'mpich', ['mpich=5', 'mpi4py']),
     conda('mvapich', 'MVAPICH', 'mpich', ['mvapich']),
-    conda('impi', 'Intel MPI', 'mpich', ['impi_rt', 'impi-devel']),
+    // Its package has no headers or compiler wrapper, but it keeps to MPICH's binary interface.
+    { ...conda('impi', 'Intel MPI', 'mpich', ['impi_rt']), mpicc: undefined, headersOf: 'mpich5' },
   ].map((library) => [library.name, library]),
 );
 
@@ -61,15 +62,18 @@ export function installLibrary(name) {
   const library = LIBRARIES[name];
   if (library.prefix) installPrefix(name, library.packages);
   else install(PACKAGES[library.family]);
-  if (!existsSync(library.mpicc))
-    throw new Error(`${library.title} is not installed: there is no ${library.mpicc}`);
+  if (library.headersOf) installLibrary(library.headersOf);
+  if (!existsSync(library.launcher))
+    throw new Error(`${library.title} is not installed: there is no ${library.launcher}`);
   return library;
 }
 
 /** Builds a C program with the machine's own compiler. It finds its library with no variable set. */
-export function compile({ mpicc, prefix }, source, output) {
-  execFileSync(mpicc, ['-O1', '-o', output, source, ...(prefix ? [`-Wl,-rpath,${prefix}/lib`] : [])], {
-    env: { ...process.env, OMPI_CC: 'cc', MPICH_CC: 'cc', I_MPI_CC: 'cc', I_MPI_ROOT: prefix },
+export function compile({ mpicc = 'cc', prefix, headersOf }, source, output) {
+  const options = prefix ? [`-Wl,-rpath,${prefix}/lib`] : [];
+  if (headersOf) options.push(`-I${LIBRARIES[headersOf].prefix}/include`, `${prefix}/lib/libmpi.so.12`);
+  execFileSync(mpicc, ['-O1', '-o', output, source, ...options], {
+    env: { ...process.env, OMPI_CC: 'cc', MPICH_CC: 'cc' },
     stdio: ['ignore', 'inherit', 'inherit'],
   });
   return output;

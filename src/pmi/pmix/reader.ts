@@ -5,8 +5,8 @@ import { ProtocolError } from '../limits.ts';
 import { NUMBER_BYTES, Type } from './constants.ts';
 
 const MAX_NESTING = 8;
-/** Each takes far more memory here than on the wire. */
-const MAX_VALUES = 100_000;
+/** Each takes far more memory here than on the wire. A frame full of real process names has fewer. */
+const MAX_ELEMENTS = 500_000;
 
 /** The message is sound as far as we can tell, but holds a type of value that we cannot read past. */
 export class UnsupportedType extends Error {}
@@ -27,7 +27,7 @@ export type Infos = ReadonlyMap<string, Value>;
 
 export class Reader {
   private at = 0;
-  private values = 0;
+  private elements = 0;
 
   constructor(private readonly input: ByteText) {}
 
@@ -72,8 +72,9 @@ export class Reader {
     return read();
   }
 
-  /** Every element takes at least a byte, so a false count soon runs into the end. */
   repeat<Element>(count: number, read: () => Element): Element[] {
+    if ((this.elements += count) > MAX_ELEMENTS)
+      throw new ProtocolError(`a message of more than ${MAX_ELEMENTS} elements`);
     const elements: Element[] = [];
     while (elements.length < count) elements.push(read());
     return elements;
@@ -98,8 +99,7 @@ export class Reader {
   }
 
   private payload(type: number, depth: number): Value['data'] {
-    if (++this.values > MAX_VALUES || depth > MAX_NESTING)
-      throw new ProtocolError('a message with too many values, or with values nested too deeply');
+    if (depth > MAX_NESTING) throw new ProtocolError('values that are nested too deeply');
     const length = NUMBER_BYTES[type];
     if (length !== undefined) return this.unsigned(length);
     switch (type) {

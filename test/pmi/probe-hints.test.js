@@ -1,0 +1,74 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { expect } from 'chai';
+import { probeHints } from '../../src/odls/probe-hints.ts';
+import { useScratch } from '../support/run.js';
+
+const UCX = { UCX_MEM_EVENTS: 'no' };
+const ALL = { ...UCX, OMPI_MCA_mtl: '^ofi,psm,psm2', OMPI_MCA_btl: '^ofi' };
+
+describe('probe hints', () => {
+  const scratch = useScratch();
+  const at = (path) => `${scratch.path}/${path}`;
+  const SITE_FILE = 'etc/openmpi-mca-params.conf';
+
+  before(() => {
+    for (const directory of ['lib', 'bin']) mkdirSync(at(directory));
+    const cc = (source, ...args) => execFileSync('cc', ['-xc', '-', '-xnone', ...args], { input: source });
+    for (const [program, library] of [
+      ['openmpi', 'libmpi.so.40'],
+      ['mpich', 'libmpi.so.12'],
+    ]) {
+      cc('int init(void) { return 0; }', '-shared', `-Wl,-soname,${library}`, '-o', at(`lib/${library}`));
+      const main = 'int init(void); int main(void) { return init(); }';
+      cc(main, at(`lib/${library}`), '-Wl,-rpath,$ORIGIN/../lib', '-o', at(`bin/${program}`));
+    }
+  });
+
+  function hints({ program = 'openmpi', env = {}, files = {}, trace = {} } = {}) {
+    for (const directory of ['etc', 'home']) rmSync(at(directory), { recursive: true, force: true });
+    for (const directory of ['etc/ucx', 'home/.openmpi']) mkdirSync(at(directory), { recursive: true });
+    for (const [path, text] of Object.entries({ [SITE_FILE]: '# mtl = ofi\n', ...files }))
+      if (text !== undefined) writeFileSync(at(path), text);
+    return probeHints(at(`bin/${program}`), { HOME: at('home'), ...env }, trace);
+  }
+
+  it('spares each library what it would probe for, and traces that', () => {
+    const traced = [];
+    expect(hints({ trace: { odls: (_level, text) => traced.push(text) } })).to.eql(ALL);
+    expect(traced.join('\n')).to.contain(`OMPI_MCA_btl=^ofi spares ${at('lib/libmpi.so.40')}`);
+    expect(hints({ program: 'mpich' })).to.eql(UCX);
+  });
+
+  it('gives nothing to what is not an MPI program', () => {
+    writeFileSync(at('bin/script'), '#!/bin/sh\n');
+    writeFileSync(at('bin/cut'), readFileSync(at('bin/openmpi')).subarray(0, 700));
+    for (const program of ['/bin/true', at('bin/script'), at('bin/cut'), at('bin/missing'), at('bin')])
+      expect(probeHints(program, {}, {})).to.eql({});
+  });
+
+  it("keeps what the site's file leaves out, however the file was saved", () => {
+    for (const text of ['btl = ^uct,openib\n', '\ufeffbtl=^uct,openib\r\n', '\tbtl\t= ^uct,openib  # why'])
+      expect(hints({ files: { [SITE_FILE]: text } })).to.eql({ ...ALL, OMPI_MCA_btl: '^uct,openib,ofi' });
+  });
+
+  const { OMPI_MCA_btl, OMPI_MCA_mtl } = ALL;
+  const settings = {
+    "the user's variable": [{ env: { OMPI_MCA_btl: '^tcp' } }, { ...UCX, OMPI_MCA_mtl }],
+    "the site's choice": [{ files: { [SITE_FILE]: 'mtl = psm2' } }, { ...UCX, OMPI_MCA_btl }],
+    "the user's file": [
+      { files: { 'home/.openmpi/mca-params.conf': 'btl=self,ofi' } },
+      { ...UCX, OMPI_MCA_mtl },
+    ],
+    'a wish for libfabric': [{ env: { FI_PROVIDER: 'tcp' } }, UCX],
+    'a libfabric parameter': [{ files: { [SITE_FILE]: 'opal_common_ofi_provider_include = tcp' } }, UCX],
+    'a pml that needs an mtl': [{ env: { OMPI_MCA_pml: 'cm' } }, UCX],
+    'other parameter files': [{ env: { OMPI_MCA_mca_base_param_files: '/x' } }, UCX],
+    "the site's overrides": [{ files: { 'etc/openmpi-mca-params-override.conf': '' } }, UCX],
+    'a site file that it cannot find': [{ files: { [SITE_FILE]: undefined } }, UCX],
+    "UCX's variable": [{ env: { UCX_MEM_EVENTS: 'yes' } }, { OMPI_MCA_btl, OMPI_MCA_mtl }],
+    "UCX's file": [{ files: { 'etc/ucx/ucx.conf': 'UCX_MEM_EVENTS=yes' } }, { OMPI_MCA_btl, OMPI_MCA_mtl }],
+  };
+  for (const [name, [given, expected]] of Object.entries(settings))
+    it(`yields to ${name}`, () => expect(hints(given)).to.eql(expected));
+});
