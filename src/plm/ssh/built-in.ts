@@ -11,6 +11,7 @@ import { describeExit, LOGIN_COMMAND, type Session } from '../session.ts';
 import { Tail } from '../tail.ts';
 import { asAgent, type Identity } from './identities.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
+import { takeShortcuts } from './shortcuts.ts';
 
 export interface Login {
   readonly plan: Plan;
@@ -115,5 +116,6 @@ export function logIn(socket: Socket, login: Login, attempt: Attempt): Promise<S
         compress: ['none'],
       } as Algorithms,
     });
+    takeShortcuts(client, (key) => login.identities.some((each) => each.key === key && !each.inAgent));
   });
 }

@@ -18,6 +18,8 @@ const ECDSA_HASHES: Readonly<Record<string, string>> = {
 
 export interface Identity {
   readonly key: ParsedKey;
+  /** The agent may ask its owner before each signature. */
+  readonly inAgent?: true;
   /** Absent for a key that we know only the public half of, as with one behind a passphrase. */
   readonly sign?: (data: Buffer, options: SigningRequestOptions, done: SignCallback) => void;
 }
@@ -52,6 +54,7 @@ function fromAgent(socket: string): Promise<Identity[]> {
   const agent = new agents.OpenSSHAgent(socket);
   const toIdentity = (key: ParsedKey): Identity => ({
     key,
+    inAgent: true,
     sign: (data, options, done) => agent.sign(key, data, options, done),
   });
   return new Promise((resolve) =>
