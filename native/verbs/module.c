@@ -1,0 +1,2 @@
+#include "../rank/binding.h"
+NAPI_MODULE_INIT() { (void)env; return exports; }

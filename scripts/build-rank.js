@@ -1,0 +1,86 @@
+// Builds the library for TypeScript ranks: its addons, bundles and types, and the examples.
+
+import { execFile } from 'node:child_process';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { build } from 'esbuild';
+
+const require = createRequire(import.meta.url);
+const run = promisify(execFile);
+const CC = (process.env.CC || 'cc').trim().split(/\s+/);
+const VERBS_LIBRARIES = ['-libverbs', '-lrdmacm'];
+
+const filesIn = (folder, ending) =>
+  readdirSync(folder)
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(folder, name));
+
+async function compile(folder, output, libraries = []) {
+  const flags = ['-std=gnu11', '-O2', '-Wall', '-Wextra', ...(process.env.CI ? ['-Werror'] : [])];
+  const shared = ['-shared', '-fPIC', '-fvisibility=hidden', `-I${require('node-api-headers').include_dir}`];
+  const args = [...CC.slice(1), ...flags, ...shared, ...filesIn(folder, '.c'), '-o', output, ...libraries];
+  process.stderr.write((await run(CC[0], args)).stderr);
+}
+
+/** Links a call that only a recent enough rdma-core has, so that an error in our own code is never hidden. */
+async function canBuildVerbs(scratch) {
+  const probe = run(CC[0], [...CC.slice(1), '-x', 'c', '-', '-o', scratch, ...VERBS_LIBRARIES]);
+  probe.child.stdin.on('error', () => {}).end(`#include <rdma/rdma_cma.h>
+    int main(void) { return ibv_is_fork_initialized() == IBV_FORK_UNNEEDED && rdma_establish(0); }`);
+  return probe
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => rmSync(scratch, { force: true }));
+}
+
+async function buildVerbs(root, out) {
+  const addon = join(out, 'verbs.node');
+  if (await canBuildVerbs(addon)) await compile(join(root, 'native/verbs'), addon, VERBS_LIBRARIES);
+}
+
+/** An installed package comes with its types, and has no compiler to make them again. */
+async function emitTypes(root, out) {
+  let tsc;
+  try {
+    tsc = require.resolve('typescript/bin/tsc');
+    require.resolve('@types/node/package.json');
+  } catch {
+    return;
+  }
+  const options =
+    '--ignoreConfig --declaration --emitDeclarationOnly --noCheck --stripInternal --strict --types node';
+  const target = '--target es2023 --lib es2023 --module nodenext --allowImportingTsExtensions --rootDir src';
+  const args = [...`${options} ${target}`.split(' '), '--outDir', join(out, 'types'), 'src/rank/index.ts'];
+  await run(process.execPath, [tsc, ...args], { cwd: root });
+}
+
+export async function buildRank({ root, dist }) {
+  const out = join(dist, 'rank');
+  mkdirSync(out, { recursive: true });
+  const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20', format: 'esm' };
+  const entryPoints = { index: 'src/rank/index.ts', 'check-links': 'src/rank/check-links/main.ts' };
+  await Promise.all([
+    emitTypes(root, out),
+    compile(join(root, 'native/rank'), join(out, 'system.node')),
+    buildVerbs(root, out),
+    build({ ...common, entryPoints, outdir: out }),
+    build({
+      ...common,
+      entryPoints: [entryPoints.index],
+      outfile: join(out, 'index.cjs'),
+      format: 'cjs',
+      define: { 'import.meta.url': 'ownUrl' },
+      banner: { js: `'use strict';\nconst ownUrl = require('node:url').pathToFileURL(__filename).href;` },
+    }),
+    build({
+      ...common,
+      entryPoints: filesIn(join(root, 'examples'), '.ts'),
+      outdir: join(dist, 'examples'),
+      bundle: false,
+    }),
+  ]);
+}

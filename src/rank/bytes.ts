@@ -1,0 +1,65 @@
+// Users' arrays as bytes.
+
+export type NumberArray =
+  | Int8Array
+  | Uint8Array
+  | Uint8ClampedArray
+  | Int16Array
+  | Uint16Array
+  | Int32Array
+  | Uint32Array
+  | Float32Array
+  | Float64Array;
+
+/** Any typed array; a Buffer is one. */
+export type TypedArray = NumberArray | BigInt64Array | BigUint64Array;
+
+export const NO_BYTES = new Uint8Array(0);
+
+export function bytesOf(data: TypedArray): Uint8Array {
+  if (data instanceof Uint8Array) return data;
+  if (!ArrayBuffer.isView(data)) throw new TypeError('data must be a typed array or a Buffer');
+  return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+}
+
+/** Memory seen as an array of the same type as `model`. */
+export function viewLike<Data extends TypedArray>(model: Data, bytes: Uint8Array): Data {
+  const { buffer, byteOffset, length } = bytes;
+  if (Buffer.isBuffer(model)) return Buffer.from(buffer, byteOffset, length) as Uint8Array as Data;
+  const Type = model.constructor as new (buffer: ArrayBufferLike, offset: number, length: number) => Data;
+  return new Type(buffer, byteOffset, length / model.BYTES_PER_ELEMENT);
+}
+
+/** Below this, a loop is done before `set` has its view. */
+const SHORT = 48;
+
+export function copyBytes(from: Uint8Array, start: number, length: number, to: Uint8Array, at: number): void {
+  if (length <= SHORT) for (let index = 0; index < length; index++) to[at + index] = from[start + index]!;
+  else
+    to.set(length === from.length ? from : new Uint8Array(from.buffer, from.byteOffset + start, length), at);
+}
+
+export function copyOf(from: Uint8Array, start: number, length: number): Uint8Array {
+  const copy = new Uint8Array(length);
+  copyBytes(from, start, length, copy, 0);
+  return copy;
+}
+
+/** The fields of a control frame. Doubles hold any length or address exactly. */
+export function packNumbers(numbers: readonly number[]): Uint8Array {
+  const bytes = Buffer.allocUnsafe(numbers.length * 8);
+  numbers.forEach((value, index) => bytes.writeDoubleLE(value, index * 8));
+  return bytes;
+}
+
+const oneNumber = new Float64Array(1);
+const oneNumberBytes = new Uint8Array(oneNumber.buffer);
+
+export function unpackNumbers(from: Uint8Array, start: number, length: number): number[] {
+  const numbers: number[] = [];
+  for (let at = start; at < start + length; at += 8) {
+    copyBytes(from, at, 8, oneNumberBytes, 0);
+    numbers.push(oneNumber[0]!);
+  }
+  return numbers;
+}

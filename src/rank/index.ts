@@ -1,0 +1,18 @@
+// The library for TypeScript ranks. docs/ranks.md is its manual.
+
+import { Session } from './session.ts';
+import { World } from './world.ts';
+
+export type { TypedArray } from './bytes.ts';
+export type { Reduction } from './collectives/reductions.ts';
+export { ANY_SOURCE, ANY_TAG } from './messages/requests.ts';
+export type { Status, World } from './world.ts';
+
+/** A process is one rank, even if it loads both the ES module and the CommonJS build. */
+const WORLD: unique symbol = Symbol.for('orte-ts.world');
+
+/** Joins the job, once every rank has called it. Without a launcher, the world is this process alone. */
+export function init(): Promise<World> {
+  const shared = globalThis as { [WORLD]?: Promise<World> };
+  return (shared[WORLD] ??= Session.start(process.env).then((session) => new World(session)));
+}

@@ -1,0 +1,67 @@
+// Shared memory between the ranks of one host. Neither the memory nor the socket has a name in a file
+// system, so nothing can be left behind, and only processes of the same user are let in.
+
+import { constants } from 'node:os';
+import { ABSTRACT, errorText, must, system, WOULD_BLOCK } from '../../system.ts';
+import type { Card } from '../../wire-up/cards.ts';
+import { acceptAll } from '../listener.ts';
+import type { Transport, TransportContext } from '../transport.ts';
+import { pidOfOwnUser, SmLink } from './link.ts';
+
+/** Rings shrink on a full host, to keep one rank's near 2 MiB even if it writes to every other. */
+function dataSizeFor(localSize: number): number {
+  return Math.max(16 * 1024, Math.min(128 * 1024, 2 ** (21 - Math.ceil(Math.log2(localSize)))));
+}
+
+export function openSm(context: TransportContext): Transport {
+  const { card, reactor } = context;
+  const links = new Map<number, SmLink>();
+  const name = `orte-ts.${process.pid}.${Math.random().toString(36).slice(2)}`;
+  const listener = must<number>(system.listenOn(name, ABSTRACT), 'listen on a Unix socket');
+  card.sm = name;
+  // Our parent started the other ranks too. Under init, that would let in all of the user's processes.
+  if (context.params.btl_sm_single_copy && process.ppid > 1) system.allowReadsBelow(process.ppid);
+
+  function takeRing(socket: number, pid: number): void {
+    const word = new Int32Array(1);
+    const fd = system.receiveDescriptor(socket, word);
+    if (fd === WOULD_BLOCK) return reactor.watch(socket, () => takeRing(socket, pid));
+    if (fd === -constants.errno.EPROTO) return reactor.closeDescriptor(socket);
+    const memory = fd < 0 ? fd : system.memoryMap(fd);
+    if (fd >= 0) system.closeFd(fd);
+    if (typeof memory === 'number')
+      return context.fail({
+        blame: 'local',
+        what: 'could not map shared memory',
+        details: [errorText(memory)],
+      });
+    context.meet(word[0]!);
+    const link = links.get(word[0]!);
+    if (link) link.adopt(socket, pid, memory);
+    else reactor.closeDescriptor(socket);
+  }
+
+  acceptAll(context, listener, (socket) => {
+    const pid = pidOfOwnUser(socket);
+    if (pid === undefined) system.closeFd(socket);
+    else takeRing(socket, pid);
+  });
+
+  return {
+    reaches(peer: Card) {
+      if (peer.machine !== card.machine || peer.host !== card.host)
+        return { usable: false, why: 'another host' };
+      return peer.sm ? { usable: true, why: 'the same host' } : { usable: false, why: 'the peer lacks it' };
+    },
+    link(peer, endpoint) {
+      const link = new SmLink(context, peer, endpoint, dataSizeFor(context.localSize));
+      links.set(peer.rank, link);
+      reactor.addPoller(link);
+      return link;
+    },
+    close() {
+      reactor.closeDescriptor(listener);
+      for (const link of links.values()) link.close();
+    },
+  };
+}
