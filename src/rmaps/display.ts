@@ -4,6 +4,7 @@ import type { Rank, Vpid } from '../core/ids.ts';
 import { vpidOf } from '../core/layout.ts';
 import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
+import { obtain } from './keyed.ts';
 import { counted } from './refusal.ts';
 import type { Machine, Placement } from './request.ts';
 
@@ -60,8 +61,8 @@ function remembering(
 ): (topology: Topology, cpus: string) => string {
   const known = new Map<Topology, Map<string, string>>();
   return (topology, cpus) => {
-    const texts = known.get(topology) ?? known.set(topology, new Map()).get(topology)!;
-    return texts.get(cpus) ?? texts.set(cpus, describe(topology, cpus)).get(cpus)!;
+    const texts = obtain(known, topology, () => new Map<string, string>());
+    return obtain(texts, cpus, () => describe(topology, cpus));
   };
 }
 
@@ -82,9 +83,7 @@ function mapAsText(placement: Placement, machines: readonly Machine[]): string {
   const rows = new Map<Vpid, string[]>();
   eachRank(placement, machines, ({ rank, app, machine: { vpid, topology }, cpus }) => {
     const label = `  rank ${String(rank).padStart(width)}${placement.appSizes.length > 1 ? `  app ${app}` : ''}`;
-    (rows.get(vpid) ?? rows.set(vpid, []).get(vpid)!).push(
-      `${label}  ${cpus ? drawn(topology, cpus) : 'unbound'}\n`,
-    );
+    obtain(rows, vpid, () => []).push(`${label}  ${cpus ? drawn(topology, cpus) : 'unbound'}\n`);
   });
   const slotsOf = new Map(
     placement.slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])),

@@ -9,7 +9,7 @@ import { bind, takesBusyCpus } from './bind/index.ts';
 import { createShapes } from './bind/shape.ts';
 import { parseHostOption } from './hosts/mention.ts';
 import { distinctAddresses, narrow } from './hosts/narrow.ts';
-import { within } from './lines.ts';
+import { obtain } from './keyed.ts';
 import { map } from './map.ts';
 import type { AppRequest, HostList, Machine, Placement, PlacementRequest, Policy } from './request.ts';
 
@@ -37,7 +37,7 @@ function attempt(request: PlacementRequest, machines: readonly Machine[]): [Plac
   for (const [vpid, { machine, ranks, slots }] of mapping.hosts) {
     const needed = ranks * (request.policy.cpusPerRank ?? 1) + machine.busy;
     if (ranks > 0 && needed > shapeOf(machine).cpus.length) oversubscribed.push(vpid);
-    (bySlots.get(slots) ?? bySlots.set(slots, []).get(slots)!).push(vpid);
+    obtain(bySlots, slots, () => []).push(vpid);
     universeSize += slots;
   }
   const placement: Placement = {
@@ -79,7 +79,7 @@ export function placeSpawn(
 
   const requests = apps.map(({ size, hosts }): AppRequest => {
     if (!hosts) return { size, lists: [0] };
-    const written = within(() => 'the host key', () => parseHostOption('the host key', hosts)); // prettier-ignore
+    const written = parseHostOption('the host key', hosts);
     return { size, lists: [0, lists.push(narrow(written, running)) - 1] };
   });
   const { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots, bindTo } = parent.policy;

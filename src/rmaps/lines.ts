@@ -4,8 +4,8 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
 import { isUserError, messageOf, UserError } from '../core/user-error.ts';
 
-/** Room for a rankfile of millions of ranks. */
-const MAX_MEGABYTES = 256;
+/** Room for a rankfile of a million ranks and more. */
+const MAX_MEGABYTES = 64;
 
 /** In pieces, because the file may be a pipe or a device with no end. */
 function readText(path: ByteText): ByteText {
@@ -40,12 +40,16 @@ export function userFile(kind: string, cwd: ByteText, path: ByteText): UserFile 
   return { origin: `${kind} ${readable(path)}`, path: pathFrom(cwd, path) };
 }
 
+function located(place: string, error: unknown): unknown {
+  return isUserError(error) ? new UserError(`${place}: ${error.message}`) : error;
+}
+
 /** Runs `work`, and says where any fault in the user's input that it finds is. */
-export function within<Result>(place: () => string, work: () => Result): Result {
+export function within<Result>(place: string, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    throw isUserError(error) ? new UserError(`${place()}: ${error.message}`) : error;
+    throw located(place, error);
   }
 }
 
@@ -59,21 +63,18 @@ export function eachLine({ origin, path }: UserFile, visit: (line: ByteText) => 
       `cannot read ${origin}: ${messageOf(error).replace(/^E\w+: |, (open|read).*/gs, '')}`,
     );
   }
-  let number = 0;
-  within(
-    () => `${origin}, line ${number}`,
-    () => {
-      for (const whole of text.split(/\r*\n|\r/)) {
-        number++;
-        // Joining files leaves a byte-order mark at the start of any line. No-break spaces come from the web.
-        const line = whole.replace(/^(?:\xef\xbb\xbf|\xc2\xa0|[ \t])+|(?<![ \t])(?:\xc2\xa0|[ \t])+$/g, '');
-        if (line !== '' && !line.startsWith('#')) visit(line);
-      }
-    },
-  );
+  for (const { 0: whole, index } of text.matchAll(/[^\r\n]+/g)) {
+    // Joining files leaves a byte-order mark at the start of any line. No-break spaces come from the web.
+    const line = whole.replace(/^(?:\xef\xbb\xbf|\xc2\xa0|[ \t])+|(?<![ \t\xa0])(?:\xc2\xa0|[ \t])+$/g, '');
+    try {
+      if (line !== '' && !line.startsWith('#')) visit(line);
+    } catch (error) {
+      throw located(`${origin}, line ${text.slice(0, index).split(/\r{0,2}\n|\r/).length}`, error);
+    }
+  }
 }
 
 /** A line as text, less any comment at its end. */
 export function withoutComment(line: ByteText): string {
-  return (/[\x80-\xff]/.test(line) ? readable(line) : line).replace(/#.*|\/\/.*/s, '').trim();
+  return (/[\x80-\xff]/.test(line) ? readable(line) : line).replace(/#.*|(?<!\w:)\/\/.*/s, '').trim();
 }

@@ -3,13 +3,13 @@
 import type { Vpid } from '../core/ids.ts';
 import { MAX_RANKS } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
-import { mappedLevel } from './bind/locate.ts';
 import type { ShapeOf } from './bind/shape.ts';
-import { deal } from './deal.ts';
+import { obtain } from './keyed.ts';
 import { renumber } from './ranking.ts';
-import { counted, notEnoughSlots } from './refusal.ts';
-import type { AppRequest, Machine, PlacementRequest, Policy } from './request.ts';
+import { notEnoughSlots } from './refusal.ts';
+import type { AppRequest, HostList, Machine, PlacementRequest } from './request.ts';
 import { Slots, type Host } from './slots.ts';
+import { quotaOf, spreadOver, type Give } from './spread.ts';
 
 export interface MappedHost {
   readonly machine: Machine;
@@ -29,136 +29,120 @@ export interface Mapping {
   readonly crowded: boolean;
 }
 
-/** Apps in a row with the same hosts are mapped as one, so `-n 1 a : -n 3 b` lies as `-n 4` does. */
-function groupApps(apps: readonly AppRequest[]): AppRequest[][] {
-  const groups: AppRequest[][] = [];
-  for (const app of apps) {
-    const last = groups.at(-1)?.[0];
-    if (app.size && last?.size && last.lists.join() === app.lists.join()) groups.at(-1)!.push(app);
-    else groups.push([app]);
+/**
+ * The sizes of the apps from `first` on that are mapped as one, so that `-n 1 a : -n 3 b` lies as `-n 4`
+ * does: those in a row with the same hosts, up to `most` ranks. With no -np, an app has `usual` ranks.
+ */
+function sizesOfGroup(apps: readonly AppRequest[], first: number, usual: number, most: number): number[] {
+  const { size = usual, lists } = apps[first]!;
+  const sizes = [size];
+  for (let total = size, app; (app = apps[first + sizes.length]);) {
+    if (!app.size || app.lists.join() !== lists.join() || (total += app.size) > most) break;
+    sizes.push(app.size);
   }
-  return groups;
+  return sizes;
 }
 
-const sumOf = <Item>(items: readonly Item[], count: (item: Item) => number): number =>
-  items.reduce((sum, item) => sum + count(item), 0);
+class Mapper {
+  private readonly slots: Slots;
+  private readonly counted = new Set<HostList>();
+  readonly hosts = new Map<Vpid, MappedHost>();
+  readonly appSizes: number[] = [];
+  readonly pieces: Int32Array[] = [];
+  size = 0;
+  crowded = false;
 
-/** The ranks that a host gets when no -np is given. */
-function quotaOf(host: Host, { spread }: Policy, shapeOf: ShapeOf): number {
-  if (spread.kind === 'ppr') return spread.count * shapeOf(host.machine).objects(spread.per).length;
-  return (spread.kind === 'cycle' && spread.count) || host.slots;
-}
-
-type Give = (host: Host, count: number) => void;
-
-function spreadOver(
-  hosts: readonly Host[],
-  size: number,
-  policy: Policy,
-  shapeOf: ShapeOf,
-  give: Give,
-): void {
-  const { spread } = policy;
-  const quota = (host: Host): number => quotaOf(host, policy, shapeOf);
-  let left = size;
-  const dealUpTo = (most: (host: Host) => number, turn: (host: Host) => number): void => {
-    left = deal(left, hosts, (host) => most(host) - host.ranks, turn, give);
-  };
-  if (spread.kind === 'ppr') {
-    dealUpTo(quota, () => Infinity);
-    if (left === 0) return;
-    const pattern = `${spread.count} per ${spread.per} on ${counted(hosts.length, 'host')}`;
-    throw new UserError(`${size} ranks were asked for, but ${pattern} makes only ${size - left}`);
+  constructor(
+    private readonly request: PlacementRequest,
+    machines: readonly Machine[],
+    private readonly shapeOf: ShapeOf,
+  ) {
+    this.slots = new Slots(request, machines, shapeOf);
   }
-  if (spread.kind === 'cycle') {
-    // Hosts that others are using wait their turn, so that a job on persistent daemons need not queue.
-    if (hosts.some(({ machine }) => machine.busy > 0)) dealUpTo((host) => host.spare, quota);
-    dealUpTo((host) => (spread.count ? Infinity : host.limit), quota);
-  } else {
-    const objects = (host: Host): number => shapeOf(host.machine).objects(mappedLevel(policy)).length;
-    dealUpTo(
-      (host) => host.free,
-      spread.kind === 'span' ? objects : () => (spread.kind === 'node' ? 1 : Infinity),
-    );
-    for (const most of ['spare', 'limit'] as const) dealUpTo((host) => host[most], () => 1); // prettier-ignore
-  }
-  if (left > 0) throw notEnoughSlots(size, hosts, policy);
-}
 
-/** Maps apps that share their hosts, and returns each rank's daemon. */
-function mapGroup(
-  group: readonly AppRequest[],
-  hosts: Host[],
-  request: PlacementRequest,
-  slots: Slots,
-  shapeOf: ShapeOf,
-): Int32Array {
-  const { policy } = request;
-  const list = request.lists[group[0]!.lists.at(-1)!]!;
-  let sequence: Host[] | undefined;
-  if (policy.spread.kind === 'seq') {
+  /** The host of each line of the list, for a policy that takes the lines in order. */
+  private sequenceOf(list: HostList, hosts: readonly Host[]): Host[] | undefined {
+    const { spread, pins } = this.request.policy;
+    if (spread.kind !== 'seq') return undefined;
     const hostOf = new Map<Machine | undefined, Host>(hosts.map((host) => [host.machine, host]));
-    sequence = slots.machinesOf(list).flatMap((machine) => hostOf.get(machine) ?? []);
-    if (policy.pins && sequence.length < list.entries.length)
+    const sequence = this.slots.machinesOf(list).map((machine) => hostOf.get(machine));
+    if (pins && sequence.includes(undefined))
       throw new UserError(`${list.origin} puts a rank on this host, which --nolocal forbids`);
+    return sequence.filter((host) => host !== undefined);
   }
-  const size =
-    sumOf(group, (app) => app.size ?? 0) ||
-    (sequence?.length ?? sumOf(hosts, (host) => quotaOf(host, policy, shapeOf)));
-  if (size === 0) throw new UserError(`${list.origin} gives no slots`);
-  if (size > MAX_RANKS) throw new UserError(`${size} ranks were asked for; a job has at most ${MAX_RANKS}`);
-  if (sequence && size > sequence.length)
-    throw new UserError(
-      `${size} ranks were asked for, but ${list.origin} has lines for only ${sequence.length}`,
-    );
 
-  const vpids = new Int32Array(size);
-  let next = 0;
-  const give: Give = (host, count) => {
-    host.ranks += count;
-    for (const end = next + count; next < end;) vpids[next++] = host.machine.vpid;
-  };
-  if (sequence) for (let rank = 0; rank < size; rank++) give(sequence[rank]!, 1);
-  else spreadOver(hosts, size, policy, shapeOf, give);
-  const overfull = hosts.find((host) => host.ranks > host.limit);
-  if (overfull) throw notEnoughSlots(overfull.ranks, [overfull], policy);
-  renumber(vpids, hosts, policy, shapeOf);
-  return vpids;
+  private mapRanks(size: number, hosts: readonly Host[], sequence: readonly Host[] | undefined): Int32Array {
+    const { policy } = this.request;
+    const vpids = new Int32Array(size);
+    let next = 0;
+    const give: Give = (host, count) => {
+      host.ranks += count;
+      for (const end = next + count; next < end;) vpids[next++] = host.machine.vpid;
+    };
+    if (sequence) for (let rank = 0; rank < size; rank++) give(sequence[rank]!, 1);
+    else spreadOver(hosts, size, policy, this.shapeOf, give);
+    const overfull = hosts.find((host) => host.ranks > host.limit.ranks);
+    if (overfull) throw notEnoughSlots(overfull.ranks, [overfull], policy);
+    renumber(vpids, hosts, policy, this.shapeOf);
+    return vpids;
+  }
+
+  private record(hosts: readonly Host[], lists: readonly HostList[]): void {
+    const isNew = !this.counted.has(lists.at(-1)!);
+    this.counted.add(lists.at(-1)!);
+    const isShared = hosts.some(({ machine }) => machine.busy > 0);
+    for (const { machine, ranks, slots, wholeSlots, spare, tallies } of hosts) {
+      for (const tally of tallies) tally.taken += ranks;
+      const total = obtain(this.hosts, machine.vpid, () => ({ machine, ranks: 0, slots: 0, sharedSlots: 0 }));
+      total.ranks += ranks;
+      // Lists that stand alone add up, but choices from one wider list cannot outgrow it.
+      if (isNew)
+        total.slots = Math.min(
+          total.slots + slots,
+          lists.length > 1 ? Math.max(slots, wholeSlots) : Infinity,
+        );
+      if (lists[0]!.standing) total.sharedSlots = wholeSlots;
+      if (isShared && ranks > Math.max(0, spare)) this.crowded = true;
+    }
+  }
+
+  /** Maps the next app, with those that go with it. */
+  mapGroup(): void {
+    const { apps, policy } = this.request;
+    const indexes = apps[this.appSizes.length]!.lists;
+    const lists = indexes.map((index) => this.request.lists[index]!);
+    const { origin } = lists.at(-1)!;
+    const hosts = this.slots.hostsFor(indexes);
+    const sequence = this.sequenceOf(lists.at(-1)!, hosts);
+    const usual =
+      sequence?.length ?? hosts.reduce((sum, host) => sum + quotaOf(host, policy, this.shapeOf), 0);
+    // As in Open MPI, a pattern that is used up starts again for the next app.
+    const sizes = sizesOfGroup(
+      apps,
+      this.appSizes.length,
+      usual,
+      policy.spread.kind === 'ppr' ? usual : Infinity,
+    );
+    const size = sizes.reduce((sum, own) => sum + own);
+    if (size === 0) throw new UserError(`${origin} gives no slots`);
+    if ((this.size += size) > MAX_RANKS)
+      throw new UserError(`${this.size} ranks were asked for; a job has at most ${MAX_RANKS}`);
+    if (sequence && size > usual)
+      throw new UserError(`${size} ranks were asked for, but ${origin} has lines for only ${usual}`);
+    this.pieces.push(this.mapRanks(size, hosts, sequence));
+    for (const own of sizes) this.appSizes.push(own);
+    this.record(hosts, lists);
+  }
 }
 
 export function map(request: PlacementRequest, machines: readonly Machine[], shapeOf: ShapeOf): Mapping {
-  const slots = new Slots(request, machines, shapeOf);
-  const mapped = new Map<Vpid, MappedHost>();
-  const pieces: Int32Array[] = [];
-  const appSizes: number[] = [];
-  const seen = new Set<string>();
-  let [size, crowded] = [0, false];
-  for (const group of groupApps(request.apps)) {
-    const { lists } = group[0]!;
-    const hosts = slots.hostsFor(lists);
-    const piece = mapGroup(group, hosts, request, slots, shapeOf);
-    pieces.push(piece);
-    for (const app of group) appSizes.push(app.size ?? piece.length);
-    if ((size += piece.length) > MAX_RANKS) throw new UserError(`a job has at most ${MAX_RANKS} ranks`);
-    crowded ||=
-      hosts.some(({ machine }) => machine.busy > 0) &&
-      hosts.some((host) => host.ranks > Math.max(0, host.spare));
-
-    const [isNew, isShared] = [!seen.has(lists.join()), request.lists[lists[0]!]!.standing];
-    seen.add(lists.join());
-    for (const { machine, ranks, slots: own, wholeSlots, tallies } of hosts) {
-      for (const tally of tallies) tally.taken += ranks;
-      const total = mapped.get(machine.vpid) ?? { machine, ranks: 0, slots: 0, sharedSlots: 0 };
-      mapped.set(machine.vpid, total);
-      total.ranks += ranks;
-      // Lists of their own add up, but choices from one wider list cannot outgrow it.
-      if (isNew)
-        total.slots =
-          lists.length > 1 ? Math.min(total.slots + own, Math.max(own, wholeSlots)) : total.slots + own;
-      if (isShared) total.sharedSlots = wholeSlots;
-    }
+  const mapper = new Mapper(request, machines, shapeOf);
+  while (mapper.appSizes.length < request.apps.length) mapper.mapGroup();
+  const vpids = new Int32Array(mapper.size);
+  let first = 0;
+  for (const piece of mapper.pieces) {
+    vpids.set(piece, first);
+    first += piece.length;
   }
-  const vpids = new Int32Array(size);
-  pieces.reduce((first, piece) => (vpids.set(piece, first), first + piece.length), 0);
-  return { vpids, appSizes, hosts: mapped, crowded };
+  return { vpids, appSizes: mapper.appSizes, hosts: mapper.hosts, crowded: mapper.crowded };
 }

@@ -107,7 +107,9 @@ export function parseRankBy(text: string): Ranking {
   return { by: modifiers.includes('fill') ? 'fill' : by, span: modifiers.includes('span') };
 }
 
-export function parseBindTo(text: string): BindingRule & { readonly report: boolean } {
+export function parseBindTo(
+  text: string,
+): BindingRule & { readonly report: boolean; readonly isList: boolean } {
   const [name = '', ...modifiers] = text.toLowerCase().split(/[:,]/);
   const known = ['overload-allowed', 'overload', 'no-overload', 'if-supported', 'ordered', 'report'];
   for (const word of modifiers) if (!known.includes(word)) unknown('modifier', word, known.join(', '));
@@ -121,5 +123,6 @@ export function parseBindTo(text: string): BindingRule & { readonly report: bool
     to: to ?? unknown('policy', name, `none, ${OBJECTS}, cpu-list`),
     whenOverloaded: modifiers.some((word) => word.startsWith('overload')) ? 'share' : 'refuse',
     report: modifiers.includes('report'),
+    isList,
   };
 }

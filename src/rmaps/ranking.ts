@@ -3,6 +3,7 @@
 import { locate } from './bind/locate.ts';
 import type { ShapeOf } from './bind/shape.ts';
 import { deal } from './deal.ts';
+import { obtain } from './keyed.ts';
 import type { Policy } from './request.ts';
 import type { Host } from './slots.ts';
 
@@ -16,8 +17,7 @@ export function renumber(vpids: Int32Array, hosts: readonly Host[], policy: Poli
   const roundsOf = ({ machine, ranks }: Host): number[] => {
     const shape = shapeOf(machine);
     const key = `${shape.id} ${ranks}`;
-    if (!known.has(key)) known.set(key, locate(shape, ranks, policy).map((round) => round.length)); // prettier-ignore
-    return known.get(key)!;
+    return obtain(known, key, () => locate(shape, ranks, policy).map((round) => round.length));
   };
   const hands = hosts.map((host) => ({
     vpid: host.machine.vpid,

@@ -4,30 +4,36 @@ import { addressKey, type HostAddress } from '../core/host.ts';
 import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
 import type { ShapeOf } from './bind/shape.ts';
+import { obtain } from './keyed.ts';
 import type { HostList, Machine, PlacementRequest } from './request.ts';
 
 /** What one list says of one machine, and how much of that the job has taken. */
-export interface Tally {
+interface Tally {
   stated?: number;
   bare: number;
   max: number;
   taken: number;
 }
 
-/** A machine as one app finds it. Each count is of ranks that it may yet take. */
+/** The most ranks that a machine may yet take, and who says so. */
+export interface Limit {
+  readonly ranks: number;
+  readonly origin: string;
+  /** --oversubscribe does not lift it. */
+  readonly isAbsolute: boolean;
+}
+
+/** A machine as one app finds it. */
 export interface Host {
   readonly machine: Machine;
-  /** Its slots, were it idle. */
+  /** Its slots in the app's own list. */
   readonly slots: number;
   readonly free: number;
-  /** The free slots of the widest list, or of the running daemons: where ranks go when `free` is spent. */
-  readonly spare: number;
-  /** The most that is allowed. */
-  readonly limit: number;
-  /** The list that sets `limit`. */
-  readonly limitedBy: string;
   /** Its slots in the widest list, or among running daemons. */
   readonly wholeSlots: number;
+  /** Those of them that are free: where ranks go once `free` is spent. */
+  readonly spare: number;
+  readonly limit: Limit;
   readonly tallies: readonly Tally[];
   ranks: number;
 }
@@ -65,14 +71,12 @@ export class Slots {
     });
   }
 
-  private talliesOf(list: HostList): Map<Machine, Tally> {
-    let tallies = this.tallied.get(list);
-    if (tallies) return tallies;
-    this.tallied.set(list, (tallies = new Map<Machine, Tally>()));
+  private tally(list: HostList): Map<Machine, Tally> {
+    const tallies = new Map<Machine, Tally>();
     this.machinesOf(list).forEach((machine, index) => {
       if (!machine) return;
       const { slots, maxSlots = Infinity } = list.entries[index]!;
-      const tally = tallies.get(machine) ?? tallies.set(machine, { bare: 0, max: 0, taken: 0 }).get(machine)!;
+      const tally = obtain(tallies, machine, (): Tally => ({ bare: 0, max: 0, taken: 0 }));
       if (slots === undefined) tally.bare++;
       else tally.stated = (tally.stated ?? 0) + slots;
       tally.max += maxSlots;
@@ -80,60 +84,58 @@ export class Slots {
     return tallies;
   }
 
+  private talliesOf(list: HostList): Map<Machine, Tally> {
+    return obtain(this.tallied, list, () => this.tally(list));
+  }
+
+  /** Goes from the widest list to the app's own. Each may change the count, but not past a stated one. */
   private hostOf(machine: Machine, lists: readonly HostList[]): Host {
-    const { oversubscribe, defaultSlots = 'hwthread', cpusPerRank, spread } = this.request.policy;
+    const { oversubscribe, defaultSlots = 'hwthread', cpusPerRank, spread, pins } = this.request.policy;
     const shape = this.shapeOf(machine);
     const tallies = lists.map(
       (list) => this.talliesOf(list).get(machine) ?? { bare: 1, max: Infinity, taken: 0 },
     );
     // No list can offer more ranks of several CPUs than the CPUs allow.
     const mostSlots = cpusPerRank ? Math.max(1, Math.floor(shape.cpus.length / cpusPerRank)) : Infinity;
+    // One rank for each line is all that a sequence asks, so its counts do not matter.
+    const mayEnforce = !oversubscribe && (spread.kind !== 'seq' || pins !== undefined);
     let slots = typeof defaultSlots === 'number' ? defaultSlots : shape.objects(defaultSlots).length;
-    let [free, spare, wholeSlots, ceiling] = [Infinity, Infinity, 0, Infinity];
-    let [limit, limitedBy] = [MAX_RANKS_PER_HOST - machine.busy, 'the most that one host can run'];
+    let [free, spare, wholeSlots, ceiling] = [0, 0, 0, Infinity];
+    let limit: Limit = {
+      ranks: MAX_RANKS_PER_HOST - machine.busy,
+      origin: 'the limit for one host',
+      isAbsolute: true,
+    };
+    const tighten = (ranks: number, origin: string, isAbsolute: boolean): void => {
+      if (ranks < limit.ranks) limit = { ranks: Math.max(0, ranks), origin, isAbsolute };
+    };
 
     lists.forEach((list, depth) => {
       const { stated, bare, max, taken } = tallies[depth]!;
       const isWhole = depth === 0 || list.standing;
       const used = taken + (isWhole ? machine.busy : 0);
-      const counts = stated !== undefined || bare > 1 || list.bare === 'one';
-      if (counts) slots = Math.min((stated ?? 0) + bare, ceiling);
-      if (stated !== undefined) ceiling = slots;
-      if (counts || isWhole) free = Math.min(slots, mostSlots) - used;
+      const hasCount = stated !== undefined || bare > 1 || list.bare === 'one';
+      if (max < Infinity) tighten(max - used, `max_slots in ${list.origin}`, true);
+      if (!hasCount && !isWhole) return;
+      if (hasCount) slots = Math.min((stated ?? 0) + bare, ceiling);
+      const isStated = hasCount ? stated !== undefined : typeof defaultSlots === 'number';
+      if (isStated) ceiling = slots;
+      if (mayEnforce && (isStated || oversubscribe === false)) tighten(slots - used, list.origin, false);
+      free = Math.min(slots, mostSlots) - used;
       if (isWhole) [spare, wholeSlots] = [free, slots];
-
-      // One rank for each line is all that a sequence asks, so its counts do not matter.
-      const isStated = stated !== undefined || (depth === 0 && !counts && typeof defaultSlots === 'number');
-      const enforced = oversubscribe === undefined ? isStated : !oversubscribe && (counts || isWhole);
-      const exempt = spread.kind === 'seq' && !this.request.policy.pins;
-      const allowed = Math.min(max, enforced && !exempt ? slots : Infinity) - used;
-      if (allowed < limit)
-        [limit, limitedBy] = [allowed, max - used === allowed ? `max_slots in ${list.origin}` : list.origin];
     });
-    limit = Math.max(0, limit);
-    spare = Math.min(spare, limit);
-    free = Math.min(free, machine.busy > 0 ? spare : limit);
-    return {
-      machine,
-      slots: Math.min(slots, mostSlots),
-      free,
-      spare,
-      limit,
-      limitedBy,
-      wholeSlots,
-      tallies,
-      ranks: 0,
-    };
+    spare = Math.min(spare, limit.ranks);
+    free = Math.min(free, machine.busy > 0 ? spare : limit.ranks);
+    return { machine, slots: Math.min(slots, mostSlots), free, wholeSlots, spare, limit, tallies, ranks: 0 };
   }
 
   /** The hosts that an app may use, in order. */
   hostsFor(indexes: readonly number[]): Host[] {
     const lists = indexes.map((index) => this.request.lists[index]!);
-    const last = lists.at(-1)!;
-    const lost = last.standing ? -1 : this.machinesOf(last).indexOf(undefined);
-    if (lost >= 0)
-      throw new UserError(`${last.origin} names ${last.entries[lost]!.address.name}, whose daemon is lost`);
-    const machines = [...this.talliesOf(last).keys()];
+    const own = lists.at(-1)!;
+    const lost = own.standing ? undefined : own.entries[this.machinesOf(own).indexOf(undefined)];
+    if (lost) throw new UserError(`${own.origin} names ${lost.address.name}, whose daemon is lost`);
+    const machines = [...this.talliesOf(own).keys()];
     const usable = machines.filter(({ isLocal }) => !(isLocal && this.request.policy.noLocal));
     if (usable.length === 0)
       throw new UserError(machines.length > 0 ? '--nolocal leaves no host to run on' : 'every host is lost');

@@ -4,7 +4,7 @@ import { readable, type ByteText } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Command } from '../../core/world.ts';
 import { pathFrom } from '../../rmaps/lines.ts';
-import type { Context } from './placement.ts';
+import type { Context } from './context.ts';
 import { has, splitPair, valueOf, valuesOf, type Given, type Part } from './scan.ts';
 import { isOurs } from './settings.ts';
 

@@ -5,7 +5,7 @@ import { parseRanges } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { PresentOptions } from '../../iof/present/options.ts';
 import { pathFrom } from '../../rmaps/lines.ts';
-import type { Context } from './placement.ts';
+import type { Context } from './context.ts';
 import { has, valueOf, valuesOf, type Given } from './scan.ts';
 
 /** The words of Open MPI 5's --output and --display, with the value of each that has one. */
@@ -39,11 +39,9 @@ function destinationsOf(
   { options, cwd }: Context,
   directives: Map<string, ByteText>,
 ): Pick<PresentOptions, 'files' | 'patterns'> {
-  const [, named, qualifiers = ''] =
-    /^(.*?)((?::(?:nojobid|nocopy)(?:,(?:nojobid|nocopy))*)*)$/is.exec(
-      valueOf(options, 'output-filename') ?? '\0',
-    ) ?? [];
-  const directory = named === '\0' ? directives.get('directory=') : named;
+  const given = valueOf(options, 'output-filename');
+  const qualifiers = /(?::no(?:jobid|copy)(?:,no(?:jobid|copy))*)+$/i.exec(given ?? '')?.[0] ?? '';
+  const directory = given?.slice(0, given.length - qualifiers.length) ?? directives.get('directory=');
   const prefix = directives.get('filename=');
   const [stdout, stderr] = [valueOf(options, 'outfile-pattern'), valueOf(options, 'errfile-pattern')];
   if ([directory, prefix, stdout ?? stderr].filter((path) => path !== undefined).length > 1)

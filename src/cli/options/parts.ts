@@ -56,7 +56,9 @@ function checkAgreement(parts: readonly Part[]): void {
 
 export function findParts(scanner: Scanner, written: readonly Part[], cwd: ByteText): Parts {
   const { options, argv } = written[0]!;
-  const appfile = valueOf(written.flatMap((part) => part.options), 'app'); // prettier-ignore
+  const appfile = valueOf(options, 'app');
+  if (written.slice(1).some((part) => has(part.options, 'app')))
+    throw new UserError('--app cannot follow a program');
   const needsNone = appfile !== undefined ? '--app' : has(options, 'check-links') && '--check-links';
   if (needsNone && (argv.length > 0 || written.length > 1))
     throw new UserError(`${needsNone} takes no program, but "${readable(argv[0] ?? ':')}" follows it`);

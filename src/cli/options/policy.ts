@@ -15,7 +15,8 @@ import {
   type MapBy,
 } from '../../rmaps/policy.ts';
 import type { Policy, Spread } from '../../rmaps/request.ts';
-import { has, valueOf, type Given } from './scan.ts';
+import type { Context } from './context.ts';
+import { valueOf } from './scan.ts';
 import type { Settings } from './settings.ts';
 
 export interface PolicyChoice {
@@ -77,15 +78,16 @@ function parseDefaultSlots(text: string): Policy['defaultSlots'] {
   return level;
 }
 
-function checkBinding({ bindTo, cpusPerRank, cpuSet }: Policy): void {
-  if (bindTo?.to === 'ordered' && !cpuSet) throw new UserError('--bind-to cpu-list needs --cpu-list');
+function checkBinding({ bindTo, cpusPerRank, cpuSet }: Policy, isList = false): void {
+  if ((isList || bindTo?.to === 'ordered') && !cpuSet)
+    throw new UserError('--bind-to cpu-list needs --cpu-list');
   if (cpusPerRank && bindTo && !['core', 'hwthread', 'none'].includes(bindTo.to))
     throw new UserError(
       `PE=${cpusPerRank} binds ranks to cores or hardware threads, but --bind-to asks for ${bindTo.to}`,
     );
 }
 
-export function choosePolicy(options: readonly Given[], settings: Settings, isHydra: boolean): PolicyChoice {
+export function choosePolicy({ options, settings }: Context, isHydra: boolean): PolicyChoice {
   const mapping = settings.parsed(MAP_BY, parseMapBy) ?? {};
   const binding = settings.parsed('hwloc_base_binding_policy', parseBindTo);
   const givenPpn = valueOf(options, 'ppn');
@@ -94,7 +96,7 @@ export function choosePolicy(options: readonly Given[], settings: Settings, isHy
       ? undefined
       : parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), '-ppn', readable(givenPpn));
   const counted = chooseSpread(settings, mapping, ppn);
-  const byHydra: Spread = { kind: isHydra || has(options, 'hosts', 'f') ? 'cycle' : 'fill' };
+  const byHydra: Spread = { kind: isHydra ? 'cycle' : 'fill' };
   const spread = counted === 'rankfile' ? ({ kind: 'seq' } as const) : (counted ?? mapping.spread ?? byHydra);
   let rankBy = settings.parsed('rmaps_base_ranking_policy', parseRankBy);
   // `-N 2 --map-by node` takes its counts from the one and its order from the other.
@@ -119,12 +121,21 @@ export function choosePolicy(options: readonly Given[], settings: Settings, isHy
     cpuSet: mapping.cpuSet ?? settings.parsed('hwloc_base_cpu_list', parseCpuSet),
     defaultSlots: settings.parsed('orte_set_default_slots', parseDefaultSlots),
   };
-  checkBinding(policy);
+  checkBinding(policy, binding?.isList);
   const file = mapping.file === undefined ? undefined : toByteText(mapping.file);
   return {
     policy,
     rankfile: counted === 'rankfile' ? (file ?? settings.bytes('rmaps_rank_file_path')) : undefined,
     sequenceFile: counted === 'rankfile' ? undefined : file,
-    isChosen: Boolean(counted ?? mapping.mapBy ?? policy.cpusPerRank ?? rankBy ?? bindTo ?? policy.cpuSet),
+    isChosen: [
+      counted,
+      mapping.mapBy,
+      policy.cpusPerRank,
+      rankBy,
+      bindTo,
+      policy.cpuSet,
+      policy.oversubscribe,
+      policy.noLocal,
+    ].some(Boolean),
   };
 }

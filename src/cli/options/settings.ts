@@ -125,7 +125,7 @@ export class Settings {
     const setting = this.ours.get(name);
     if (!setting) return undefined;
     const text = readable(setting.value).trim();
-    return within(() => `${setting.source} ${text === '' ? '""' : text}`, () => parse(text)); // prettier-ignore
+    return within(`${setting.source} ${text === '' ? '""' : text}`, () => parse(text));
   }
 
   sourceOf(name: ParamName): string {

@@ -26,9 +26,11 @@ export class JsonLines {
   private records({ world, rank, host }: OutputSource, stream: StreamName, bytes: Buffer): Buffer {
     const time = this.timestamp ? new Date().toISOString() : undefined;
     const opening = `${JSON.stringify({ time, job: world + 1, rank, host, stream }).slice(0, -1)},"text":`;
-    const lines = isUtf8(bytes)
-      ? bytes.toString().split('\n').map((line) => JSON.stringify(line)) // prettier-ignore
-      : bytes.toString('latin1').split('\n').map((line) => fieldsOf(Buffer.from(line, 'latin1'))); // prettier-ignore
+    const isText = isUtf8(bytes);
+    const lines = bytes
+      .toString(isText ? 'utf8' : 'latin1')
+      .split('\n')
+      .map((line) => (isText ? JSON.stringify(line) : fieldsOf(Buffer.from(line, 'latin1'))));
     const rest = lines.pop();
     const whole = lines.length > 0 ? `${opening}${lines.join(`}\n${opening}`)}}\n` : '';
     return Buffer.from(rest === '""' ? whole : `${whole}${opening}${rest},"partial":true}\n`);

@@ -56,8 +56,8 @@ export function createPresenter(options: PresentOptions, emit: Emit): Presenter 
         copy === undefined ? undefined : pathOf(options, source, options.mergeStderr ? 'stdout' : stream);
       if (path !== undefined) {
         worldSizes.set(source.world, source.worldSize);
-        const format = formats.get(path) ?? formats.set(path, createFormat(options)).get(path)!;
-        files.write(path, format(source, stream, bytes));
+        if (!formats.has(path)) formats.set(path, createFormat(options));
+        files.write(path, formats.get(path)!(source, stream, bytes));
       }
       if (path === undefined || copy) terminal.write(source, stream, bytes);
     },

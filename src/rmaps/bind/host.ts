@@ -1,8 +1,9 @@
 // Chooses the CPUs of one host's ranks.
 
 import { UserError } from '../../core/user-error.ts';
+import { obtain } from '../keyed.ts';
 import type { BindingRule, Level, Policy } from '../request.ts';
-import { locate, mappedLevel } from './locate.ts';
+import { inRankOrder, locate, mappedLevel, overlapping } from './locate.ts';
 import type { CpuIndexes, Shape } from './shape.ts';
 
 export interface HostToBind {
@@ -11,26 +12,29 @@ export interface HostToBind {
   readonly ranks: number;
   /** By CPU: whether another job's rank is bound to it. */
   readonly busy: readonly boolean[];
-  /** How many ranks the default shares must leave room for, these included. */
-  readonly sharers: number;
+  /** The ranks of other jobs there, bound or not. */
+  readonly others: number;
+  /** The slots that jobs side by side share there, so that the default shares leave room for them all. */
+  readonly sharedSlots: number;
 }
 
 /** By local rank. Undefined leaves them all unbound. */
 type Bound = readonly CpuIndexes[] | undefined;
 
 /** Equal runs of the idle CPUs, spaced evenly so that each package and its memory get their part. */
-function equalShares({ shape, ranks, busy, sharers }: HostToBind): Bound {
+function equalShares({ shape, ranks, busy, others, sharedSlots }: HostToBind, policy: Policy): Bound {
   const idle = shape.objects('node')[0]!.filter((cpu) => !busy[cpu]);
-  if (ranks > idle.length) return undefined;
+  if (ranks > idle.length || ranks + others > shape.cpus.length) return undefined;
+  const sharers = Math.max(ranks + others, sharedSlots);
   const share = Math.max(
     1,
     Math.min(Math.floor(shape.cpus.length / sharers), Math.floor(idle.length / ranks)),
   );
-  const stride = sharers > ranks ? share : idle.length / ranks;
-  return Array.from({ length: ranks }, (_, rank) => {
-    const first = Math.floor(rank * stride + 1e-9);
+  const shares = Array.from({ length: ranks }, (_, rank) => {
+    const first = sharers > ranks ? rank * share : Math.floor((rank * idle.length) / ranks);
     return idle.slice(first, first + share);
   });
+  return inRankOrder(shape, shares, policy).flat();
 }
 
 interface Attempt {
@@ -55,13 +59,10 @@ function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: num
   const bound = locate(shape, ranks, policy, busy)
     .flat()
     .map((place) => {
-      if (!near.has(place)) {
-        const inPlace = new Set(place);
-        near.set(place, objects.filter(({ cpus }) => cpus.some((cpu) => inPlace.has(cpu)))); // prettier-ignore
-      }
+      const targets = obtain(near, place, () => overlapping(objects, place, ({ cpus }) => cpus));
       const cpus: number[] = [];
       for (let taken = 0; taken < take; taken++) {
-        const target = near.get(place)!.reduce((best, next) => (loadOf(next) < loadOf(best) ? next : best));
+        const target = targets.reduce((best, next) => (loadOf(next) < loadOf(best) ? next : best));
         if (++target.ranks > target.cpus.length) overloaded = true;
         cpus.push(...target.cpus);
       }
@@ -104,7 +105,7 @@ function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: Bi
 
 export function bindHost(host: HostToBind, policy: Policy): Bound {
   const rule = bindingRuleOf(policy);
-  const bound = rule ? bindByRule(host, policy, rule) : equalShares(host);
+  const bound = rule ? bindByRule(host, policy, rule) : equalShares(host, policy);
   // Ranks stay inside --cpu-set even when they get no CPUs of their own.
   return bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(host.shape.objects('node')[0]!));
 }

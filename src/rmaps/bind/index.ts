@@ -4,6 +4,7 @@ import type { Vpid } from '../../core/ids.ts';
 import { contains, formatRanges, intersect, parseRanges, toRanges } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Binding } from '../../core/world.ts';
+import { groupBy, obtain } from '../keyed.ts';
 import { within } from '../lines.ts';
 import type { Mapping } from '../map.ts';
 import type { Machine, Pins, Policy } from '../request.ts';
@@ -29,16 +30,16 @@ function pinAll(
   shapeOf: ShapeOf,
 ): Map<Vpid, CpuLists> {
   const lists = new Map([...hosts.keys()].map((vpid) => [vpid, [] as (string | null)[]]));
-  const known = new Map<string, string>();
+  const known = new Map<Shape, Map<string, string>>();
   vpids.forEach((vpid, rank) => {
     const { machine } = hosts.get(vpid)!;
     const [shape, slot] = [shapeOf(machine), pins.slots[rank]!];
-    const key = `${shape.id} ${slot}`;
-    if (slot !== '' && !known.has(key)) {
-      const where = (): string => `${pins.origin}: rank ${rank} cannot have slot=${slot} on ${machine.name}`;
-      known.set(key, within(where, () => pinnedList(slot, pins, shape, policy))); // prettier-ignore
-    }
-    lists.get(vpid)!.push(known.get(key) ?? null);
+    const find = (): string =>
+      within(`${pins.origin}: rank ${rank} cannot have slot=${slot} on ${machine.name}`, () =>
+        pinnedList(slot, pins, shape, policy),
+      );
+    const onShape = obtain(known, shape, () => new Map<string, string>());
+    lists.get(vpid)!.push(slot === '' ? null : obtain(onShape, slot, find));
   });
   return lists;
 }
@@ -49,14 +50,16 @@ function bindAll({ hosts }: Mapping, policy: Policy, shapeOf: ShapeOf): Map<Vpid
   for (const [vpid, { machine, ranks, sharedSlots }] of hosts) {
     if (ranks === 0) continue;
     const shape = shapeOf(machine);
-    const sharers = Math.max(ranks + machine.busy, sharedSlots);
-    const key = `${shape.id} ${ranks} ${sharers} ${formatRanges(machine.busyCpus)}`;
-    if (!known.has(key)) {
-      const busy = shape.cpus.map(({ threads }) => threads.some((id) => contains(machine.busyCpus, id)));
-      const bound = bindHost({ name: machine.name, shape, ranks, busy, sharers }, policy) ?? [];
-      known.set(key, bound.map((cpus) => listOf(cpus.flatMap((cpu) => shape.cpus[cpu]!.threads)))); // prettier-ignore
-    }
-    lists.set(vpid, known.get(key)!);
+    const { name, busy: others, busyCpus } = machine;
+    const find = (): CpuLists => {
+      const busy = shape.cpus.map(({ threads }) => threads.some((id) => contains(busyCpus, id)));
+      const bound = bindHost({ name, shape, ranks, busy, others, sharedSlots }, policy) ?? [];
+      return bound.map((cpus) => listOf(cpus.flatMap((cpu) => shape.cpus[cpu]!.threads)));
+    };
+    lists.set(
+      vpid,
+      obtain(known, `${shape.id} ${ranks} ${others} ${sharedSlots} ${formatRanges(busyCpus)}`, find),
+    );
   }
   return lists;
 }
@@ -65,13 +68,10 @@ export function bind(mapping: Mapping, policy: Policy, shapeOf: ShapeOf): Bindin
   const { pins } = policy;
   const lists = pins ? pinAll(mapping, pins, policy, shapeOf) : bindAll(mapping, policy, shapeOf);
   const keys = new Map<CpuLists, string>();
-  const groups = new Map<string, { cpus: CpuLists; vpids: Vpid[] }>();
-  for (const [vpid, cpus] of lists) {
-    const key = keys.get(cpus) ?? keys.set(cpus, cpus.join(' ')).get(cpus)!;
-    if (key.trim() !== '')
-      (groups.get(key) ?? groups.set(key, { cpus, vpids: [] }).get(key)!).vpids.push(vpid);
-  }
-  return [...groups.values()].map(({ cpus, vpids }) => ({ vpids: toRanges(vpids), cpus }));
+  const alike = groupBy(lists, ([, cpus]) => obtain(keys, cpus, () => cpus.join(' ')));
+  return [...alike.values()]
+    .map((hosts) => ({ vpids: toRanges(hosts.map(([vpid]) => vpid)), cpus: hosts[0]![1] }))
+    .filter(({ cpus }) => cpus.some(Boolean));
 }
 
 /** Whether ranks that are meant to have CPUs to themselves were given another job's. */

@@ -28,12 +28,20 @@ function mapToObjects(shape: Shape, count: number, policy: Policy, busy: readonl
   return places;
 }
 
+export function overlapping<Item>(
+  items: readonly Item[],
+  cpus: CpuIndexes,
+  cpusOf: (item: Item) => CpuIndexes,
+): Item[] {
+  const wanted = new Set(cpus);
+  return items.filter((item) => cpusOf(item).some((cpu) => wanted.has(cpu)));
+}
+
 /** Goes round the objects, each taking the next rank that was mapped to any of its CPUs. */
 function rankRound(objects: readonly CpuIndexes[], places: readonly CpuIndexes[]): CpuIndexes[][] {
   const waiting = new Map<CpuIndexes, number>();
   for (const place of places) waiting.set(place, (waiting.get(place) ?? 0) + 1);
-  const distinct = [...waiting.keys()];
-  const near = objects.map((object) => distinct.filter((place) => object.some((cpu) => place.includes(cpu))));
+  const near = objects.map((object) => overlapping([...waiting.keys()], object, (place) => place));
   const rounds: CpuIndexes[][] = [];
   for (let left = places.length; left > 0; left -= rounds.at(-1)!.length) {
     rounds.push([]);
@@ -50,16 +58,21 @@ function rankRound(objects: readonly CpuIndexes[], places: readonly CpuIndexes[]
   return rounds;
 }
 
-/** The CPUs to which each of a host's ranks is mapped, by local rank, in the rounds of its numbering. */
+/** Puts the places of a host's ranks in the order of their local ranks, in the rounds of that numbering. */
+export function inRankOrder(shape: Shape, places: CpuIndexes[], policy: Policy): CpuIndexes[][] {
+  // Ranks that span the hosts' objects are numbered object by object, as Open MPI numbers them.
+  const { by, span } = policy.rankBy ?? { by: policy.spread.kind === 'span' ? 'fill' : 'slot', span: false };
+  if (by === 'fill') return [places.sort((a, b) => a[0]! - b[0]!)];
+  if (by === 'node' || (by === 'slot' && !span)) return [places];
+  return rankRound(shape.objects(by === 'slot' ? mappedLevel(policy) : by), places);
+}
+
+/** The CPUs to which each of a host's ranks is mapped. */
 export function locate(
   shape: Shape,
   count: number,
   policy: Policy,
   busy: readonly boolean[] = [],
 ): CpuIndexes[][] {
-  const places = mapToObjects(shape, count, policy, busy);
-  const { by = 'slot', span = false } = policy.rankBy ?? {};
-  if (by === 'fill') return [places.sort((a, b) => a[0]! - b[0]!)];
-  if (by === 'node' || (by === 'slot' && !span)) return [places];
-  return rankRound(shape.objects(by === 'slot' ? mappedLevel(policy) : by), places);
+  return inRankOrder(shape, mapToObjects(shape, count, policy, busy), policy);
 }

@@ -3,6 +3,7 @@
 import { contains, parseRanges, subtract, toRanges, type Ranges } from '../../core/ranges.ts';
 import type { Topology } from '../../core/topology.ts';
 import { UserError } from '../../core/user-error.ts';
+import { groupBy } from '../keyed.ts';
 import type { Pins } from '../request.ts';
 import { cpusOf } from './shape.ts';
 
@@ -42,14 +43,9 @@ export function pinnedCpus(
     }
     if (!cores)
       return choose(all, first!, hwthreads ? 'hardware thread' : 'core').flatMap((cpu) => cpu.threads);
-    return choose([...new Set(topology.map((core) => core.package))], first!, 'package')
-      .flatMap((index) =>
-        choose(
-          topology.filter((core) => core.package === index),
-          cores,
-          'core',
-        ),
-      ) // prettier-ignore
+    const packages = [...groupBy(topology, (core) => core.package).values()];
+    return choose(packages, first!, 'package')
+      .flatMap((inPackage) => choose(inPackage, cores, 'core'))
       .flatMap((core) => choose(core.cpus, threads, 'hardware thread'));
   });
 }

@@ -3,6 +3,7 @@
 
 import type { Core, Topology } from '../../core/topology.ts';
 import { UserError } from '../../core/user-error.ts';
+import { groupBy, obtain } from '../keyed.ts';
 import type { Level, Machine, Policy } from '../request.ts';
 
 /** Indexes into a shape's `cpus`. */
@@ -52,16 +53,9 @@ export class Shape {
   }
 
   objects(level: Level): readonly CpuIndexes[] {
-    let objects = this.levels.get(level);
-    if (!objects) {
-      const held = new Map<unknown, number[]>();
-      this.cpus.forEach((cpu, index) => {
-        const holder = holderOf(cpu, level);
-        (held.get(holder) ?? held.set(holder, []).get(holder)!).push(index);
-      });
-      this.levels.set(level, (objects = [...held.values()]));
-    }
-    return objects;
+    return obtain(this.levels, level, () => [
+      ...groupBy(this.cpus.keys(), (index) => holderOf(this.cpus[index]!, level)).values(),
+    ]);
   }
 }
 
@@ -81,7 +75,7 @@ export function createShapes(policy: Policy): ShapeOf {
     let shape = byTopology.get(topology);
     if (shape) return shape;
     const digest = topology.reduce((sum, core) => (Math.imul(sum, 31) + core.cpus[0]! + 1) | 0, 0);
-    const alike = byDigest.get(digest) ?? byDigest.set(digest, []).get(digest)!;
+    const alike = obtain(byDigest, digest, () => []);
     shape = alike.find(
       ({ topology: known }) =>
         known.length === topology.length && known.every((core, index) => isSameCore(core, topology[index]!)),

@@ -6,7 +6,7 @@ import { MAX_HOSTS } from '../../core/limits.ts';
 import { parseRanges } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, userFile, within, withoutComment } from '../lines.ts';
-import { addMention, parseSlots, type WrittenList } from './mention.ts';
+import { addEntry, addMention, parseSlots, type WrittenList } from './mention.ts';
 import type { PinnedRanks } from './rankfile.ts';
 
 type Add = (host: string, slots: string | undefined) => void;
@@ -27,19 +27,11 @@ function expandCounts(text: string): string[] {
 const readSlurm: Reader = (environment, _cwd, add) => {
   const nodes = environment.SLURM_JOB_NODELIST || environment.SLURM_NODELIST;
   if (!nodes) return;
-  const hosts = within(
-    () => 'SLURM_JOB_NODELIST',
-    () => expandHosts(readable(nodes)),
-  );
+  const hosts = within('SLURM_JOB_NODELIST', () => expandHosts(readable(nodes)));
   // Inside a step on part of the allocation, the task counts are the step's.
   const given = ['SLURM_TASKS_PER_NODE', 'SLURM_JOB_CPUS_PER_NODE'].filter((name) => environment[name]);
   const counts = given
-    .map((name) =>
-      within(
-        () => name,
-        () => expandCounts(environment[name]!),
-      ),
-    ) // prettier-ignore
+    .map((name) => within(name, () => expandCounts(environment[name]!)))
     .find((list) => list.length === hosts.length);
   if (given.length > 0 && !counts)
     throw new UserError(`${given[0]} does not give one count for each of the ${hosts.length} hosts`);
@@ -80,7 +72,7 @@ const SCHEDULERS = {
 } as const;
 
 /** `selection` is the `ras` parameter: the components to use, or after `^` those to leave out. */
-export function isSelected(component: string, selection: string): boolean {
+function isSelected(component: string, selection: string): boolean {
   return selection === '' || selection.split(/[\^,]/).includes(component) !== selection.startsWith('^');
 }
 
@@ -95,14 +87,11 @@ export function readAllocation(
     const list: WrittenList = { origin, entries: [], excluded: [], bare: 'all', implicit: true };
     let previous = '';
     const add: Add = (host, slots) => {
-      if (`${host} ${slots}` === previous) return void list.entries.push(list.entries.at(-1)!);
+      if (`${host} ${slots}` === previous) return addEntry(list, list.entries.at(-1)!);
       addMention(list, host, slots === undefined ? {} : { slots: parseSlots(`the count of ${host}`, slots) });
       previous = `${host} ${slots}`;
     };
-    within(
-      () => origin,
-      () => read(environment, cwd, add),
-    );
+    within(origin, () => read(environment, cwd, add));
     if (list.entries.length > 0) return list;
   }
   return undefined;

@@ -3,7 +3,8 @@
 import { integer, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, withoutComment, type UserFile } from '../lines.ts';
-import { addMention, checkUser, parseSlots, splitMentions } from './mention.ts';
+import type { HostEntry } from '../request.ts';
+import { addEntry, addMention, checkUser, parseSlots, splitMentions } from './mention.ts';
 import type { HostFields, WrittenList } from './mention.ts';
 
 function parseField(word: string): HostFields {
@@ -36,13 +37,14 @@ function addLine(list: WrittenList, line: string): void {
 
 export function readHostfile(file: UserFile): WrittenList {
   const list: WrittenList = { origin: file.origin, entries: [], excluded: [], bare: 'all' };
-  let [previous, added] = ['', list.entries];
+  // A scheduler's file repeats a host's line for each of its slots.
+  const known = new Map<string, HostEntry>();
   eachLine(file, (line) => {
-    // A scheduler's file repeats a host's line for each of its slots.
-    if (line === previous && added.length === 1) return void list.entries.push(added[0]!);
+    const entry = known.get(line);
+    if (entry) return addEntry(list, entry);
     const before = list.entries.length;
-    addLine(list, withoutComment(line.replace(/(?<=\w:)\/\//, '/')));
-    [previous, added] = [line, list.entries.slice(before)];
+    addLine(list, withoutComment(line));
+    if (list.entries.length === before + 1) known.set(line, list.entries[before]!);
   });
   if (list.entries.length + list.excluded.length === 0) throw new UserError(`${file.origin} names no host`);
   return list;

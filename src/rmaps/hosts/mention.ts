@@ -5,6 +5,7 @@ import { expandHosts } from '../../core/hostlist.ts';
 import { MAX_RANKS, MAX_RANKS_PER_HOST } from '../../core/limits.ts';
 import { integer, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
+import { within } from '../lines.ts';
 import type { HostEntry, HostList } from '../request.ts';
 
 /** A list as it was written, before it is checked against the list that it narrows. */
@@ -24,9 +25,10 @@ export interface HostFields {
 const MAX_MENTIONS = MAX_RANKS / 8;
 
 // Names reach ssh's command line and its ProxyCommand, so nothing that a shell or getopt reads may be in one.
-const NAME = /^(?![-+])[\w.+%/:\u00a1-\u1fff\u3001-\ufefe-]{1,255}$/;
+const NAME = /^(?![-+])[\w.+%:\u00a1-\u1fff\u3001-\ufefe-]{1,255}$/;
 const USER = /^(?!-)[\w.@+\\\u00a1-\u1fff\u3001-\ufefe-]{1,255}$/;
 const IPV6 = /^(?=.*::|(?:[^:]*:){6})(?:[\da-f]{0,4}:){2,7}(?:[\da-f]{0,4}|[\d.]{7,15})(?:%[\w.-]+)?$/i;
+const ALL_SLOTS = /:(\*|auto)$/;
 export const RELATIVE_HOST = /^\+n(\d+)$/i;
 
 export function parseSlots(source: string, given: string): number {
@@ -48,24 +50,34 @@ function splitCount(text: string): [names: string[], count: string | undefined] 
   return [/[[\]]/.test(pattern) ? expandHosts(pattern) : [pattern], count];
 }
 
+function checkRoom({ entries, excluded }: WrittenList): void {
+  if (entries.length + excluded.length >= MAX_MENTIONS)
+    throw new UserError(`hosts are named more than ${MAX_MENTIONS} times`);
+}
+
+export function addEntry(list: WrittenList, entry: HostEntry): void {
+  checkRoom(list);
+  list.entries.push(entry);
+}
+
 export function addMention(list: WrittenList, mention: string, fields: HostFields = {}): void {
   const [, negation, user, text = ''] = /^(!?\^)?(?:(.*)@)?(.*)$/s.exec(mention)!;
   const [names, count] = splitCount(text);
   const all = { ...fields };
   if (user !== undefined) all.user = checkUser(user);
-  if (count !== undefined && count !== '*') all.slots = parseSlots(`the count in "${mention}"`, count);
+  if (count !== undefined && !ALL_SLOTS.test(mention))
+    all.slots = parseSlots(`the count in "${mention}"`, count);
   if ((fields.slots ?? all.slots) !== all.slots || (fields.user ?? all.user) !== all.user)
     throw new UserError(`"${mention}" disagrees with the rest of its line`);
   const { maxSlots, slots = maxSlots, ...login } = all;
   if (slots! > maxSlots!) throw new UserError(`max_slots=${maxSlots} is less than slots=${slots}`);
-  if (list.entries.length + list.excluded.length + names.length > MAX_MENTIONS)
-    throw new UserError(`hosts are named more than ${MAX_MENTIONS} times`);
 
   const counts = { ...(slots !== undefined && { slots }), ...(maxSlots !== undefined && { maxSlots }) };
   for (const name of names) {
     if (!NAME.test(name) && !RELATIVE_HOST.test(name))
       throw new UserError(`${JSON.stringify(name)} is not a host name`);
     const address: HostAddress = { name, ...login };
+    checkRoom(list);
     if (negation) list.excluded.push(name);
     else list.entries.push({ address, ...counts });
   }
@@ -82,8 +94,12 @@ export function parseHostOption(origin: string, text: string): WrittenList {
   const mentions = splitMentions(text);
   // Open MPI's "!^" negates the whole list.
   const negation = text.startsWith('!^') ? '^' : '';
-  for (const mention of mentions) addMention(list, negation + mention.replace(/^!\^/, ''));
-  if (mentions.length === 0) throw new UserError('no host is named');
-  const wantsAll = list.entries.length === 1 || mentions.every((mention) => mention.endsWith(':*'));
-  return wantsAll ? { ...list, bare: 'all' } : list;
+  within(origin, () => {
+    for (const mention of mentions) addMention(list, negation + mention.replace(/^!\^/, ''));
+  });
+  if (mentions.length === 0) throw new UserError(`${origin} names no host`);
+  const wantsAll = mentions.some((mention) => ALL_SLOTS.test(mention));
+  if (wantsAll && !mentions.every((mention) => /:(\d+|\*|auto)$|^!?\^/.test(mention)))
+    throw new UserError(`${origin}: beside a host with ":*", every host needs a count or ":*"`);
+  return wantsAll || list.entries.length === 1 ? { ...list, bare: 'all' } : list;
 }

@@ -4,6 +4,7 @@ import { hostname } from 'node:os';
 import { addressKey, type HostAddress } from '../../core/host.ts';
 import { foldHosts } from '../../core/hostlist.ts';
 import { UserError } from '../../core/user-error.ts';
+import { groupBy, obtain } from '../keyed.ts';
 import type { HostEntry, HostList } from '../request.ts';
 import { RELATIVE_HOST } from './mention.ts';
 
@@ -27,11 +28,7 @@ const firstLabel = (name: string): string => (/^[\d.]+$|:/.test(name) ? name : n
 
 /** Finds a host by its name; failing that, by the name with or without its domain, or as this host. */
 function finderIn(known: readonly HostAddress[]): (wanted: string) => readonly HostAddress[] {
-  const byLabel = new Map<string, HostAddress[]>();
-  for (const address of known) {
-    const label = firstLabel(address.name.toLowerCase());
-    (byLabel.get(label) ?? byLabel.set(label, []).get(label)!).push(address);
-  }
+  const byLabel = groupBy(known, ({ name }) => firstLabel(name.toLowerCase()));
   const find = (wanted: string): HostAddress[] => {
     const label = firstLabel(wanted);
     const alike = byLabel.get(label) ?? [];
@@ -72,9 +69,9 @@ export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): Ho
   let entries: readonly HostEntry[];
   if (list.entries.length > 0) {
     const resolved = new Map<HostEntry, HostEntry>();
-    for (const entry of list.entries)
-      if (!resolved.has(entry)) resolved.set(entry, { ...entry, address: resolve(entry.address) });
-    entries = list.entries.map((entry) => resolved.get(entry)!);
+    entries = list.entries.map((entry) =>
+      obtain(resolved, entry, () => ({ ...entry, address: resolve(entry.address) })),
+    );
   } else {
     entries = known.map((address) => ({ address }));
     list.bare = 'all';

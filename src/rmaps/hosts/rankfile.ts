@@ -42,7 +42,7 @@ export function readRankfile(file: UserFile, numbering: Pins['numbering']): Pinn
     count++;
   });
   if (count === 0 || count < entries.length) {
-    const missing = Math.max(0, entries.findIndex((entry) => !entry)); // prettier-ignore
+    const missing = count && entries.findIndex((entry) => !entry);
     throw new UserError(`${file.origin} has no line for rank ${missing}`);
   }
   return { entries, pins: { origin: file.origin, numbering, slots } };

@@ -1,0 +1,103 @@
+// The lists of hosts that a command names. Each part has a chain of them: allocation, hostfile, -H, rankfile.
+
+import { readable, type ByteText } from '../../core/byte-text.ts';
+import { UserError } from '../../core/user-error.ts';
+import { readAllocation } from '../../rmaps/hosts/allocation.ts';
+import { readHostfile } from '../../rmaps/hosts/hostfile.ts';
+import { parseHostOption } from '../../rmaps/hosts/mention.ts';
+import { narrow } from '../../rmaps/hosts/narrow.ts';
+import { obtain } from '../../rmaps/keyed.ts';
+import { userFile } from '../../rmaps/lines.ts';
+import type { HostList } from '../../rmaps/request.ts';
+import type { Context } from './context.ts';
+import { has, valuesOf, type Given } from './scan.ts';
+
+/** Indexes into the lists, widest first. */
+export type Chain = readonly number[];
+
+const THIS_HOST: HostList = {
+  origin: "this host's CPUs",
+  entries: [{ address: { name: 'localhost' } }],
+  bare: 'all',
+  implicit: true,
+};
+
+export const namesHosts = (options: readonly Given[]): boolean =>
+  has(options, 'host', 'hosts', 'hostfile', 'f');
+
+function hostfileOf(options: readonly Given[]): ByteText | undefined {
+  const [path, other] = new Set(valuesOf(options, 'hostfile', 'f'));
+  if (other !== undefined)
+    throw new UserError(`give one hostfile, not both ${readable(path!)} and ${readable(other)}`);
+  return path;
+}
+
+export class HostLists {
+  readonly lists: HostList[] = [];
+  readonly allocation: HostList | undefined;
+  /** Hosts are given in Hydra's words, and so are used in its way. */
+  readonly isHydra: boolean;
+  private readonly hydraHostfile: ByteText | undefined;
+  private readonly known = new Map<string, number>();
+
+  constructor(private readonly context: Context) {
+    const { options, settings, environment, cwd } = context;
+    this.allocation = readAllocation(environment, cwd, settings.get('ras'));
+    if (!this.allocation && !namesHosts(options) && !settings.bytes('orte_default_hostfile'))
+      this.hydraHostfile = environment.HYDRA_HOST_FILE || environment.I_MPI_HYDRA_HOST_FILE || undefined;
+    this.isHydra = this.hydraHostfile !== undefined || has(options, 'hosts', 'f');
+  }
+
+  /** Adds a list that chooses from the chain's last. Parts with one `key` share the list, and its slots. */
+  extend(chain: Chain, key: string, read: () => HostList): Chain {
+    const add = (): number => {
+      const list = read();
+      // To Hydra a host with no count has one slot, which is how many ranks it takes at a time.
+      const bare = this.isHydra && chain.length === 0 && list !== this.allocation ? 'one' : list.bare;
+      return this.lists.push(narrow({ ...list, bare }, this.lists[chain.at(-1)!])) - 1;
+    };
+    return [...chain, obtain(this.known, `${chain.join()} ${key}`, add)];
+  }
+
+  private readHostfile(path: ByteText): HostList {
+    return readHostfile(userFile('hostfile', this.context.cwd, path));
+  }
+
+  private withDefaults(): Chain {
+    const { settings } = this.context;
+    const path = this.hydraHostfile ?? settings.bytes('orte_default_hostfile');
+    const hosts = settings.get('orte_default_dash_host');
+    if (path && path !== 'none')
+      return this.extend([], 'default', () => ({ ...this.readHostfile(path), implicit: true }));
+    if (!hosts) return [];
+    return this.extend([], 'default', () => ({
+      ...parseHostOption('orte_default_dash_host', hosts),
+      implicit: true,
+    }));
+  }
+
+  /**
+   * The chain of one part, which is empty if nobody named a host. What the part leaves unsaid comes from
+   * `shared`: the first part's options, or those beside --app.
+   */
+  chainOf(own: readonly Given[], shared: readonly Given[], part: number, hostfile?: ByteText): Chain {
+    const { allocation } = this;
+    let chain = allocation ? this.extend([], 'allocation', () => allocation) : [];
+    const path = hostfile ?? hostfileOf(own) ?? hostfileOf(shared);
+    if (path !== undefined) chain = this.extend(chain, `file ${path}`, () => this.readHostfile(path));
+
+    // Where there is something wider to choose from, the first part's -H chooses for that part alone.
+    const isForAll = chain.length === 0 || has(shared, 'hosts', 'app');
+    const from = namesHosts(own) || !isForAll ? own : shared;
+    const hosts = valuesOf(from, 'host', 'hosts');
+    if (hosts.length === 0) return chain.length > 0 ? chain : this.withDefaults();
+    const origin = has(from, 'hosts') ? '-hosts' : '-H';
+    return this.extend(chain, from === shared ? 'shared' : `part ${part}`, () =>
+      parseHostOption(origin, readable(hosts.join())),
+    );
+  }
+
+  orThisHost(chain: Chain): Chain {
+    return chain.length > 0 ? chain : this.extend([], 'local', () => THIS_HOST);
+  }
+}

@@ -1,0 +1,14 @@
+// Placement stays quick on large jobs by working once for each distinct case. These keep the cases.
+
+/** The value under `key`, made on first use. */
+export function obtain<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+  if (!known.has(key)) known.set(key, make());
+  return known.get(key)!;
+}
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) obtain(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
