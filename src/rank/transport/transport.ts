@@ -50,10 +50,15 @@ export interface Link {
   fetch?(key: readonly number[], into: Uint8Array, done: (fetched: boolean) => void): void;
 }
 
+export interface Route {
+  /** For btl_base_verbose. */
+  readonly why: string;
+  readonly link: (endpoint: Endpoint) => Link;
+}
+
 export interface Transport {
-  /** Why this transport does or does not join us to that rank. Both ranks come to the same answer. */
-  reaches(peer: Card): { readonly usable: boolean; readonly why: string };
-  link(peer: Card, endpoint: Endpoint): Link;
+  /** Or why this transport does not join us to that rank. Both ranks come to the same answer. */
+  route(peer: Card): Route | string;
   /** Never waits. */
   close(): void;
 }

@@ -47,17 +47,16 @@ export class Transports {
     if (peer.rank === context.card.rank) return selfLink(endpoint);
     const passedOver: string[] = [];
     for (const [name, transport] of this.opened) {
-      const { usable, why } =
-        typeof transport === 'string' ? { usable: false, why: transport } : transport.reaches(peer);
-      if (usable && typeof transport !== 'string') {
-        const reasons = [why, ...passedOver.map((reason) => `not ${reason}`)].join('; ');
+      const route = typeof transport === 'string' ? transport : transport.route(peer);
+      if (typeof route === 'string') passedOver.push(`${name}: ${route}`);
+      else {
+        const reasons = [route.why, ...passedOver.map((reason) => `not ${reason}`)].join('; ');
         context.trace(
           1,
           `rank ${context.card.rank} reaches rank ${peer.rank} on ${peer.host} by ${name}: ${reasons}`,
         );
-        return transport.link(peer, endpoint);
+        return route.link(endpoint);
       }
-      passedOver.push(`${name}: ${why}`);
     }
     context.fail({ blame: 'local', peer, what: 'has no transport to', details: passedOver });
     return { ...selfLink(endpoint), send: () => false };

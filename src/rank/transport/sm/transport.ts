@@ -5,7 +5,7 @@ import { constants } from 'node:os';
 import { ABSTRACT, errorText, must, system, WOULD_BLOCK } from '../../system.ts';
 import type { Card } from '../../wire-up/cards.ts';
 import { acceptAll } from '../listener.ts';
-import type { Transport, TransportContext } from '../transport.ts';
+import type { Endpoint, Transport, TransportContext } from '../transport.ts';
 import { pidOfOwnUser, SmLink } from './link.ts';
 
 /** Rings shrink on a full host, to keep one rank's near 2 MiB even if it writes to every other. */
@@ -47,17 +47,19 @@ export function openSm(context: TransportContext): Transport {
     else takeRing(socket, pid);
   });
 
+  function linkTo(peer: Card, endpoint: Endpoint): SmLink {
+    const link = new SmLink(context, peer, endpoint, dataSizeFor(context.localSize));
+    links.set(peer.rank, link);
+    reactor.addPoller(link);
+    return link;
+  }
+
   return {
-    reaches(peer: Card) {
-      if (peer.machine !== card.machine || peer.host !== card.host)
-        return { usable: false, why: 'another host' };
-      return peer.sm ? { usable: true, why: 'the same host' } : { usable: false, why: 'the peer lacks it' };
-    },
-    link(peer, endpoint) {
-      const link = new SmLink(context, peer, endpoint, dataSizeFor(context.localSize));
-      links.set(peer.rank, link);
-      reactor.addPoller(link);
-      return link;
+    route(peer) {
+      if (peer.machine !== card.machine || peer.host !== card.host) return 'another host';
+      return peer.sm
+        ? { why: 'the same host', link: (endpoint) => linkTo(peer, endpoint) }
+        : 'the peer lacks it';
     },
     close() {
       reactor.closeDescriptor(listener);

@@ -1,13 +1,13 @@
 // The TCP link to one rank. It writes to the first connection that it gets and reads from all, so when two
 // ranks dial each other at the same moment there is nothing to settle.
 
+import { constants } from 'node:os';
 import { READABLE, system, WOULD_BLOCK, WRITABLE } from '../../system.ts';
 import type { Card } from '../../wire-up/cards.ts';
 import { CHECK_LINKS_HINT, type Endpoint, type Link, type TransportContext } from '../transport.ts';
 import type { Dialler } from './dialler.ts';
 import { whyClosed } from './exchange.ts';
 import { EAGER_LIMIT, FrameReader, HEADER_SIZE } from './frame-reader.ts';
-import { constants } from 'node:os';
 
 const header = Buffer.alloc(HEADER_SIZE);
 const { ECONNRESET, EPIPE } = constants.errno;

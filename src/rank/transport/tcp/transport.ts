@@ -2,9 +2,10 @@
 
 import { networkInterfaces } from 'node:os';
 import { must, system } from '../../system.ts';
+import type { Card } from '../../wire-up/cards.ts';
 import { acceptAll } from '../listener.ts';
 import { filterOf } from '../name-list.ts';
-import type { Transport, TransportContext } from '../transport.ts';
+import type { Endpoint, Transport, TransportContext } from '../transport.ts';
 import { addressesToDial, addressesToListenOn, type Listening } from './addresses.ts';
 import { Dialler } from './dialler.ts';
 import { expect, say, tune } from './exchange.ts';
@@ -67,31 +68,31 @@ export function openTcp(context: TransportContext, part: 'tcp' | 'oob' = 'tcp'):
     reactor.after(SILENCE_CHECK_MS, checkForSilence);
   }
 
+  function linkTo(peer: Card, endpoint: Endpoint, { key, addresses }: TcpCard): TcpLink {
+    const link: TcpLink = new TcpLink(context, peer, endpoint, () => {
+      const target = {
+        key,
+        addresses: addressesToDial(addresses, interfaces, peer.machine === card.machine),
+      };
+      return new Dialler(context, peer, target, (fd, to) => {
+        context.trace(5, `rank ${peer.rank}: connected to ${to}`);
+        link.adopt(fd);
+      });
+    });
+    if (links.size === 0) reactor.after(SILENCE_CHECK_MS, checkForSilence);
+    links.set(peer.rank, link);
+    if (part === 'tcp') reactor.streams++;
+    return link;
+  }
+
   for (const { fd } of listeners) acceptAll(context, fd, admit);
 
   return {
-    reaches(peer) {
-      const addresses = peer[part]?.addresses.map(([address]) => address).join(', ');
-      return addresses
-        ? { usable: true, why: `it listens on ${addresses}` }
-        : { usable: false, why: 'the peer lacks it' };
-    },
-    link(peer, endpoint) {
-      const link: TcpLink = new TcpLink(context, peer, endpoint, () => {
-        const { key, addresses } = peer[part]!;
-        const target = {
-          key,
-          addresses: addressesToDial(addresses, interfaces, peer.machine === card.machine),
-        };
-        return new Dialler(context, peer, target, (fd, to) => {
-          context.trace(5, `rank ${peer.rank}: connected to ${to}`);
-          link.adopt(fd);
-        });
-      });
-      if (links.size === 0) reactor.after(SILENCE_CHECK_MS, checkForSilence);
-      links.set(peer.rank, link);
-      if (part === 'tcp') reactor.streams++;
-      return link;
+    route(peer) {
+      const theirs = peer[part];
+      if (!theirs) return 'the peer lacks it';
+      const why = `it listens on ${theirs.addresses.map(([address]) => address).join(', ')}`;
+      return { why, link: (endpoint) => linkTo(peer, endpoint, theirs) };
     },
     close() {
       for (const fd of [...listeners.map(({ fd }) => fd), ...unproven]) reactor.closeDescriptor(fd);

@@ -1,0 +1,138 @@
+// One reliable connection: from one of our rails to one of a peer's.
+
+import { constants } from 'node:os';
+import { errorText } from '../../system.ts';
+import type { Card } from '../../wire-up/cards.ts';
+import { CHECK_LINKS_HINT, type TransportContext } from '../transport.ts';
+import { verbs, type QueuePair, type Settings } from './addon.ts';
+import { LARGEST_WINDOW } from './credits.ts';
+import { READ_BUFFERS, type Device } from './device.ts';
+import type { FoundRail } from './discover.ts';
+import type { Slot } from './pool.ts';
+import type { RailCard } from './rails.ts';
+
+const DEPTH = LARGEST_WINDOW + READ_BUFFERS + 2;
+const INLINE = 128;
+
+export interface Rail extends FoundRail {
+  readonly device: Device;
+}
+
+/** The link that a lane belongs to. */
+export interface LaneOwner {
+  laneIsUp(): void;
+  /** A length of zero is a send that only returns credit. */
+  received(buffer: Buffer, length: number): void;
+  settleCredit(wasFrame: boolean, returned: number): void;
+}
+
+/** A way to connect lanes. Either end may begin, and both may at once. */
+export interface Connector {
+  /** Expects the peer to connect these, and returns how to begin it from here. */
+  add(lanes: readonly Lane[]): () => void;
+  close(): void;
+}
+
+export const QUEUE_PAIR_HINT =
+  'the device or the cgroup (rdma.max) may be out of queue pairs; use fewer ranks on a host';
+
+export class Lane {
+  queuePair: QueuePair | undefined;
+  up = false;
+  readonly settings: Settings;
+  private posted = 0;
+  private readonly reported = new Set<string>();
+
+  constructor(
+    private readonly context: TransportContext,
+    readonly owner: LaneOwner,
+    readonly peer: Card,
+    readonly rail: Rail,
+    readonly remote: RailCard,
+  ) {
+    this.settings = {
+      mtu: Math.min(rail.card.mtu, remote.mtu),
+      reads: Math.min(rail.card.reads, remote.reads),
+      ackTimeout: context.params.btl_openib_ib_timeout,
+      retryCount: context.params.btl_openib_ib_retry_count,
+      // Credits leave no receiver unready, so that would be a fault: six tries, 10 ms apart, then an error.
+      rnrRetryCount: 6,
+      rnrTimer: 20,
+    };
+  }
+
+  describe(problem: string): string {
+    return `device ${this.rail.card.name} to ${this.remote.name}: ${problem}`;
+  }
+
+  createQueuePair(): QueuePair | number {
+    const { device } = this.rail;
+    let made = verbs.createQueuePair(device.info.handle, DEPTH, INLINE);
+    // Verbs has no way to ask how much a device can send inline.
+    if (made === -constants.errno.EINVAL) made = verbs.createQueuePair(device.info.handle, DEPTH, 0);
+    if (typeof made !== 'number') device.lanes.set((this.queuePair = made).number, this);
+    return made;
+  }
+
+  destroyQueuePair(): void {
+    if (!this.queuePair) return;
+    this.rail.device.lanes.delete(this.queuePair.number);
+    verbs.destroyQueuePair(this.queuePair.handle);
+    this.queuePair = undefined;
+  }
+
+  connected(): void {
+    this.up = true;
+    this.context.trace(5, `rank ${this.peer.rank}: ${this.describe('connected')}`);
+    this.owner.laneIsUp();
+  }
+
+  /** A device frees a place in the send queue only on completion, and need not say when it is overrun. */
+  get hasRoom(): boolean {
+    return this.posted < DEPTH && this.reported.size === 0 && this.rail.device.hasRoom;
+  }
+
+  /** With no slot, the send is empty. The slot goes back to its pool afterwards. */
+  send(slot: Slot | undefined, length: number, credit: number): void {
+    const { handle, inlineLimit } = this.queuePair!;
+    const id = this.track(() => void (slot && this.rail.device.sends.free.push(slot)));
+    this.check(
+      verbs.postSend(
+        handle,
+        id,
+        slot?.address ?? 0,
+        length,
+        slot?.key ?? 0,
+        credit,
+        length <= inlineLimit ? 1 : 0,
+      ),
+    );
+  }
+
+  read(slot: Slot, length: number, address: number, key: number, done: (succeeded: boolean) => void): void {
+    this.check(
+      verbs.postRead(this.queuePair!.handle, this.track(done), slot.address, length, slot.key, address, key),
+    );
+  }
+
+  /** An error is followed by a flush of all else that was posted, and only the first of each says anything. */
+  lose(blame: 'link' | 'consequence', problem: string): void {
+    if (this.reported.has(blame) || this.reported.has('link')) return;
+    this.reported.add(blame);
+    const details = [this.describe(problem), ...(blame === 'link' ? [CHECK_LINKS_HINT] : [])];
+    this.context.fail({ blame, peer: this.peer, what: 'lost', details });
+  }
+
+  private track(done: (succeeded: boolean) => void): number {
+    this.posted++;
+    return this.rail.device.track((succeeded) => {
+      this.posted--;
+      done(succeeded);
+    });
+  }
+
+  private check(result: number): void {
+    // Mostly the queue pair has broken, and its completion, which says why, is still to be polled.
+    if (result < 0) this.lose('consequence', `ibv_post_send: ${errorText(result)}`);
+  }
+}
