@@ -53,7 +53,7 @@ export interface Link {
 export interface Route {
   /** For btl_base_verbose. */
   readonly why: string;
-  readonly link: (endpoint: Endpoint) => Link;
+  open(endpoint: Endpoint): Link;
 }
 
 export interface Transport {

@@ -55,7 +55,7 @@ export class Transports {
           1,
           `rank ${context.card.rank} reaches rank ${peer.rank} on ${peer.host} by ${name}: ${reasons}`,
         );
-        return route.link(endpoint);
+        return route.open(endpoint);
       }
     }
     context.fail({ blame: 'local', peer, what: 'has no transport to', details: passedOver });

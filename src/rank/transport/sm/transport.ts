@@ -58,7 +58,7 @@ export function openSm(context: TransportContext): Transport {
     route(peer) {
       if (peer.machine !== card.machine || peer.host !== card.host) return 'another host';
       return peer.sm
-        ? { why: 'the same host', link: (endpoint) => linkTo(peer, endpoint) }
+        ? { why: 'the same host', open: (endpoint) => linkTo(peer, endpoint) }
         : 'the peer lacks it';
     },
     close() {

@@ -92,7 +92,7 @@ export function openTcp(context: TransportContext, part: 'tcp' | 'oob' = 'tcp'):
       const theirs = peer[part];
       if (!theirs) return 'the peer lacks it';
       const why = `it listens on ${theirs.addresses.map(([address]) => address).join(', ')}`;
-      return { why, link: (endpoint) => linkTo(peer, endpoint, theirs) };
+      return { why, open: (endpoint) => linkTo(peer, endpoint, theirs) };
     },
     close() {
       for (const fd of [...listeners.map(({ fd }) => fd), ...unproven]) reactor.closeDescriptor(fd);

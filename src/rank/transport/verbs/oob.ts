@@ -81,7 +81,7 @@ export function openOob(context: TransportContext): Connector {
           handshakes[index]?.heard(kind, unpackNumbers(bytes, start, length)),
         writable: () => outbox.flush(),
       };
-      const outbox = new Outbox((tcp.route(lanes[0]!.peer) as Route).link(endpoint), () => {});
+      const outbox = new Outbox((tcp.route(lanes[0]!.peer) as Route).open(endpoint), () => {});
       const handshakes = lanes.map(
         (lane, index) => new Handshake(context, lane, (kind, payload) => outbox.send(kind, index, payload)),
       );

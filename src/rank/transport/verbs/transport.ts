@@ -98,7 +98,7 @@ export function openVerbs(context: TransportContext): Transport | string {
       const { method, pairs } = planned;
       return {
         why: `${method} over ${pairs.map(([rail, remote]) => `${rail.card.name} to ${remote.name}`).join(', ')}`,
-        link: (endpoint) => new VerbsLink(context, peer, endpoint, pairs, connectors.get(method)!),
+        open: (endpoint) => new VerbsLink(context, peer, endpoint, pairs, connectors.get(method)!),
       };
     },
     close() {
