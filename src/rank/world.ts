@@ -66,7 +66,7 @@ export class World {
   sendSync(dest: number, data: TypedArray, tag = 0): void {
     const { messenger, waiter } = this.#check('dest', dest, tag, 0);
     const send = messenger.send(dest, tag, bytesOf(data), dest === this.rank);
-    waiter.block(send, send.done || messenger.peer(dest).link.inMemory);
+    waiter.block(send, send.done ? undefined : messenger.peer(dest).link);
   }
 
   /** `recv` that blocks the event loop. */
@@ -77,7 +77,7 @@ export class World {
     const receive = messenger.receive(source, tag, bytesOf(into));
     waiter.block(
       receive,
-      reactor.streams === 0 || (source !== ANY_SOURCE && messenger.peer(source).link.inMemory),
+      source === ANY_SOURCE || reactor.streams === 0 ? undefined : messenger.peer(source).link,
     );
     return statusOf(receive);
   }

@@ -63,6 +63,12 @@ export class Peer implements Endpoint {
     else this.keep(word, copyOf(bytes, start, length));
   }
 
+  placeFor(id: number): Receive {
+    const receive = this.cleared.get(id)!;
+    if (receive.into.length < receive.size) this.context.detached(receive);
+    return receive;
+  }
+
   writable(): void {
     this.outbox.flush();
   }
@@ -104,9 +110,8 @@ export class Peer implements Endpoint {
         return this.outbox.send(Frame.Data, word, bytes, send);
       }
       case Frame.Data: {
-        const receive = this.cleared.get(word)!;
-        if (receive.into.length < receive.size) return this.context.detached(receive);
-        copyBytes(bytes, start, length, receive.into, receive.filled);
+        const receive = this.placeFor(word);
+        if (bytes !== receive.into) copyBytes(bytes, start, length, receive.into, receive.filled);
         if ((receive.filled += length) < receive.size) return;
         this.cleared.delete(word);
         return receive.finish();

@@ -6,10 +6,12 @@ import type { Operation } from './operation.ts';
 import type { Reactor } from './reactor.ts';
 import type { WaitNotes } from './wait-notes.ts';
 
-/** How long to go on looking after the last sign of life, in ms. */
-const LOOK = { blocking: 0.5, awaiting: 0.05, crowded: 0.02 };
-/** While the awaited peer writes to memory, descriptors get one turn in 1,024. */
-const RARELY = 1023;
+/** How long to go on looking after the last sign of life, in ms, and when to start offering the CPU. */
+const LOOK = { blocking: 0.5, awaiting: 0.1, crowded: 0.02, greedily: 0.02 };
+/** Descriptors get one turn in this many plus one, when the answer is expected in memory or on one socket. */
+const [RARELY, NOW_AND_THEN] = [1023, 31];
+/** After this many operations that needed no waiting, the event loop gets a turn all the same. */
+const BREATHE_AFTER = 1024;
 
 export class Waiter {
   private readonly awaited = new Set<Operation>();
@@ -18,6 +20,8 @@ export class Waiter {
   private scheduled = false;
   private keptAlive = false;
   private lastWork = 0;
+  private withoutWaiting = 0;
+  private heldBack: (() => void)[] | undefined = undefined;
 
   /** `crowded` says that the host has more ranks than CPUs. */
   constructor(
@@ -28,15 +32,18 @@ export class Waiter {
     reactor.onWake = () => this.schedule();
   }
 
-  /** `inMemory` says that the answer will not come through a descriptor. Throws the operation's error. */
-  block(operation: Operation, inMemory: boolean): void {
+  /** `link` is where the answer will come, if that is known. Throws the operation's error. */
+  block(operation: Operation, link: { peek?(): boolean } | undefined): void {
     const { reactor } = this;
-    const mask = inMemory && !this.crowded ? RARELY : 0;
+    const socket = link?.peek === undefined ? undefined : link;
+    const anySocket = link === undefined && reactor.streams > 0;
+    const mask = this.crowded || anySocket ? 0 : socket ? NOW_AND_THEN : RARELY;
     let idleSince = 0;
     while (!operation.done) {
+      if (socket !== undefined && socket.peek!()) idleSince = 0;
       if (reactor.pollMemory()) idleSince = 0;
-      if (operation.done || ((this.turns = (this.turns + 1) & RARELY) & mask) !== 0) continue;
-      idleSince = this.lookAround(operation, idleSince);
+      if (((this.turns = (this.turns + 1) & RARELY) & mask) === 0)
+        idleSince = this.lookAround(operation, idleSince);
     }
     if (this.blockedOn !== undefined) {
       this.blockedOn = undefined;
@@ -50,14 +57,15 @@ export class Waiter {
   promise<Result>(operation: Operation, result: () => Result): Promise<Result> {
     if (!operation.done) this.reactor.pollMemory();
     if (this.keptAlive || !operation.done) this.schedule();
-    if (operation.done) return operation.error ? Promise.reject(operation.error) : Promise.resolve(result());
+    if (operation.done && ++this.withoutWaiting === BREATHE_AFTER) this.breathe();
     return new Promise((resolve, reject) => {
+      const settle = (): void => (operation.error ? reject(operation.error) : resolve(result()));
+      if (operation.done) return this.inOrder(settle);
       this.awaited.add(operation);
       operation.onDone = () => {
         this.awaited.delete(operation);
         this.notes.ended(operation);
-        if (operation.error) reject(operation.error);
-        else resolve(result());
+        this.inOrder(settle);
       };
     });
   }
@@ -67,16 +75,30 @@ export class Waiter {
     for (const operation of this.awaited) operation.fail(new Error(`${operation.describe()}: ${reason}`));
   }
 
+  private inOrder(settle: () => void): void {
+    if (this.heldBack) this.heldBack.push(settle);
+    else settle();
+  }
+
+  private breathe(): void {
+    const held: (() => void)[] = (this.heldBack = []);
+    setImmediate(() => {
+      this.heldBack = undefined;
+      this.withoutWaiting = 0;
+      for (const settle of held) settle();
+    });
+  }
+
   /** One slow turn of a blocking wait. Returns since when nothing has happened; 0 is not yet known. */
   private lookAround(operation: Operation, idleSince: number): number {
     const { reactor } = this;
     this.blockedOn = operation;
-    if (reactor.pollDescriptors(0)) return 0;
+    if (reactor.pollDescriptors(0) || operation.done) return 0;
     const now = performance.now();
     if (idleSince === 0) return now;
     if (now - idleSince < (this.crowded ? LOOK.crowded : LOOK.blocking)) {
       // The peer may be waiting for this very CPU.
-      system.yieldCpu();
+      if (this.crowded || now - idleSince > LOOK.greedily) system.yieldCpu();
       return idleSince;
     }
     this.notes.watch(this.longestWait);

@@ -5,7 +5,6 @@ import type { Endpoint, Link } from './transport.ts';
 export function selfLink(endpoint: Endpoint): Link {
   return {
     transport: 'self',
-    inMemory: true,
     dataLimit: Infinity,
     eagerLimit: 64 * 1024,
     send(kind, word, bytes, start, length) {

@@ -26,6 +26,8 @@ export const Frame = {
 export interface Endpoint {
   /** The payload is valid only during the call. */
   frame(kind: number, word: number, bytes: Uint8Array, start: number, length: number): void;
+  /** Where the next Data of that message belongs. Bytes put there are still passed to `frame`. */
+  placeFor?(id: number): { readonly into: Uint8Array; readonly filled: number };
   /** A refused frame is worth trying again. */
   writable(): void;
 }
@@ -38,13 +40,13 @@ export interface Offer {
 
 export interface Link {
   readonly transport: TransportName;
-  /** Whether frames arrive through a Poller, not a descriptor. */
-  readonly inMemory: boolean;
   /** The longest payload of a Data frame, and of any other. */
   readonly dataLimit: number;
   readonly eagerLimit: number;
   /** Connects on first use. After false, the next call must bring the same frame: part may have gone. */
   send(kind: number, word: number, bytes: Uint8Array, start: number, length: number): boolean;
+  /** For a link that is no Poller: looks for frames without waiting to be told of them. */
+  peek?(): boolean;
   offer?(bytes: Uint8Array): Offer | undefined;
   /** Fills `into` from an offer. If it reports false, the message has to be sent in frames. */
   fetch?(key: readonly number[], into: Uint8Array, done: (fetched: boolean) => void): void;

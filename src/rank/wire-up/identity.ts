@@ -1,7 +1,7 @@
 // Who and where a rank is, from the environment that its launcher gave it.
 
 import { readFileSync, readlinkSync } from 'node:fs';
-import { availableParallelism, hostname } from 'node:os';
+import { cpus, hostname } from 'node:os';
 import { flag, integer, parseValue } from '../../core/params/param.ts';
 
 export interface Identity {
@@ -22,8 +22,8 @@ export function identify(env: NodeJS.ProcessEnv, launched: boolean): Identity {
     return name ? parseValue(integer(0, ''), name, env[name]!) : fallback;
   };
   const localSize = numberOf(1, 'OMPI_COMM_WORLD_LOCAL_SIZE', 'MPI_LOCALNRANKS');
-  // Our mpirun knows better than we do: a bound rank sees only its own CPU.
-  const guess = env.ORTE_JOB === undefined && localSize > availableParallelism();
+  // Our mpirun says so itself. The host's CPUs count, not ours: we may be bound to one.
+  const guess = env.ORTE_JOB === undefined && localSize > cpus().length;
   const yielding = env.OMPI_MCA_mpi_yield_when_idle ?? String(guess);
   return {
     rank: numberOf(0, 'OMPI_COMM_WORLD_RANK', 'PMI_RANK'),

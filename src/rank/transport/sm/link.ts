@@ -22,7 +22,6 @@ export function pidOfOwnUser(socket: number): number | undefined {
 
 export class SmLink implements Link, Poller {
   readonly transport = 'sm';
-  readonly inMemory = true;
   readonly dataLimit: number;
   readonly eagerLimit: number;
   private writer: RingWriter | undefined = undefined;

@@ -14,11 +14,12 @@ const { ECONNRESET, EPIPE } = constants.errno;
 
 export class TcpLink implements Link {
   readonly transport = 'tcp';
-  readonly inMemory = false;
   readonly eagerLimit = EAGER_LIMIT;
   readonly dataLimit = 4 * 1024 * 1024;
   private readonly sockets = new Map<number, (events: number) => void>();
   private out = -1;
+  /** Reads the connection that the peer last wrote to. */
+  private readLatest: (() => boolean) | undefined = undefined;
   private dialler: Dialler | undefined;
   /** How much of the frame that was last refused has gone. */
   private sent = 0;
@@ -63,19 +64,27 @@ export class TcpLink implements Link {
     return false;
   }
 
+  peek(): boolean {
+    return this.readLatest !== undefined && !this.broken && this.readLatest();
+  }
+
   /** Takes a connection whose other end has proved itself. */
   adopt(fd: number): void {
     const reader = new FrameReader(this.endpoint, (into, at, length) =>
       system.receiveBytes(fd, into, at, length),
     );
+    const read = (): boolean => {
+      const count = reader.read();
+      if (count > 0) this.readLatest = read;
+      else if (count !== WOULD_BLOCK) this.ended(fd, count);
+      return count > 0;
+    };
     this.sockets.set(fd, (events) => {
       if (events & WRITABLE) {
         this.watch(fd, READABLE);
         this.endpoint.writable();
       }
-      if (events === WRITABLE) return;
-      const count = reader.read();
-      if (count <= 0 && count !== WOULD_BLOCK) this.ended(fd, count);
+      if (events !== WRITABLE) read();
     });
     this.watch(fd, READABLE);
     if (this.out >= 0) return;

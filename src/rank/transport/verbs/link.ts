@@ -15,7 +15,6 @@ const HEADER_SIZE = 8;
 
 export class VerbsLink implements Link, LaneOwner {
   readonly transport = 'openib';
-  readonly inMemory = true;
   readonly eagerLimit = BUFFER_SIZE - HEADER_SIZE;
   readonly dataLimit = this.eagerLimit;
   private readonly lanes: Lane[];
