@@ -9,7 +9,7 @@ export const PROGRAMS = `${ROOT}/test/interop/programs`;
 const printsOk = ({ status, stdout }) => status === 0 && stdout === 'ok\n';
 
 /**
- * `job` is given the path of a `program` by its name, and the `hosts`, which have `slots` (default 2) each.
+ * `job` is given the path of a `program` by its name, and the `hosts`, which have two slots each.
  * It returns the arguments that follow the host list. `absent` says why a library has no such feature.
  */
 export const FEATURES = {
@@ -59,8 +59,8 @@ export const FEATURES = {
 };
 
 /** The start of a command line that gives each host two slots, for our launcher or the library's own. */
-export function launch(library, hosts, { own = false, slots = 2 } = {}) {
-  const list = hosts.map((host) => `${host}:${slots}`).join(',');
+export function launch(library, hosts, own) {
+  const list = hosts.map((host) => `${host}:2`).join(',');
   if (!own) return [MPIRUN, '-H', list];
   if (library.family === 'mpich') return [library.launcher, '-hosts', list];
   // Open MPI's launcher believes the slot counts, and the hosts of a test cluster share their cores.
@@ -74,11 +74,12 @@ export function programFor(cluster, library, name) {
 }
 
 /** Gives undefined if the feature works and leaves nothing behind, and otherwise what happened. */
-export async function tryFeature(cluster, library, feature, hosts, { own, options = [], seconds = 60 } = {}) {
+export async function tryFeature(cluster, library, feature, nodes, { own, options = [], seconds = 60 } = {}) {
+  const hosts = library.oneHost ? nodes.map(() => nodes[0]) : nodes;
   const { job, passes = printsOk } = feature;
   const args = job((name) => programFor(cluster, library, name), hosts, library);
-  const argv = [...launch(library, hosts, { own }), ...options, ...args].map(String);
-  const env = { ...library.env, ...feature.env, MPIEXEC_TIMEOUT: seconds };
+  const argv = [...launch(library, hosts, own), ...options, ...args].map(String);
+  const env = { ...library.env, MPIEXEC_TIMEOUT: seconds };
   const result = await cluster.run('head', argv, { env, timeout: (seconds + 15) * 1000 });
   if (!passes(result, hosts))
     return `${argv.join(' ')}\nexit ${result.status}\n${result.stdout}${result.stderr}`;

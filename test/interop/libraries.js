@@ -27,17 +27,31 @@ const debian = (name, title, family, python) => ({
   python,
 });
 
-/** By name. `family` says whose options the library's own `launcher` takes; Debian's have no `prefix`. */
+/**
+ * By name. `family` says whose options the library's own `launcher` takes; Debian's have no `prefix`.
+ * `env` is what activating the prefix would set.
+ */
 export const LIBRARIES = Object.fromEntries(
   [
     conda('openmpi40', 'Open MPI 4.0', 'openmpi', ['openmpi=4.0']),
     debian('openmpi41', 'Open MPI 4.1', 'openmpi', '/usr/bin/python3'),
     conda('openmpi5', 'Open MPI 5', 'openmpi', ['openmpi=5', 'mpi4py']),
-    debian('mpich4', 'MPICH 4.0', 'mpich'),
+    // Across hosts this build hangs in MPI_Finalize, under its own launcher too.
+    { ...debian('mpich40', 'MPICH 4.0 (one host)', 'mpich'), oneHost: true },
+    conda('mpich43', 'MPICH 4.3', 'mpich', ['mpich=4.3', 'mpi4py']),
     conda('mpich5', 'MPICH 5', 'mpich', ['mpich=5', 'mpi4py']),
     conda('mvapich', 'MVAPICH', 'mpich', ['mvapich']),
     // Its package has no headers or compiler wrapper, but it keeps to MPICH's binary interface.
-    { ...conda('impi', 'Intel MPI', 'mpich', ['impi_rt']), mpicc: undefined, headersOf: 'mpich5' },
+    {
+      ...conda('impi', 'Intel MPI', 'mpich', ['impi_rt']),
+      mpicc: undefined,
+      headersOf: 'mpich5',
+      env: {
+        I_MPI_ROOT: `${PREFIXES}/impi`,
+        FI_PROVIDER_PATH: `${PREFIXES}/impi/lib`,
+        LD_LIBRARY_PATH: `${PREFIXES}/impi/lib`,
+      },
+    },
   ].map((library) => [library.name, library]),
 );
 

@@ -1,0 +1,76 @@
+// Debian's MPI libraries and Slurm's PMI-2 client, unmodified, on a cluster. test/interop runs the others.
+
+import { expect } from 'chai';
+import { APPLICATIONS, tryApplication } from '../interop/applications.js';
+import { FEATURES, PROGRAMS, programFor, tryFeature } from '../interop/features.js';
+import { LIBRARIES } from '../interop/libraries.js';
+import { useCluster } from '../support/cluster.js';
+import { needs } from '../support/needs.js';
+import { execFileSync } from 'node:child_process';
+
+describe('real MPI libraries', function () {
+  this.timeout(180_000);
+  const cluster = useCluster(5);
+  const three = cluster.nodes.slice(0, 3);
+
+  function itServes(library, names) {
+    for (const name of names)
+      it(`${name}, and leaves nothing`, async () => {
+        expect(await tryFeature(cluster, library, FEATURES[name], three)).to.equal(undefined);
+      });
+  }
+
+  describe('Open MPI 4.1', () => {
+    const library = LIBRARIES.openmpi41;
+    needs('openmpi', 'applications');
+
+    for (const [how, options] of Object.entries({
+      'collecting addresses': [],
+      'fetching addresses on demand': ['--mca', 'pmix_base_collect_data', '0'],
+    }))
+      it(`wires up on 5 hosts with radix 2, ${how}`, async () => {
+        const tree = { options: ['--mca', 'routed_radix', '2', ...options] };
+        expect(await tryFeature(cluster, library, FEATURES['wire-up'], cluster.nodes, tree)).to.equal(
+          undefined,
+        );
+      });
+
+    itServes(
+      library,
+      Object.keys(FEATURES).filter((name) => !FEATURES[name].absent?.(library) && name !== 'wire-up'),
+    );
+
+    it('wires up ranks dealt round hosts that go by their addresses, and counts usable slots', async () => {
+      const args = ['-H', '10.77.1.1:2,10.77.1.2:3', '--map-by', 'node', '-np', '4'];
+      const result = await cluster.mpirun([...args, programFor(cluster, library, 'world'), '4', '0', '5']);
+      expect(result).to.include({ status: 0, stdout: 'ok\n', stderr: '' });
+    });
+
+    it('passes HPC Challenge on 2 hosts', async () => {
+      expect(await tryApplication(cluster, APPLICATIONS['HPC Challenge, Open MPI 4.1'])).to.equal(undefined);
+    });
+  });
+
+  describe('MPICH 4.0 on one host', () => {
+    needs('mpich');
+    itServes(LIBRARIES.mpich40, [
+      'wire-up',
+      'MPMD',
+      'two programs in turn',
+      'abort',
+      'killed rank',
+      'publish, lookup',
+      'sessions',
+    ]);
+  });
+
+  describe("Slurm's PMI-2 client", () => {
+    needs('pmi2');
+    it('exchanges keys, node attributes and names on 3 hosts', async () => {
+      const program = `${cluster.home}/pmi2`;
+      execFileSync('cc', ['-o', program, `${PROGRAMS}/pmi2.c`, '-lpmi2']);
+      const result = await cluster.mpirun(['-H', 'node1:2,node2:2,node3:2', '-np', '6', program, '6', '2']);
+      expect(result).to.include({ status: 0, stdout: 'ok\n', stderr: '' });
+    });
+  });
+});
