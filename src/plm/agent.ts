@@ -42,7 +42,7 @@ export function createAgentTransport(settings: LauncherSettings): Transport {
       // A command of one word means the same whether the agent runs it or gives it to a shell.
       const argv = [path, ...args, ...port, target, '/bin/sh'];
       const command = { name, argv, env: settings.env, diagnose: diagnoseAgent };
-      const session = await openChild(command, settings, attempt);
+      const session = await openChild(command, settings.trace, attempt);
       session.stdin.write(`${GREETING}\n`);
       return session;
     },

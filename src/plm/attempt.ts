@@ -18,12 +18,11 @@ export class Attempt {
   private stage = 'starting';
   private silenceMeans: FailureKind = 'not-up';
 
-  /** With `seconds` of 0 it waits for ever. */
   constructor(
     private readonly seconds: number,
     private readonly events: AttemptEvents,
   ) {
-    this.patience = new Patience(seconds || Infinity, () => this.timeOut());
+    this.patience = new Patience(seconds, () => this.timeOut());
   }
 
   /** Begins a new wait. `stage` completes "no answer while ...". */

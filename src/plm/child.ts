@@ -3,12 +3,14 @@
 import type { ChildProcess } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { Duplex } from 'node:stream';
 import type { HostAddress } from '../core/host.ts';
+import type { Trace } from '../core/trace.ts';
 import type { Attempt } from './attempt.ts';
 import { LaunchFailure } from './failure.ts';
 import { SessionEnd } from './session-end.ts';
 import { describeExit, type Session } from './session.ts';
-import type { LauncherSettings, Variables } from './settings.ts';
+import type { Variables } from './settings.ts';
 import { Tail } from './tail.ts';
 
 export interface ChildCommand {
@@ -16,6 +18,10 @@ export interface ChildCommand {
   readonly name: string;
   readonly argv: readonly string[];
   readonly env: Variables;
+  /** For a program that must not be killed at once: how long it gets to end after its stdin has. */
+  readonly unwindSeconds?: number;
+  /** The `ulimit -n` to run it under. */
+  readonly descriptorLimit?: number;
   /** `reason` says how it ended, and quotes what it said. */
   readonly diagnose: (reason: string) => LaunchFailure;
 }
@@ -41,36 +47,47 @@ export function requirePlainNames({ name, user }: HostAddress, program: string):
   throw new LaunchFailure('final', `${JSON.stringify(odd)} is not a name that can be given to ${program}`);
 }
 
-function killGroup({ pid, exitCode, signalCode }: ChildProcess): void {
-  if (pid !== undefined && exitCode === null && signalCode === null) process.kill(-pid, 'SIGKILL');
+/**
+ * Runs the program beside a watcher, which ends it once descriptor 3 closes, even if we were killed. A
+ * parent-death signal would miss what the program starts, such as the ssh of a ProxyJump.
+ */
+function watched({ argv, unwindSeconds, descriptorLimit }: ChildCommand): string[] {
+  const ending = unwindSeconds
+    ? `n=${unwindSeconds * 10}; while kill -0 $$; do [ $((n -= 1)) -gt 0 ] || kill -KILL $$; sleep 0.1; done`
+    : 'kill -KILL 0';
+  const limit = descriptorLimit ? `ulimit -Sn ${descriptorLimit}; ` : '';
+  return ['-c', `{ read -r _ <&3; ${ending}; } >/dev/null 2>&1 & ${limit}exec "$@" 3<&-`, 'sh', ...argv];
 }
 
-export async function openChild(
-  { name, argv, env, diagnose }: ChildCommand,
-  { payloadDir, trace }: LauncherSettings,
-  attempt: Attempt,
-): Promise<Session> {
+export async function openChild(command: ChildCommand, trace: Trace, attempt: Attempt): Promise<Session> {
+  const { name, env, diagnose } = command;
   attempt.enter(`connecting with ${name}`);
-  trace.plm?.(5, `running ${argv.join(' ')}`);
+  trace.plm?.(5, `running ${command.argv.join(' ')}`);
   const { spawn } = await import('node:child_process');
   const end = new SessionEnd();
   const release = (child: ChildProcess): void => {
-    killGroup(child);
+    const isRunning = child.exitCode === null && child.signalCode === null;
+    if (child.pid !== undefined && isRunning && !command.unwindSeconds) process.kill(-child.pid, 'SIGKILL');
     for (const stream of child.stdio ?? []) stream?.destroy();
     end.closed('the link was closed');
   };
   // In a session of its own it gets none of the terminal's signals, and has no terminal to prompt on.
   const child = attempt.hold(
-    () => spawn(`${payloadDir}/shepherd`, ['tie', ...argv], { env, detached: true }),
+    () =>
+      spawn('/bin/sh', watched(command), { env, detached: true, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] }),
     release,
   );
   await new Promise((resolve, reject) => child.on('spawn', resolve).on('error', reject));
 
   const { stdin, stdout } = child;
+  const lifeline = child.stdio[3] as Duplex;
   const stderr = new Tail();
   child.stderr.on('data', (bytes: Buffer) => stderr.add(bytes));
-  stdin.on('error', () => {});
-  child.on('exit', (status, signal) => end.exited(describeExit(name, status, signal), stdout));
+  for (const stream of [stdin, lifeline]) stream.on('error', () => {});
+  child.on('exit', (status, signal) => {
+    lifeline.end();
+    end.exited(describeExit(name, status, signal), stdout);
+  });
   child.on('close', () => end.closed(`${name} ended`));
   return {
     stdin,

@@ -1,11 +1,11 @@
-// A deadline that counts only the time in which this process was able to listen.
+// A deadline that can be started over, and that allows for this process having been stopped or starved.
 
-const TICKS = 20;
+import type { Cancel } from '../core/io.ts';
+import { nodeClock } from '../core/node-clock.ts';
+import { deadline } from '../core/timers.ts';
 
-/** Time passes in ticks, and a stop or a starved spell of any length is a single tick. */
 export class Patience {
-  private timer: NodeJS.Timeout | undefined;
-  private ticksLeft = TICKS;
+  stop: Cancel = () => {};
 
   constructor(
     private readonly seconds: number,
@@ -14,18 +14,7 @@ export class Patience {
 
   /** Starts the wait, or starts it over. */
   renew(): void {
-    this.ticksLeft = TICKS;
-    this.timer ??= setInterval(() => this.tick(), Math.min((this.seconds * 1000) / TICKS, 2 ** 31 - 1));
-  }
-
-  stop(): void {
-    clearInterval(this.timer);
-    this.timer = undefined;
-  }
-
-  private tick(): void {
-    if (--this.ticksLeft > 0) return;
     this.stop();
-    this.exhausted();
+    this.stop = deadline(nodeClock, this.seconds * 1000, this.exhausted);
   }
 }

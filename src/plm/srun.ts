@@ -16,6 +16,9 @@ const STEP_OPTIONS = [
   '--unbuffered',
 ];
 
+/** A killed srun gets its step killed outright, or not told at all. At end of input the daemon tidies up. */
+const UNWIND_SECONDS = 10;
+
 /** What srun needs to find the job. It would take most other SLURM_ variables as options for our step. */
 const FINDS_THE_JOB = /^SLURM_(JOB_?ID|CONF(_SERVER)?|CLUSTER_NAME|WORKING_CLUSTER|JWT|SACK_SOCKET)$/;
 /** The step inherits srun's environment, and these describe this host's login. */
@@ -37,13 +40,19 @@ export function createSrunTransport(settings: LauncherSettings): Transport {
   const srun = findProgram('srun', env);
   if (!srun) throw diagnose('this is a Slurm job, but srun is not on PATH');
   const options = [...STEP_OPTIONS, ...splitWords(settings.params.plm_slurm_args, 'plm_slurm_args')];
+  // srun passes its limits on to the step, and Node has raised this one. bin/launch.bash notes what it was.
+  const descriptorLimit = parseInt(settings.env.ORTE_START ?? '');
   return {
     async open(host, attempt) {
       if (host.name === settings.env.SLURMD_NODENAME) return 'this-host';
       requirePlainNames(host, 'srun');
       // An unbuffered step's stdout is a terminal; cat makes it the pipe that it is under ssh.
       const argv = [srun, ...options, `--nodelist=${host.name}`, '/bin/sh', '-c', '/bin/sh | cat'];
-      const session = await openChild({ name: 'srun', argv, env, diagnose }, settings, attempt);
+      const session = await openChild(
+        { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, descriptorLimit },
+        settings.trace,
+        attempt,
+      );
       session.stdin.write(`${GREETING}\n`);
       return session;
     },

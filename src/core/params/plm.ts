@@ -20,7 +20,7 @@ export const PLM_PARAMS = {
   plm_rsh_num_concurrent: integer(128, 'The most launches that one process has under way at a time.', 1),
   plm_slurm_args: text('', 'More options for the srun that starts each daemon.'),
   plm_node_path: text('', 'The Node.js that runs daemons on other hosts, in place of searching for one.'),
-  plm_launch_timeout: seconds(30, 'How long one host may stay silent while its daemon is launched.'),
+  plm_launch_timeout: integer(30, 'How many seconds a host may stay silent while its daemon is launched.', 1),
   plm_wait_for_hosts: seconds(0, 'How long to keep trying hosts that do not resolve or answer yet.'),
 };
 

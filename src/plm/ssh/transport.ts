@@ -121,6 +121,6 @@ export class SshTransport implements Transport {
     const path = this.chosen?.path ?? findProgram('ssh', env);
     if (!path)
       throw new LaunchFailure('final', `OpenSSH's ssh is needed because of ${why}, and is not on PATH`);
-    return openChild(sshCommand({ path, args: this.args }, host, config, env), this.settings, attempt);
+    return openChild(sshCommand({ path, args: this.args }, host, config, env), this.settings.trace, attempt);
   }
 }
