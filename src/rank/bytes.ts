@@ -1,6 +1,8 @@
 // Users' arrays as bytes.
 
-export type NumberArray =
+import { isTypedArray } from 'node:util/types';
+
+type NumberArray =
   | Int8Array
   | Uint8Array
   | Uint8ClampedArray
@@ -18,7 +20,7 @@ export const NO_BYTES = new Uint8Array(0);
 
 export function bytesOf(data: TypedArray): Uint8Array {
   if (data instanceof Uint8Array) return data;
-  if (!ArrayBuffer.isView(data)) throw new TypeError('data must be a typed array or a Buffer');
+  if (!isTypedArray(data)) throw new TypeError('data must be a typed array or a Buffer');
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
