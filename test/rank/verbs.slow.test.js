@@ -206,7 +206,6 @@ describe('verbs on Soft-RoCE', function () {
   });
 
   describe('across two guests', () => {
-    needs('sshd');
     const on = ['-H', 'guest1,guest2', '-np', '2'];
     const CUT = 'tc qdisc add dev eth1 root netem loss 100%';
     let second;
