@@ -96,11 +96,11 @@ class Mapper {
       const total = obtain(this.hosts, machine.vpid, () => ({ machine, ranks: 0, slots: 0, sharedSlots: 0 }));
       total.ranks += ranks;
       // Lists that stand alone add up, but choices from one wider list cannot outgrow it.
-      if (isNew)
-        total.slots = Math.min(
-          total.slots + slots,
-          lists.length > 1 ? Math.max(slots, wholeSlots) : Infinity,
-        );
+      const added = isNew
+        ? Math.max(0, Math.min(slots, Math.max(slots, wholeSlots) - tallies[0]!.offered))
+        : 0;
+      tallies[0]!.offered += added;
+      total.slots += added;
       if (lists[0]!.standing) total.sharedSlots = wholeSlots;
       if (isShared && ranks > Math.max(0, spare)) this.crowded = true;
     }

@@ -13,6 +13,8 @@ interface Tally {
   bare: number;
   max: number;
   taken: number;
+  /** How many of these slots the job's apps were given to choose from. */
+  offered: number;
 }
 
 /** The most ranks that a machine may yet take, and who says so. */
@@ -76,7 +78,7 @@ export class Slots {
     this.machinesOf(list).forEach((machine, index) => {
       if (!machine) return;
       const { slots, maxSlots = Infinity } = list.entries[index]!;
-      const tally = obtain(tallies, machine, (): Tally => ({ bare: 0, max: 0, taken: 0 }));
+      const tally = obtain(tallies, machine, (): Tally => ({ bare: 0, max: 0, taken: 0, offered: 0 }));
       if (slots === undefined) tally.bare++;
       else tally.stated = (tally.stated ?? 0) + slots;
       tally.max += maxSlots;
@@ -93,7 +95,7 @@ export class Slots {
     const { oversubscribe, defaultSlots = 'hwthread', cpusPerRank, spread, pins } = this.request.policy;
     const shape = this.shapeOf(machine);
     const tallies = lists.map(
-      (list) => this.talliesOf(list).get(machine) ?? { bare: 1, max: Infinity, taken: 0 },
+      (list) => this.talliesOf(list).get(machine) ?? { bare: 1, max: Infinity, taken: 0, offered: 0 },
     );
     // No list can offer more ranks of several CPUs than the CPUs allow.
     const mostSlots = cpusPerRank ? Math.max(1, Math.floor(shape.cpus.length / cpusPerRank)) : Infinity;

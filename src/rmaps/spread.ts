@@ -20,6 +20,7 @@ export function quotaOf(host: Host, { spread }: Policy, shapeOf: ShapeOf): numbe
 /** The rounds of dealing: each takes hosts up to `most` ranks, `turn` at a time. */
 function passesOf(
   hosts: readonly Host[],
+  size: number,
   policy: Policy,
   shapeOf: ShapeOf,
 ): [most: Measure, turn: Measure][] {
@@ -47,8 +48,11 @@ function passesOf(
         [spread.count ? all : limit, quota],
       ];
     }
-    case 'node':
-      return thenEvenly(one);
+    case 'node': {
+      // Once slots cannot hold the job they no longer shape it, and every host takes its turn.
+      const room = hosts.reduce((sum, host) => sum + Math.max(0, host.free, host.spare), 0);
+      return size > room ? [[limit, one]] : thenEvenly(one);
+    }
     case 'span':
       return thenEvenly((host) => shapeOf(host.machine).objects(mappedLevel(policy)).length);
     default:
@@ -64,7 +68,7 @@ export function spreadOver(
   give: Give,
 ): void {
   let left = size;
-  for (const [most, turn] of passesOf(hosts, policy, shapeOf))
+  for (const [most, turn] of passesOf(hosts, size, policy, shapeOf))
     left = deal(left, hosts, (host) => most(host) - host.ranks, turn, give);
   if (left === 0) return;
   const { spread } = policy;

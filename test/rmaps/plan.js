@@ -35,9 +35,12 @@ export function parse(line, { files = {}, env = {} } = {}) {
 /** A daemon for each host. The launching host is `head`; `shapes` gives a topology by name, or by `*`. */
 export function machinesFor(placement, shapes = {}) {
   const machines = new Map();
+  const topologies = new Map(
+    Object.entries({ '*': 'core:2', ...shapes }).map(([name, shape]) => [name, parseTopology(shape)]),
+  );
   for (const address of hostsOf(placement)) {
     const name = address.name === 'localhost' ? 'head' : address.name;
-    const topology = parseTopology(shapes[name] ?? shapes['*'] ?? 'core:2');
+    const topology = topologies.get(name) ?? topologies.get('*');
     const idle = {
       vpid: machines.size,
       name,

@@ -57,7 +57,7 @@ export const OPTION_GROUPS = {
     option('--bind-to-socket', '', 'As --bind-to socket.', 'hwloc_base_binding_policy', 'socket'),
     option('--display-map --display-allocation --display-devel-map', '', "Draw each host's slots and ranks on stdout before the launch.", 'rmaps_base_display_map'),
     option('--report-bindings', '', "Draw each rank's CPUs on stderr.", 'hwloc_base_report_bindings'),
-    option('--display', 'LIST', 'Any of map, allocation and bind: the two options above.'),
+    option('--display', 'LIST', 'Any of map and allocation, as --display-map, and bind, as --report-bindings.'),
     option('--dry-run --do-not-launch', '', 'Show the map, and start no rank.', 'orte_do_not_launch'),
     option('--topology', 'SHAPE', "With --dry-run, contact no host and assume this shape for all: 'package:2 core:4 pu:2'."),
   ],
@@ -68,7 +68,7 @@ export const OPTION_GROUPS = {
     option('--prefix', 'DIR', "Put DIR/bin and DIR/lib in front of the ranks' PATH and LD_LIBRARY_PATH."),
     option('--mca --gmca --prtemca --omca', 'KEY VALUE', 'Set an MCA parameter. One that is not ours reaches the ranks as OMPI_MCA_KEY.'),
     option('--pmixmca --gpmixmca', 'KEY VALUE', 'Set PMIX_MCA_KEY for the ranks.'),
-    option('--tune -am', 'FILES', 'Read KEY = VALUE lines, and lines of --mca and -x options, from these files.'),
+    option('--tune -am', 'FILES', 'Read KEY=VALUE lines, and lines of --mca and -x options, from these files.'),
     option('--torch-env', '', 'Set RANK, WORLD_SIZE, MASTER_ADDR and the other variables that torchrun sets.'),
   ],
   'Input and output': [

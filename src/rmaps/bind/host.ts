@@ -85,6 +85,10 @@ export function bindingRuleOf(policy: Policy): BindingRule | undefined {
   return level === 'node' ? undefined : { to: level, whenOverloaded: 'unbind' };
 }
 
+/** Whether binding of this kind means CPUs that no other rank uses. */
+export const isExclusive = (to: BindingRule['to'] | undefined): boolean =>
+  to === 'core' || to === 'hwthread' || to === 'ordered';
+
 function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: BindingRule): Bound {
   if (to === 'none') return undefined;
   const { cpusPerRank, cpuSet = [], hwthreads, oversubscribe } = policy;
@@ -93,7 +97,8 @@ function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: Bi
     level === 'ordered' ? bindInOrder(host, cpuSet) : bindToObjects(host, policy, level, cpusPerRank ?? 1);
   if (!overloaded || whenOverloaded === 'share') return bound;
   if (whenOverloaded === 'unbind') return undefined;
-  if (oversubscribe) return bound;
+  // Ranks that are bound to a cache or more share its CPUs in any case.
+  if (oversubscribe || !isExclusive(level)) return bound;
   const cpus = hwthreads ? 'hardware threads' : 'cores';
   const each = cpusPerRank ? `${cpusPerRank} ${cpus} each` : `${cpus} of their own`;
   const mapped = mappedLevel(policy) === 'node' ? '' : `, mapped by ${mappedLevel(policy)},`;

@@ -8,7 +8,7 @@ import { groupBy, obtain } from '../keyed.ts';
 import { within } from '../lines.ts';
 import type { Mapping } from '../map.ts';
 import type { Machine, Pins, Policy } from '../request.ts';
-import { bindHost, bindingRuleOf } from './host.ts';
+import { bindHost, bindingRuleOf, isExclusive } from './host.ts';
 import { pinnedCpus } from './pins.ts';
 import type { Shape, ShapeOf } from './shape.ts';
 
@@ -80,8 +80,7 @@ export function takesBusyCpus(
   policy: Policy,
   machines: readonly Machine[],
 ): boolean {
-  const to = bindingRuleOf(policy)?.to;
-  if (!policy.pins && to !== 'core' && to !== 'hwthread' && to !== 'ordered') return false;
+  if (!policy.pins && !isExclusive(bindingRuleOf(policy)?.to)) return false;
   return bindings.some(({ vpids, cpus }) => {
     const taken = parseRanges(cpus.filter(Boolean).join())!;
     return machines.some(

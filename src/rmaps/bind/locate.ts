@@ -60,8 +60,7 @@ function rankRound(objects: readonly CpuIndexes[], places: readonly CpuIndexes[]
 
 /** Puts the places of a host's ranks in the order of their local ranks, in the rounds of that numbering. */
 export function inRankOrder(shape: Shape, places: CpuIndexes[], policy: Policy): CpuIndexes[][] {
-  // Ranks that span the hosts' objects are numbered object by object, as Open MPI numbers them.
-  const { by, span } = policy.rankBy ?? { by: policy.spread.kind === 'span' ? 'fill' : 'slot', span: false };
+  const { by = 'slot', span = false } = policy.rankBy ?? {};
   if (by === 'fill') return [places.sort((a, b) => a[0]! - b[0]!)];
   if (by === 'node' || (by === 'slot' && !span)) return [places];
   return rankRound(shape.objects(by === 'slot' ? mappedLevel(policy) : by), places);

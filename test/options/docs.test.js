@@ -1,0 +1,25 @@
+import { expect } from 'chai';
+import { readFileSync } from 'node:fs';
+import { generateDocs } from '../../scripts/generate-docs.js';
+import { allOptions } from '../../src/cli/options/scan.ts';
+import { needs } from '../support/needs.js';
+import { ROOT, run } from '../support/run.js';
+
+describe('the reference of options', () => {
+  it('is what the tables give now', async () => {
+    for (const [path, text] of Object.entries(await generateDocs()))
+      expect(readFileSync(path, 'utf8') === text, `${path} is stale; run "npm run docs"`).to.equal(true);
+  });
+
+  describe('as a man page', () => {
+    needs('man');
+
+    it('shows every option, with no warning', async () => {
+      const { stdout, stderr } = await run(['man', '--warnings', '-l', `${ROOT}/man/mpirun.1`], {
+        env: { MANWIDTH: '120' },
+      });
+      expect(stderr).to.equal('');
+      for (const { flags } of allOptions()) expect(stdout).to.include(flags.replaceAll(' ', ', '));
+    });
+  });
+});
