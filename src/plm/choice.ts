@@ -9,7 +9,7 @@ export function usesSrun(params: PlmParams, env: Variables): boolean {
   return params.plm_rsh_agent === '' && Boolean(env.SLURM_JOB_ID ?? env.SLURM_JOBID);
 }
 
-/** Slurm ends a step together with all that it started, so steps must not be started from steps. */
+/** When a step ends, Slurm kills any srun in it, and the step of a killed srun never learns of that. */
 export function usesTree(params: PlmParams, env: Variables): boolean {
   return !params.plm_rsh_no_tree_spawn && !usesSrun(params, env);
 }

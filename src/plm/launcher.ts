@@ -3,6 +3,7 @@
 import type { DaemonLauncher } from '../core/io.ts';
 import { createAgentTransport } from './agent.ts';
 import { Bootstrap } from './bootstrap/bootstrap.ts';
+import { findProgram } from './child.ts';
 import { usesSrun } from './choice.ts';
 import { launchHost } from './host-launch.ts';
 import type { Transport } from './session.ts';
@@ -14,8 +15,11 @@ import { SshTransport } from './ssh/transport.ts';
 export type { LauncherSettings };
 
 function chooseTransport(settings: LauncherSettings): Transport {
-  if (usesSrun(settings.params, settings.env)) return createSrunTransport(settings);
-  return settings.params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
+  const { params, env } = settings;
+  // A container inside a Slurm job has the job's variables, but often no srun.
+  if (usesSrun(params, env) && (params.plm === 'slurm' || findProgram('srun', env)))
+    return createSrunTransport(settings);
+  return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
 }
 
 /** Throws nothing: bad settings, too, are reported as the failure of a launch. */

@@ -38,7 +38,7 @@ export function createSrunTransport(settings: LauncherSettings): Transport {
   const env = srunEnvironment(settings.env);
   if (!(env.SLURM_JOB_ID ?? env.SLURM_JOBID)) throw diagnose('plm is slurm, but this is not a Slurm job');
   const srun = findProgram('srun', env);
-  if (!srun) throw diagnose('this is a Slurm job, but srun is not on PATH');
+  if (!srun) throw diagnose('plm is slurm, but srun is not on PATH');
   const options = [...STEP_OPTIONS, ...splitWords(settings.params.plm_slurm_args, 'plm_slurm_args')];
   // srun passes its limits on to the step, and Node has raised this one. bin/launch.bash notes what it was.
   const descriptorLimit = parseInt(settings.env.ORTE_START ?? '');

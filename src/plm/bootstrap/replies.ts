@@ -53,9 +53,13 @@ export class Replies {
       if (end < 0) break;
       const [, word, detail = ''] =
         /^([a-z-]+)(?: (.*))?$/.exec(this.unread.toString('utf8', start + MARKER.length, end)) ?? [];
+      if (word === undefined) {
+        this.skip(start + MARKER.length);
+        continue;
+      }
       this.skip(start);
       this.unread = this.unread.subarray(end + 1 - start);
-      if (word) return { word, detail };
+      return { word, detail };
     }
     this.skip(Math.max(this.unread.lastIndexOf(NEWLINE) + 1, this.unread.length - MAX_LINE_BYTES));
     return undefined;

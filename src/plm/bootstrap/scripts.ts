@@ -33,8 +33,8 @@ o_is_intact() (
   for o_file in $2; do echo "${'${o_file##*:}  ${o_file%%:*}'}"; done | sha256sum -c >/dev/null 2>&1
 )
 o_is_recent_node() {
-  o_version=$("$1" --version 2>&1 </dev/null)
-  case $o_version in v[2-9][0-9].* | v[1-9][0-9][0-9].*) ;; *) false ;; esac
+  o_version=$("$1" --version 2>&1 </dev/null) &&
+    case $o_version in *v[2-9][0-9].* | *v[1-9][0-9][0-9].*) ;; *) false ;; esac
 }
 o_in_some_cache() {
   o_home=$XDG_CACHE_HOME

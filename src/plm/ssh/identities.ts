@@ -5,7 +5,6 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { BaseAgent, ParsedKey, SignCallback, SigningRequestOptions } from 'ssh2';
 import agents from 'ssh2/lib/agent.js';
 import keyParser from 'ssh2/lib/protocol/keyParser.js';
-import { keyTypeOf } from './algorithms.ts';
 import { isShortRsaKey } from './key-size.ts';
 import { memoize } from './memoize.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
@@ -15,6 +14,9 @@ const ECDSA_HASHES: Readonly<Record<string, string>> = {
   'ecdsa-sha2-nistp384': 'sha384',
   'ecdsa-sha2-nistp521': 'sha512',
 };
+
+/** The one that ssh2 picks. It would fall back to SHA-1 for an old server, which OpenSSH no longer does. */
+const RSA_SIGNATURE = 'rsa-sha2-256';
 
 export interface Identity {
   readonly key: ParsedKey;
@@ -84,7 +86,7 @@ export class Identities {
     return candidates.filter(
       (identity, index) =>
         candidates.findIndex((other) => sameKey(identity, other)) === index &&
-        plan.signatureAlgorithms.some((algorithm) => keyTypeOf(algorithm) === identity.key.type) &&
+        plan.signatureAlgorithms.includes(identity.key.type.replace('ssh-rsa', RSA_SIGNATURE)) &&
         !isShortRsaKey(identity.key.getPublicSSH(), plan.minimumRsaBits),
     );
   }
@@ -99,6 +101,8 @@ export function asAgent(identities: readonly Identity[]): BaseAgent<ParsedKey> {
         identities.map(({ key }) => key),
       ),
     sign: (key: ParsedKey, data: Buffer, options: SigningRequestOptions, done: SignCallback) =>
-      identities.find((identity) => identity.key === key)?.sign?.(data, options, done),
+      (options.hash as string) === 'sha1'
+        ? done(new Error('SHA-1 is not accepted'))
+        : identities.find((identity) => identity.key === key)?.sign?.(data, options, done),
   });
 }
