@@ -1,0 +1,126 @@
+// Moves bytes between the daemon and the ranks' pipes, ptys and sockets. Output is read only against credit.
+#include "shepherd.h"
+#include <search.h>
+#include <sys/epoll.h>
+
+#define CHUNK 65536
+// A client that lets this much pile up unread is not listened to until it catches up.
+#define BACKLOG_LIMIT (1 << 20)
+// More than a pipe can hold, so only a writer that is still running is cut off.
+#define DRAIN_LIMIT (2 << 20)
+
+struct channel {
+  uint32_t id, watched;
+  int fd;
+  bool closing;
+  size_t drained;
+  struct buffer backlog;
+};
+
+int control_poller, output_poller;
+int64_t output_credit;
+static void *channels;
+
+static int by_id(const void *a, const void *b) {
+  uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+  return (left > right) - (left < right);
+}
+
+static struct channel *find(uint32_t id) {
+  struct channel **node = tfind(&id, &channels, by_id);
+  return node ? *node : NULL;
+}
+
+static bool is_output(uint32_t id) { return id % KINDS == STDOUT || id % KINDS == STDERR; }
+
+static void watch(struct channel *channel, int operation) {
+  bool reads = channel->id % KINDS != STDIN && channel->backlog.used < BACKLOG_LIMIT;
+  struct epoll_event event = {(reads ? EPOLLIN : 0) | (channel->backlog.used ? EPOLLOUT : 0), {.ptr = channel}};
+  if (operation == EPOLL_CTL_MOD && event.events == channel->watched) return;
+  channel->watched = event.events;
+  if (epoll_ctl(is_output(channel->id) ? output_poller : control_poller, operation, channel->fd, &event)) abort();
+}
+
+static void destroy(struct channel *channel) {
+  emit(CLOSED, channel->id, NULL, 0);
+  // A rank on its way through exec may still hold the descriptor, which would keep it in the poller.
+  watch(channel, EPOLL_CTL_DEL);
+  close(channel->fd);
+  tdelete(channel, &channels, by_id);
+  free(channel->backlog.bytes);
+  free(channel);
+}
+
+void channel_add(uint32_t id, int fd) {
+  struct channel *channel = resize(NULL, sizeof *channel);
+  *channel = (struct channel){.id = id, .fd = fd};
+  fcntl(fd, F_SETFL, O_NONBLOCK);
+  if (!tsearch(channel, &channels, by_id)) abort();
+  watch(channel, EPOLL_CTL_ADD);
+}
+
+// Returns the number of bytes passed on, or -1 if the channel ended.
+static ssize_t pull(struct channel *channel) {
+  static char chunk[CHUNK];
+  ssize_t total = 0, count = 1;
+  // A pty gives at most 4 KiB a read.
+  while (total < CHUNK && (count = read(channel->fd, chunk + total, (size_t)(CHUNK - total))) > 0) total += count;
+  bool ended = count == 0 || (count < 0 && errno != EAGAIN);
+  if (total) emit(DATA, channel->id, chunk, (size_t)total);
+  if (is_output(channel->id)) output_credit -= total;
+  if (ended) destroy(channel);
+  return ended ? -1 : total;
+}
+
+static void push(struct channel *channel) {
+  size_t waiting = channel->backlog.used;
+  ssize_t count = waiting ? write(channel->fd, channel->backlog.bytes, waiting) : 0;
+  // Nobody will read these, but what the rank wrote before it left must still be read.
+  if (count < 0) count = errno == EAGAIN ? 0 : (ssize_t)waiting;
+  buffer_drop(&channel->backlog, (size_t)count);
+  if (count && channel->id % KINDS == STDIN) EMIT_WORDS(WROTE, channel->id, (int32_t)count);
+  if (channel->closing && !channel->backlog.used) destroy(channel);
+  else watch(channel, EPOLL_CTL_MOD);
+}
+
+void channel_write(uint32_t id, const char *bytes, size_t count) {
+  struct channel *channel = find(id);
+  if (!channel) return;
+  buffer_append(&channel->backlog, bytes, count);
+  push(channel);
+}
+
+// Closes once the backlog is written.
+void channel_close(uint32_t id) {
+  struct channel *channel = find(id);
+  if (!channel) return;
+  channel->closing = true;
+  push(channel);
+}
+
+// Passes on what the channel holds now. Returns false if credit ran out first.
+bool channel_drain(uint32_t id) {
+  for (struct channel *channel; (channel = find(id)) && channel->drained < DRAIN_LIMIT;) {
+    if (is_output(id) && output_credit <= 0) return false;
+    ssize_t count = pull(channel);
+    if (count < CHUNK) break;
+    channel->drained += (size_t)count;
+  }
+  return true;
+}
+
+void channels_serve(int poller) {
+  // One event at a time from the output poller: its ready list then rotates, and no rank starves another.
+  struct epoll_event events[64];
+  int batch = poller == output_poller ? 1 : 64, count;
+  for (int served = 0; served < 64 && (poller != output_poller || output_credit > 0); served += batch) {
+    if ((count = epoll_wait(poller, events, batch, 0)) <= 0) return;
+    for (struct epoll_event *event = events; event < events + count; event++) {
+      struct channel *channel = event->data.ptr;
+      bool hung_up = event->events & (EPOLLHUP | EPOLLERR);
+      if (channel->id % KINDS == STDIN && hung_up) destroy(channel);
+      else if ((hung_up || event->events & EPOLLIN) && pull(channel) < 0) continue;
+      else if (event->events & EPOLLOUT) push(channel);
+    }
+  }
+}
