@@ -14,10 +14,7 @@ for orte_name in NODE_OPTIONS NODE_EXTRA_CA_CERTS; do
   fi
 done
 
-# Node raises the first and resets the second before any of our code runs.
-export ORTE_START_NOFILE=$(ulimit -Sn)
-orte_status=$(<"/proc/$$/status")
-orte_status=${orte_status#*SigIgn:?}
-export ORTE_START_SIGIGN=${orte_status:0:16}
+# Node raises this limit and forgets nohup before any of our code runs.
+export ORTE_START=$(ulimit -Sn; trap -p HUP)
 
 exec node "$orte_root/dist/daemon/start.cjs" "$orte_command" "$@"

@@ -30,16 +30,17 @@ static void remove_owned_paths(void) {
 
 static int sweep(void) {
   for (int index = 0; index < 2; index++) close(spare_fds[index]), spare_fds[index] = -1;
-  ranks_signal(SIGKILL, true);
+  ranks_signal((struct signal_order){SIGKILL, true, 0, slot_count});
   return kill_children(NULL);
 }
 
 static void handle(const struct frame *frame, char *payload) {
+  struct signal_order order;
   switch ((enum command)frame->type) {
   case OWN: buffer_append(&owned_paths, payload, frame->length); break;
   case APP: rank_set_app(frame->id, payload, frame->length); break;
   case SPAWN: rank_spawn(frame->id, payload, frame->length), childless = false; break;
-  case SIGNAL: ranks_signal((int)frame->id, payload[0]); break;
+  case SIGNAL: memcpy(&order, payload, sizeof order), ranks_signal(order); break;
   case WRITE: channel_write(frame->id, payload, frame->length); break;
   case CLOSE: channel_close(frame->id); break;
   case CREDIT: output_credit += frame->id; break;

@@ -124,12 +124,13 @@ void rank_spawn(uint32_t slot, char *payload, size_t length) {
   }
 }
 
-void ranks_signal(int signal, bool whole_group) {
-  for (uint32_t slot = 0; slot < slot_count; slot++) {
+void ranks_signal(struct signal_order order) {
+  int signal = (int)order.signal;
+  for (uint32_t slot = order.first_slot; slot < order.end_slot && slot < slot_count; slot++) {
     if (!pids[slot]) continue;
     // A rank may have left the group that it was started in.
-    if (whole_group) kill(-pids[slot], signal);
-    if (!whole_group || getpgid(pids[slot]) != pids[slot]) kill(pids[slot], signal);
+    if (order.whole_group) kill(-pids[slot], signal);
+    if (!order.whole_group || getpgid(pids[slot]) != pids[slot]) kill(pids[slot], signal);
   }
 }
 

@@ -26,6 +26,10 @@ enum spawn_step { STEP_DESCRIPTORS, STEP_FORK, STEP_BIND, STEP_CHDIR, STEP_EXEC 
 // The first four are also the rank's descriptors.
 enum kind { STDIN, STDOUT, STDERR, PMI, CONNECTION, KINDS };
 
+struct signal_order {
+  uint32_t signal, whole_group, first_slot, end_slot;
+};
+
 struct buffer {
   char *bytes;
   size_t used, size;
@@ -58,7 +62,7 @@ extern struct rlimit rank_descriptor_limit;
 extern uint32_t slot_count;
 void rank_set_app(uint32_t argc, const char *strings, size_t length);
 void rank_spawn(uint32_t slot, char *payload, size_t length);
-void ranks_signal(int signal, bool whole_group);
+void ranks_signal(struct signal_order order);
 bool ranks_reap(void);
 
 // listener.c

@@ -1,0 +1,22 @@
+import type { ByteText } from './byte-text.ts';
+import type { Rank } from './ids.ts';
+import type { TraceLevels } from './trace.ts';
+
+/** What every daemon needs to know of a job, besides its worlds. */
+export interface JobSettings {
+  /** Unique and public: it names the job's directories and marks its processes. */
+  readonly marker: string;
+  /** The caller's `NAME=value` entries, less those of one host, login or enclosing job. */
+  readonly environment: readonly ByteText[];
+  readonly prefix?: ByteText;
+  readonly stdin: Rank | 'all' | 'none';
+  readonly pty: boolean;
+  readonly requireFinalize: boolean;
+  readonly spareProbing: boolean;
+  readonly levels: TraceLevels;
+  /** Counts from 0. */
+  readonly attempt: number;
+  readonly maxRestarts: number;
+  /** Where rank 0 can listen, for --torch-env. */
+  readonly torchMaster?: { readonly address: string; readonly port: number };
+}

@@ -1,0 +1,144 @@
+// Barriers and allgathers of one job. A daemon passes one contribution up when every member below it
+// has arrived; the root sends the result back down the links that contributed.
+
+import { HNP_VPID, type JobId, type ProcId, type Vpid } from '../core/ids.ts';
+import type { Cancel, Clock } from '../core/io.ts';
+import { ranksOn } from '../core/layout.ts';
+import type { Collective, Gathered } from '../core/pmi-runtime.ts';
+import type { PendingCollective } from '../core/proc-status.ts';
+import { contains, countOf, formatRanges, toRanges } from '../core/ranges.ts';
+import type { Trace } from '../core/trace.ts';
+import type { World } from '../core/world.ts';
+import type { Router } from '../routed/router.ts';
+import type { Of } from '../wire/messages.ts';
+
+/** Quick collectives cost no extra message; a slow one is checked for members that have exited. */
+const STALL_MS = 500;
+
+interface Call extends Collective {
+  readonly sequence: number;
+}
+
+interface Operation {
+  readonly call: Call;
+  missing: number;
+  arrived: number;
+  stalled: boolean;
+  readonly parts: (readonly Uint8Array[])[];
+  readonly locals: Map<ProcId, (result: Gathered) => void>;
+  readonly children: Vpid[];
+  readonly cancelTimer: Cancel;
+}
+
+export interface CollectiveSurroundings {
+  readonly job: JobId;
+  readonly worlds: readonly World[];
+  readonly router: Router;
+  readonly clock: Clock;
+  readonly trace: Trace;
+  /** At the root: `stalled()` has gained an entry. */
+  onStall(): void;
+}
+
+const signatureOf = ({ name, members }: Collective): string => `${name} of ${formatRanges(members)}`;
+const keyOf = (call: Call): string => `${signatureOf(call)} #${call.sequence}`;
+
+export class Collectives {
+  private readonly operations = new Map<string, Operation>();
+  private readonly callsMade = new Map<string, Map<ProcId, number>>();
+  private serial = 0;
+
+  constructor(private readonly around: CollectiveSurroundings) {}
+
+  join(proc: ProcId, collective: Collective, data: Uint8Array | null, done: (result: Gathered) => void): void {
+    const signature = signatureOf(collective);
+    const made = this.callsMade.get(signature) ?? new Map<ProcId, number>();
+    const sequence = made.get(proc) ?? 0;
+    this.callsMade.set(signature, made.set(proc, sequence + 1));
+    const operation = this.operationFor({ name: collective.name, members: collective.members, sequence });
+    this.around.trace.grpcomm?.(10, `process ${proc} joins ${keyOf(operation.call)}`);
+    operation.locals.set(proc, done);
+    this.add(operation, 1, data ? [data] : []);
+  }
+
+  contribute(message: Of<'contribution'>, child: Vpid): void {
+    const operation = this.operationFor(message);
+    operation.children.push(child);
+    this.add(operation, message.arrived, message.parts);
+  }
+
+  /** A child says this only before it contributes, so the operation cannot have been released yet. */
+  stall(call: Call): void {
+    const operation = this.operationFor(call);
+    if (operation.stalled) return;
+    operation.stalled = true;
+    const { job, router, trace } = this.around;
+    trace.grpcomm?.(1, `${keyOf(call)} still waits for ${operation.missing} members`);
+    if (router.vpid === HNP_VPID) this.around.onStall();
+    else router.toParent({ type: 'collective_stalled', job, ...operation.call });
+  }
+
+  release(message: Of<'release'>): void {
+    const operation = this.operations.get(keyOf(message));
+    if (!operation) return;
+    this.operations.delete(keyOf(message));
+    this.around.trace.grpcomm?.(1, `${keyOf(message)} released, with ${message.parts.length} parts`);
+    this.around.trace.daemons?.(1, 'orted_cmd: received message_local_procs');
+    this.around.router.toChildren(operation.children, message);
+    const result = { parts: message.parts, serial: message.serial };
+    for (const done of operation.locals.values()) done(result);
+  }
+
+  stalled(): Collective[] {
+    return [...this.operations.values()].filter(({ stalled }) => stalled).map(({ call }) => call);
+  }
+
+  /** Those in which processes of this host wait. */
+  pending(): PendingCollective[] {
+    return [...this.operations.values()]
+      .filter(({ locals }) => locals.size > 0)
+      .map(({ call, locals }) => ({ ...call, arrived: toRanges(locals.keys()) }));
+  }
+
+  close(): void {
+    for (const operation of this.operations.values()) operation.cancelTimer();
+  }
+
+  private operationFor({ name, members, sequence }: Call): Operation {
+    const call = { name, members, sequence };
+    let operation = this.operations.get(keyOf(call));
+    if (!operation) {
+      const cancelTimer = this.around.clock.after(STALL_MS, () => this.stall(call));
+      const missing = this.countBelow(call);
+      operation = { call, missing, arrived: 0, stalled: false, parts: [], locals: new Map(), children: [], cancelTimer };
+      this.operations.set(keyOf(call), operation);
+    }
+    return operation;
+  }
+
+  private countBelow({ members }: Collective): number {
+    const { router, worlds } = this.around;
+    if (router.vpid === HNP_VPID) return countOf(members);
+    let count = 0;
+    for (const vpid of [router.vpid, ...router.routes.keys()]) {
+      for (const { layout, firstProc } of worlds) {
+        for (const rank of ranksOn(layout, vpid)) if (contains(members, firstProc + rank)) count++;
+      }
+    }
+    return count;
+  }
+
+  private add(operation: Operation, arrived: number, parts: readonly Uint8Array[]): void {
+    operation.parts.push(parts);
+    operation.arrived += arrived;
+    operation.missing -= arrived;
+    if (operation.missing !== 0) return;
+    operation.cancelTimer();
+    const { job, router, trace } = this.around;
+    trace.daemons?.(1, 'orted_cmd: received collective data cmd');
+    trace.grpcomm?.(5, `${keyOf(operation.call)} has all ${operation.arrived} members below this daemon`);
+    const gathered = { job, ...operation.call, parts: operation.parts.splice(0).flat() };
+    if (router.vpid === HNP_VPID) this.release({ type: 'release', ...gathered, serial: ++this.serial });
+    else router.toParent({ type: 'contribution', ...gathered, arrived: operation.arrived });
+  }
+}

@@ -1,0 +1,132 @@
+// One daemon's place in the tree. It learns who is below each child from the check-ins that pass up.
+
+import { HNP_VPID, type Vpid } from '../core/ids.ts';
+import type { ByteStream, Cancel, Clock } from '../core/io.ts';
+import { contains, type Ranges } from '../core/ranges.ts';
+import type { Trace } from '../core/trace.ts';
+import type { DaemonMessage, HnpMessage, Message } from '../wire/messages.ts';
+import { decodePacket, encodePacket, laneOf, type Route } from '../wire/packet.ts';
+import { watchLink } from './heartbeat.ts';
+import { Link } from './link.ts';
+
+export interface RouterEvents {
+  /** `child` is the link that it came up by, if it did. */
+  deliver(message: Message, child?: Vpid): void;
+  childClosed(child: Vpid, reason: string): void;
+  parentClosed(reason: string): void;
+}
+
+export class Router {
+  vpid: Vpid = HNP_VPID;
+  trace: Trace = {};
+  /** Every descendant, with the child that leads to it. */
+  readonly routes = new Map<Vpid, Vpid>();
+  readonly children = new Map<Vpid, Link>();
+  parent?: Link;
+  private deadAfterMs = Infinity;
+  private unwatchParent?: Cancel;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly events: RouterEvents,
+  ) {}
+
+  attachParent(stream: ByteStream): void {
+    this.parent = new Link(stream, this.clock, {
+      message: (bytes) => this.receive(bytes),
+      closed: (reason) => {
+        this.unwatchParent?.();
+        this.events.parentClosed(reason);
+      },
+    });
+    this.parent.open();
+  }
+
+  settle(vpid: Vpid, deadAfterMs: number, trace: Trace): void {
+    [this.vpid, this.deadAfterMs, this.trace] = [vpid, deadAfterMs, trace];
+    if (this.parent) this.unwatchParent = watchLink(this.parent, this.clock, deadAfterMs);
+  }
+
+  attachChild(child: Vpid, stream: ByteStream): void {
+    const link = new Link(stream, this.clock, {
+      message: (bytes) => this.receive(bytes, child),
+      closed: (reason) => {
+        unwatch();
+        this.children.delete(child);
+        this.trace.routed?.(1, `link to daemon ${child} closed: ${reason}`);
+        for (const [vpid, via] of this.routes) if (via === child) this.routes.delete(vpid);
+        this.events.childClosed(child, reason);
+      },
+    });
+    const unwatch = watchLink(link, this.clock, this.deadAfterMs);
+    this.children.set(child, link);
+    link.open();
+  }
+
+  report(message: HnpMessage): void {
+    this.send(HNP_VPID, message);
+  }
+
+  /** A message for a daemon that has been lost is dropped. */
+  send(to: Vpid, message: Message): void {
+    if (to === this.vpid) this.clock.soon(() => this.events.deliver(message));
+    else this.linkTo(to)?.send(laneOf(message), encodePacket(to, message));
+  }
+
+  /** From the HNP to each of these daemons, which must include their own ancestors. */
+  xcast(to: Ranges, message: DaemonMessage): void {
+    this.relay(to, message, () => encodePacket(to, message));
+    this.send(this.vpid, message);
+  }
+
+  toParent(message: DaemonMessage): void {
+    this.parent?.send(laneOf(message), encodePacket(null, message));
+  }
+
+  toChildren(children: Iterable<Vpid>, message: DaemonMessage): void {
+    let bytes: Uint8Array | undefined;
+    for (const child of children) this.children.get(child)?.send(laneOf(message), (bytes ??= encodePacket(null, message)));
+  }
+
+  private linkTo(vpid: Vpid): Link | undefined {
+    const child = this.routes.get(vpid);
+    return child === undefined ? this.parent : this.children.get(child);
+  }
+
+  private relay(to: Ranges, message: Message, encoded: () => Uint8Array): void {
+    const say = message.type === 'add_local_procs' ? this.trace.daemons : undefined;
+    say?.(1, 'orted_cmd: received add_local_procs');
+    let bytes: Uint8Array | undefined;
+    for (const [child, link] of this.children) {
+      if (!contains(to, child)) continue;
+      say?.(1, `orte:daemon:send_relay sending relay msg to ${child}`);
+      link.send(laneOf(message), (bytes ??= encoded()));
+    }
+    if (!bytes) say?.(1, 'orte:daemon:send_relay - recipient list is empty!');
+  }
+
+  private receive(bytes: Uint8Array, child?: Vpid): void {
+    const [route, message] = decodePacket(bytes);
+    if (child !== undefined) this.learn(message, child);
+    if (message.type !== 'trace') this.trace.routed?.(10, `${message.type} from ${child ?? 'the parent'}`);
+    if (this.forward(route, message, bytes, child)) this.events.deliver(message, child);
+  }
+
+  /** Returns whether the message is for this daemon too. */
+  private forward(route: Route, message: Message, bytes: Uint8Array, child?: Vpid): boolean {
+    if (route === null || route === this.vpid) return true;
+    if (typeof route !== 'number') {
+      this.relay(route, message, () => bytes);
+      return true;
+    }
+    // What came down for a daemon that we have lost must not go back up.
+    if (child !== undefined || this.routes.has(route)) this.linkTo(route)?.send(laneOf(message), bytes);
+    return false;
+  }
+
+  private learn(message: Message, child: Vpid): void {
+    if (message.type !== 'check_in') return;
+    this.routes.set(message.vpid, child);
+    this.trace.routed?.(5, `route to daemon ${message.vpid} is through ${child}`);
+  }
+}

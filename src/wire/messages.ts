@@ -1,0 +1,106 @@
+// Every message between daemons: its lane and its fields. Types and validation both come from this table.
+
+import * as v from 'valibot';
+import type { HostFailure, ProcFailure, RelayedSignal, StopSignal } from '../core/failure.ts';
+import type { HostFacts } from '../core/host-facts.ts';
+import type { HostAddress } from '../core/host.ts';
+import type { JobId, ProcId, Vpid } from '../core/ids.ts';
+import type { LaunchError } from '../core/io.ts';
+import type { JobSettings } from '../core/job-settings.ts';
+import type { StreamName } from '../core/output.ts';
+import type { PlmParams } from '../core/params/plm.ts';
+import type { HnpReply, HnpRequest } from '../core/pmi-runtime.ts';
+import type { PendingCollective, ProcStatus, Straggler } from '../core/proc-status.ts';
+import type { Ranges } from '../core/ranges.ts';
+import type { Topic, TraceLevels } from '../core/trace.ts';
+import type { World } from '../core/world.ts';
+import { bytes, count, flag, list, record, text, type MessageOf } from './fields.ts';
+import { CONTROL, OUTPUT, URGENT } from './frames.ts';
+
+export type OutputChunk = readonly [proc: ProcId, stream: StreamName, bytes: Uint8Array];
+
+/** What every daemon of one tree shares. */
+export interface TreeSettings {
+  /** The first number of a name in ORTE's traces. */
+  readonly family: number;
+  readonly levels: TraceLevels;
+  readonly plm: PlmParams;
+  readonly deadAfterMs: number;
+}
+
+const vpid = count<Vpid>();
+const job = count<JobId>();
+const proc = count<ProcId>();
+const id = count();
+const ranges = list<Ranges[number]>();
+const collective = { job, name: text(), members: ranges, sequence: count() };
+
+/** For the daemon that receives them. */
+export const DAEMON_MESSAGES = {
+  welcome: [URGENT, { vpid, settings: record<TreeSettings>() }],
+  heartbeat: [URGENT, {}],
+  launch_daemon: [CONTROL, { vpid, host: record<HostAddress>() }],
+  /** Host names by vpid, folded. */
+  nidmap: [CONTROL, { hosts: text() }],
+  /** Exit, once the jobs and the children have ended. */
+  halt: [CONTROL, {}],
+  find_port: [CONTROL, { job }],
+
+  /** The variables of mpirun's own host and login, which go to daemon 0 alone. */
+  host_environment: [CONTROL, { job, entries: list<string>() }],
+  add_local_procs: [CONTROL, { job, settings: record<JobSettings>(), world: record<World>() }],
+  cancel_world: [CONTROL, { job, world: count() }],
+  relay_signal: [URGENT, { job, signal: text<RelayedSignal>() }],
+  /** Start nothing more, and signal what runs. An end_job always follows. */
+  stop_job: [URGENT, { job, signal: text<StopSignal>() }],
+  end_job: [CONTROL, { job, daemons: ranges, graceMs: v.number(), keepDescendants: flag }],
+  /** Cuts the grace period short. */
+  kill_job: [URGENT, { job }],
+  stdin: [CONTROL, { job, bytes: v.nullable(bytes) }],
+  status_request: [CONTROL, { job, id, stacks: flag }],
+  reply: [CONTROL, { job, id, reply: record<HnpReply>() }],
+
+  contribution: [CONTROL, { ...collective, arrived: count(), parts: list<Uint8Array>() }],
+  /** The sender has waited a while for members below it. */
+  collective_stalled: [CONTROL, collective],
+  release: [CONTROL, { ...collective, serial: count(), parts: list<Uint8Array>() }],
+  fetch: [CONTROL, { job, id, vpid, request: bytes }],
+  fetched: [CONTROL, { job, id, reply: bytes }],
+
+  output: [OUTPUT, { job, chunks: list<OutputChunk>() }],
+  output_credit: [URGENT, { job, bytes: count() }],
+  /** Follows the host's last output. `remains` says what could not be ended. */
+  job_clean: [OUTPUT, { job, vpid, stragglers: list<Straggler>(), remains: v.optional(text()) }],
+} as const;
+
+/** Facts for the HNP to decide on. */
+export const HNP_MESSAGES = {
+  check_in: [CONTROL, { vpid, facts: record<HostFacts>() }],
+  launch_is_local: [CONTROL, { vpid, parent: vpid }],
+  launch_progress: [CONTROL, { vpid, stage: text() }],
+  launch_notice: [CONTROL, { text: text() }],
+  launch_failed: [CONTROL, { vpid, error: record<LaunchError>() }],
+  daemon_lost: [CONTROL, { vpid, reason: text() }],
+  trace: [CONTROL, { vpid, job: v.optional(job), topic: text<Topic>(), text: text() }],
+
+  port_found: [CONTROL, { job, port: count() }],
+  world_started: [CONTROL, { job, vpid, world: count(), failure: v.optional(record<ProcFailure>()) }],
+  job_failed: [CONTROL, { job, failure: record<ProcFailure | HostFailure>() }],
+  /** Of `procs`, those in `failed` did so by themselves, and `stopped` of them ended after our signal. */
+  procs_ended: [CONTROL, { job, vpid, procs: ranges, failed: ranges, stopped: count() }],
+  suspended: [URGENT, { job, vpid }],
+  /** How much all of the host's readers have taken; infinite once none is left. */
+  stdin_taken: [CONTROL, { job, vpid, total: v.number() }],
+  help: [CONTROL, { job, topic: text(), text: text() }],
+  request: [CONTROL, { job, id, vpid, proc, request: record<HnpRequest>() }],
+  status: [CONTROL, { job, id, vpid, procs: list<ProcStatus>(), collectives: list<PendingCollective>() }],
+} as const;
+
+export type DaemonMessage = MessageOf<typeof DAEMON_MESSAGES>;
+export type HnpMessage = MessageOf<typeof HNP_MESSAGES>;
+export type Message = DaemonMessage | HnpMessage;
+export type Of<Type extends Message['type']> = Extract<Message, { type: Type }>;
+
+export function isForHnp(message: Message): message is HnpMessage {
+  return message.type in HNP_MESSAGES;
+}
