@@ -9,6 +9,8 @@ export type ProcFault =
   | { readonly kind: 'signal'; readonly signal: number; readonly outOfMemory: boolean }
   | { readonly kind: 'abort'; readonly code: number; readonly message: string }
   | { readonly kind: 'unfinalized' }
+  /** It exited 0, and others wait for it in a collective. */
+  | { readonly kind: 'deserted'; readonly collective: string; readonly finalized: boolean }
   | { readonly kind: 'protocol'; readonly reason: string }
   | ({ readonly kind: 'start' } & StartError);
 
@@ -28,8 +30,6 @@ export interface HostFailure extends LaunchError {
 export type Failure =
   | ProcFailure
   | HostFailure
-  /** It exited, and others wait for it in a collective. */
-  | { readonly kind: 'deserted'; readonly proc: ProcId; readonly collective: string }
   | ({ readonly kind: 'launch'; readonly vpid: Vpid } & LaunchError)
   | { readonly kind: 'lost'; readonly vpid: Vpid; readonly reason: string }
   | { readonly kind: 'refused'; readonly reason: string }

@@ -1,6 +1,7 @@
 // Which daemon runs each rank. Placing by slot or by node on like hosts takes one block at any size.
 
 import type { Rank, Vpid } from './ids.ts';
+import { normalize, type Ranges } from './ranges.ts';
 
 /** `count` ranks from `firstRank`, dealt `perHost` at a time round `hosts` daemons from `firstVpid`. */
 export type Block = readonly [
@@ -60,4 +61,9 @@ export function vpidsOf(layout: Layout): Vpid[] {
   for (const [, , firstVpid, hosts] of layout)
     for (let host = 0; host < hosts; host++) vpids.add(firstVpid + host);
   return [...vpids];
+}
+
+/** The same daemons as ranges, without listing them. */
+export function vpidRangesOf(layout: Layout): Ranges {
+  return normalize(layout.map(([, , firstVpid, hosts]) => [firstVpid, firstVpid + hosts - 1]));
 }

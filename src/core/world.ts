@@ -1,9 +1,9 @@
 // What add_local_procs carries: one MPI_COMM_WORLD. Its size follows the job's shape, not its rank count.
 
 import type { ByteText } from './byte-text.ts';
-import type { ProcId, Rank } from './ids.ts';
+import type { ProcId, Rank, Vpid } from './ids.ts';
 import type { Layout } from './layout.ts';
-import type { Ranges } from './ranges.ts';
+import { contains, type Ranges } from './ranges.ts';
 
 /** What to run. */
 export interface Command {
@@ -52,4 +52,9 @@ export function appIndexOf(world: World, rank: Rank): number {
 
 export function worldOf(worlds: readonly World[], proc: ProcId): World {
   return worlds.findLast((world) => world.firstProc <= proc)!;
+}
+
+/** By local rank; empty if the daemon's ranks are unbound. */
+export function cpuListsOn(world: World, vpid: Vpid): Binding['cpus'] {
+  return world.bindings.find(({ vpids }) => contains(vpids, vpid))?.cpus ?? [];
 }

@@ -12,6 +12,7 @@ import { Link } from './link.ts';
 export interface RouterEvents {
   /** `child` is the link that it came up by, if it did. */
   deliver(message: Message, child?: Vpid): void;
+  checkedIn(child: Vpid): void;
   childClosed(child: Vpid, reason: string): void;
   parentClosed(reason: string): void;
 }
@@ -127,6 +128,7 @@ export class Router {
   private learn(message: Message, child: Vpid): void {
     if (message.type !== 'check_in') return;
     this.routes.set(message.vpid, child);
+    if (message.vpid === child) this.events.checkedIn(child);
     this.trace.routed?.(5, `route to daemon ${message.vpid} is through ${child}`);
   }
 }

@@ -50,6 +50,8 @@ export const DAEMON_MESSAGES = {
   host_environment: [CONTROL, { job, entries: list<string>() }],
   add_local_procs: [CONTROL, { job, settings: record<JobSettings>(), world: record<World>() }],
   cancel_world: [CONTROL, { job, world: count() }],
+  /** Others wait in this collective for a process that has exited. */
+  blame: [CONTROL, { job, proc, collective: text() }],
   relay_signal: [URGENT, { job, signal: text<RelayedSignal>() }],
   /** Start nothing more, and signal what runs. An end_job always follows. */
   stop_job: [URGENT, { job, signal: text<StopSignal>() }],

@@ -1,0 +1,58 @@
+// The frames that native/shepherd/shepherd.h defines: a length, a type and an id, then the payload.
+
+import { environmentEntries, type ByteText, type Environment } from '../core/byte-text.ts';
+import { parseRanges, valuesOf } from '../core/ranges.ts';
+import type { Executable, SpawnOrder } from './site.ts';
+
+const COMMANDS = ['own', 'app', 'spawn', 'signal', 'write', 'close', 'credit', 'finish'] as const;
+const EVENTS = ['hello', 'started', 'failed', 'exited', 'empty', 'accepted', 'data', 'wrote', 'closed', 'done'] as const;
+export const SPAWN_STEPS = ['descriptors', 'fork', 'bind', 'chdir', 'exec'] as const;
+/** The id of a `failed` that is about a connection, not a process. */
+export const NO_SLOT = 0xffffffff;
+const HEADER_BYTES = 12;
+const [WITH_PTY, WITH_STDIN] = [1, 2];
+
+export type ShepherdCommand = (typeof COMMANDS)[number];
+export type ShepherdEvent = (typeof EVENTS)[number];
+export type SpawnStep = (typeof SPAWN_STEPS)[number];
+
+export const words = (...values: number[]): Uint8Array => new Uint8Array(Uint32Array.from(values).buffer);
+export const wordsOf = (bytes: Uint8Array): Int32Array => new Int32Array(new Uint8Array(bytes).buffer);
+export const strings = (texts: readonly ByteText[]): Uint8Array => Buffer.from(texts.map((text) => `${text}\0`).join(''), 'latin1');
+
+export function frame(command: ShepherdCommand, id: number, payload: readonly Uint8Array[]): Uint8Array[] {
+  const length = payload.reduce((sum, part) => sum + part.length, 0);
+  return [words(length, COMMANDS.indexOf(command), id), ...payload];
+}
+
+/** `ownEnv` shows which names each rank sets for itself. */
+export function appPayload({ cwd, path, argv }: Executable, sharedEnv: Environment, ownEnv: Environment): Uint8Array {
+  const shared = { ...sharedEnv };
+  for (const name in ownEnv) if (name in shared) delete shared[name];
+  return strings([cwd, path, ...argv, ...environmentEntries(shared)]);
+}
+
+export function spawnPayload({ pty, stdin, cpus, ownEnv }: SpawnOrder): Uint8Array[] {
+  const list = valuesOf(parseRanges(cpus ?? '') ?? []);
+  const mask = new BigUint64Array(Math.ceil(((list.at(-1) ?? -1) + 1) / 64));
+  for (const cpu of list) mask[cpu >> 6]! |= 1n << BigInt(cpu & 63);
+  const flags = (pty ? WITH_PTY : 0) | (stdin ? WITH_STDIN : 0);
+  return [words(flags, mask.byteLength), new Uint8Array(mask.buffer), strings(environmentEntries(ownEnv))];
+}
+
+export function createEventReader(handle: (event: ShepherdEvent, id: number, payload: Uint8Array) => void): (bytes: Buffer) => void {
+  const headerBytes = new Uint8Array(HEADER_BYTES);
+  const header = new Uint32Array(headerBytes.buffer);
+  let rest: Buffer | undefined;
+  return (bytes) => {
+    let input = rest?.length ? Buffer.concat([rest, bytes]) : bytes;
+    while (input.length >= HEADER_BYTES) {
+      headerBytes.set(input.subarray(0, HEADER_BYTES));
+      const end = HEADER_BYTES + header[0]!;
+      if (input.length < end) break;
+      handle(EVENTS[header[1]!]!, header[2]!, input.subarray(HEADER_BYTES, end));
+      input = input.subarray(end);
+    }
+    rest = input;
+  };
+}

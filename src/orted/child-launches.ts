@@ -1,0 +1,59 @@
+// Launches this daemon's children, and follows each until it checks in.
+
+import type { HostAddress } from '../core/host.ts';
+import type { Vpid } from '../core/ids.ts';
+import type { ByteStream, Cancel, Clock, DaemonLauncher } from '../core/io.ts';
+import { deadline } from '../core/timers.ts';
+import type { Router } from '../routed/router.ts';
+import type { HnpMessage, TreeSettings } from '../wire/messages.ts';
+
+export class ChildLaunches {
+  private readonly launching = new Map<Vpid, Cancel>();
+  private readonly checkingIn = new Map<Vpid, Cancel>();
+
+  constructor(
+    private readonly router: Router,
+    private readonly clock: Clock,
+    private readonly launcher: DaemonLauncher,
+    private readonly settings: TreeSettings,
+  ) {}
+
+  launch(vpid: Vpid, host: HostAddress): void {
+    const { router } = this;
+    let settled = false;
+    const settle = (outcome?: HnpMessage): void => {
+      settled = true;
+      this.launching.delete(vpid);
+      if (outcome) router.report(outcome);
+    };
+    router.trace.plm?.(1, `launching daemon ${vpid} on ${host.name}`);
+    const cancel = this.launcher.launch(host, {
+      started: (stream) => (settle(), this.welcome(vpid, stream)),
+      isThisHost: () => settle({ type: 'launch_is_local', vpid, parent: router.vpid }),
+      failed: (error) => settle({ type: 'launch_failed', vpid, error }),
+      progress: (stage) => router.report({ type: 'launch_progress', vpid, stage }),
+      notice: (text) => router.report({ type: 'launch_notice', text }),
+    });
+    if (!settled) this.launching.set(vpid, cancel);
+  }
+
+  cancelAll(): void {
+    for (const cancel of this.launching.values()) cancel();
+    this.launching.clear();
+  }
+
+  /** Returns whether the child had yet to check in. */
+  stopAwaiting(vpid: Vpid): boolean {
+    this.checkingIn.get(vpid)?.();
+    return this.checkingIn.delete(vpid);
+  }
+
+  private welcome(vpid: Vpid, stream: ByteStream): void {
+    const { router, settings } = this;
+    const seconds = settings.plm.plm_launch_timeout;
+    const giveUp = (): void => router.children.get(vpid)?.close(`it started, but did not check in within ${seconds} s`);
+    this.checkingIn.set(vpid, deadline(this.clock, seconds * 1000, giveUp));
+    router.attachChild(vpid, stream);
+    router.toChildren([vpid], { type: 'welcome', vpid, settings });
+  }
+}

@@ -1,0 +1,137 @@
+// One job on one daemon. A daemon with no process of the job still relays its collectives and output.
+
+import { parseEnvironment, type Environment } from '../core/byte-text.ts';
+import type { StopSignal } from '../core/failure.ts';
+import type { Vpid } from '../core/ids.ts';
+import { ranksOn } from '../core/layout.ts';
+import type { ProcStatus } from '../core/proc-status.ts';
+import type { Trace, TraceLevels } from '../core/trace.ts';
+import { Collectives } from '../grpcomm/collectives.ts';
+import type { OutputMessage } from '../iof/output-relay.ts';
+import type { DaemonMessage, Of } from '../wire/messages.ts';
+import type { JobSurroundings } from './job-surroundings.ts';
+import { JobUplink } from './job-uplink.ts';
+import { LocalJob } from './local-job.ts';
+
+export type JobMessage = Exclude<Extract<DaemonMessage, { job: unknown }>, Of<'find_port'>>;
+
+export interface DaemonJobEvents {
+  traceAt(levels: TraceLevels): Trace;
+  sendUp(message: OutputMessage): void;
+  stalled(): void;
+  /** Nothing of the job is left here. */
+  over(): void;
+}
+
+export class DaemonJob {
+  readonly collectives: Collectives;
+  readonly uplink: JobUplink;
+  local?: LocalJob;
+  private login: Environment;
+  /** Signals may overtake the launch that they are meant for. */
+  private stoppedBy?: StopSignal;
+  private suspended = false;
+
+  constructor(
+    private readonly around: JobSurroundings,
+    private readonly events: DaemonJobEvents,
+  ) {
+    this.login = around.site.environment;
+    this.collectives = new Collectives({ ...around, onStall: () => events.stalled() });
+    this.uplink = new JobUplink(around, (message) => events.sendUp(message), () => {
+      this.collectives.close();
+      events.over();
+    });
+  }
+
+  handle(message: JobMessage, child?: Vpid): void {
+    const { local } = this;
+    switch (message.type) {
+      case 'host_environment':
+        this.login = parseEnvironment(message.entries);
+        return;
+      case 'add_local_procs':
+        return this.addWorld(message);
+      case 'cancel_world':
+        return local?.cancelWorld(message.world);
+      case 'blame':
+        return this.blame(message);
+      case 'relay_signal':
+        return this.relaySignal(message);
+      case 'stop_job':
+        this.stoppedBy = message.signal;
+        return local?.teardown.stop(message.signal);
+      case 'end_job':
+        return this.end(message);
+      case 'kill_job':
+        return local?.teardown.hurry();
+      case 'stdin':
+        return local?.channels.stdin.feed(message.bytes);
+      case 'status_request':
+        return this.sendStatus(message);
+      case 'reply':
+        return local?.replies.answer(message.id, message.reply);
+      case 'contribution':
+        return this.collectives.contribute(message, child!);
+      case 'collective_stalled':
+        return this.collectives.stall(message);
+      case 'release':
+        return this.collectives.release(message);
+      case 'fetch':
+        return local?.whenReady((server) => local.modex.serve(message, server));
+      case 'fetched':
+        return local?.modex.answer(message);
+      case 'output':
+      case 'job_clean':
+        return this.uplink.fromChild(message, child!);
+      case 'output_credit':
+        return this.uplink.relay.grant(message.bytes);
+    }
+  }
+
+  private addWorld({ settings, world }: Of<'add_local_procs'>): void {
+    const { worlds, router, trace } = this.around;
+    // Earlier worlds are sent again, through us, when a spawn brings in new hosts.
+    if (world.index < worlds.length) return;
+    if (worlds.push(world) === 1) Object.assign(trace, this.events.traceAt(settings.levels));
+    const ranks = ranksOn(world.layout, router.vpid);
+    trace.odls?.(1, `world ${world.index} has ${ranks.length} of its ${world.size} ranks here`);
+    if (ranks.length > 0 && !this.local) {
+      trace.timeline?.(1, 'start ranks');
+      this.local = new LocalJob(this.around, settings, this.login, this.collectives, this.uplink.relay);
+      if (this.suspended) this.local.relaySignal('SIGSTOP');
+      if (this.stoppedBy) this.local.teardown.stop(this.stoppedBy);
+    }
+    this.local?.addWorld(world, ranks, this.stoppedBy !== undefined);
+  }
+
+  private relaySignal({ job, signal }: Of<'relay_signal'>): void {
+    const { router, clock } = this.around;
+    if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.suspended = signal === 'SIGSTOP';
+    this.local?.relaySignal(signal);
+    // After the order has left for the shepherd: mpirun stops itself on this word.
+    if (signal === 'SIGSTOP') clock.soon(() => router.report({ type: 'suspended', job, vpid: router.vpid }));
+  }
+
+  private blame({ proc, collective }: Of<'blame'>): void {
+    const { pid, everFinalized = false } = this.local!.procs.get(proc);
+    this.local!.fail({ kind: 'deserted', proc, pid, collective, finalized: everFinalized });
+  }
+
+  private end({ job, daemons, graceMs, keepDescendants }: Of<'end_job'>): void {
+    this.uplink.expectConfirmations(daemons);
+    if (!this.local) return this.uplink.relay.forward({ type: 'job_clean', job, vpid: this.around.router.vpid, stragglers: [] });
+    this.around.trace.timeline?.(1, 'teardown');
+    this.local.teardown.end(graceMs, keepDescendants);
+  }
+
+  private sendStatus({ job, id, stacks }: Of<'status_request'>): void {
+    const { router, site } = this.around;
+    const collectives = this.collectives.pending();
+    const send = (procs: ProcStatus[]): void => router.report({ type: 'status', job, id, vpid: router.vpid, procs, collectives });
+    const procs = this.local?.procs.status() ?? [];
+    const running = procs.flatMap(({ pid, phase }) => (pid !== undefined && phase !== 'ended' ? pid : []));
+    if (!stacks || running.length === 0) return send(procs);
+    site.readStacks(running, (texts) => send(procs.map((status) => ({ ...status, stack: texts[running.indexOf(status.pid ?? 0)] }))));
+  }
+}

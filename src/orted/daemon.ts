@@ -1,0 +1,159 @@
+// The daemon. mpirun embeds one as vpid 0. It reports facts, and leaves decisions to the HNP.
+
+import { expandHosts } from '../core/hostlist.ts';
+import type { JobId, Vpid } from '../core/ids.ts';
+import type { ByteStream, Clock, DaemonLauncher } from '../core/io.ts';
+import type { PlmParams } from '../core/params/plm.ts';
+import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
+import { createTrace, type Trace, type TraceLevels } from '../core/trace.ts';
+import type { OutputMessage } from '../iof/output-relay.ts';
+import type { Site } from '../odls/site.ts';
+import { Router } from '../routed/router.ts';
+import { isForHnp, type HnpMessage, type Message, type TreeSettings } from '../wire/messages.ts';
+import { ChildLaunches } from './child-launches.ts';
+import { DaemonJob, type JobMessage } from './daemon-job.ts';
+
+export interface DaemonSurroundings {
+  readonly clock: Clock;
+  readonly site: Site;
+  createLauncher(params: PlmParams, trace: Trace): DaemonLauncher;
+  createPmiServer(runtime: PmiRuntime): PmiServer;
+}
+
+export interface DaemonEvents {
+  /** All is done and sent, or the parent has gone. */
+  exit(): void;
+  /** Daemon 0 has the HNP in place of a parent. */
+  readonly hnp?: {
+    deliver(message: HnpMessage): void;
+    output(message: OutputMessage): void;
+    stalled(job: JobId): void;
+  };
+}
+
+/** The messages that may be the first of their job. Any other, for a job that is not here, is late. */
+const OPENERS = new Set<Message['type']>(['host_environment', 'add_local_procs', 'relay_signal', 'stop_job']);
+
+export class Daemon {
+  readonly router: Router;
+  readonly jobs = new Map<JobId, DaemonJob>();
+  private settings!: TreeSettings;
+  private launches!: ChildLaunches;
+  private nidmap: { hosts: string; names?: string[] } = { hosts: '' };
+  private state: 'serving' | 'resigning' | 'halting' | 'exited' = 'serving';
+
+  constructor(
+    private readonly around: DaemonSurroundings,
+    private readonly events: DaemonEvents,
+  ) {
+    this.router = new Router(around.clock, {
+      deliver: (message, child) => this.deliver(message, child),
+      childClosed: (child, reason) => this.childClosed(child, reason),
+      parentClosed: () => this.exit(),
+      checkedIn: (child) => this.launches.stopAwaiting(child),
+    });
+  }
+
+  serveParent(stream: ByteStream): void {
+    this.router.attachParent(stream);
+  }
+
+  checkIn(vpid: Vpid, settings: TreeSettings): void {
+    const { router, around } = this;
+    const { facts } = around.site;
+    this.settings = settings;
+    router.settle(vpid, settings.deadAfterMs, this.traceAt(settings.levels));
+    this.launches = new ChildLaunches(router, around.clock, around.createLauncher(settings.plm, router.trace), settings);
+    router.report({ type: 'check_in', vpid, facts });
+    router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
+  }
+
+  /** Someone on this host asked the daemon to go. Its ranks still get their signal and their grace. */
+  resign(signal: string): void {
+    for (const job of this.jobs.keys()) {
+      const failure = { kind: 'host', vpid: this.router.vpid, reason: `its daemon was sent ${signal}` } as const;
+      this.router.report({ type: 'job_failed', job, failure });
+    }
+    if (this.jobs.size === 0) this.exit();
+    else this.state = 'resigning';
+  }
+
+  private deliver(message: Message, child?: Vpid): void {
+    if (isForHnp(message)) return this.events.hnp!.deliver(message);
+    switch (message.type) {
+      case 'welcome':
+        return this.checkIn(message.vpid, message.settings);
+      case 'heartbeat':
+        return;
+      case 'launch_daemon':
+        return this.launches.launch(message.vpid, message.host);
+      case 'nidmap':
+        this.nidmap = { hosts: message.hosts };
+        return;
+      case 'halt':
+        return this.halt();
+      case 'find_port':
+        return this.around.site.findFreePort((port) => this.router.report({ type: 'port_found', job: message.job, port }));
+      default:
+        return this.jobFor(message)?.handle(message, child);
+    }
+  }
+
+  private jobFor({ job, type }: JobMessage): DaemonJob | undefined {
+    if (!this.jobs.has(job) && OPENERS.has(type)) this.jobs.set(job, this.createJob(job));
+    return this.jobs.get(job);
+  }
+
+  private createJob(job: JobId): DaemonJob {
+    const { router, around } = this;
+    const { hnp } = this.events;
+    const hostName = (vpid: Vpid): string => (this.nidmap.names ??= expandHosts(this.nidmap.hosts))[vpid]!;
+    return new DaemonJob(
+      { ...around, job, router, trace: {}, worlds: [], family: this.settings.family, hostName },
+      {
+        traceAt: (levels) => this.traceAt(levels, job),
+        sendUp: (message) => (hnp ? hnp.output(message) : router.toParent(message)),
+        stalled: () => hnp?.stalled(job),
+        over: () => {
+          this.jobs.delete(job);
+          this.exitIfDone();
+        },
+      },
+    );
+  }
+
+  private traceAt(levels: TraceLevels, job?: JobId): Trace {
+    const { router } = this;
+    return createTrace(levels, (topic, text) => router.report({ type: 'trace', vpid: router.vpid, job, topic, text }));
+  }
+
+  private childClosed(vpid: Vpid, reason: string): void {
+    const { router } = this;
+    const missed = [...this.jobs.values()].filter((job) => job.uplink.forgetLost());
+    if (this.launches.stopAwaiting(vpid)) router.report({ type: 'launch_failed', vpid, error: { reason } });
+    else if (this.state !== 'halting' || missed.length > 0) router.report({ type: 'daemon_lost', vpid, reason });
+    this.exitIfDone();
+  }
+
+  private halt(): void {
+    this.router.trace.daemons?.(1, 'orted_cmd: received exit cmd');
+    this.state = 'halting';
+    this.launches.cancelAll();
+    this.router.toChildren(this.router.children.keys(), { type: 'halt' });
+    this.exitIfDone();
+  }
+
+  private exitIfDone(): void {
+    const { router } = this;
+    const childrenDone = this.state === 'resigning' || (this.state === 'halting' && router.children.size === 0);
+    if (!childrenDone || this.jobs.size > 0) return;
+    if (router.parent) router.parent.whenFlushed(() => this.exit());
+    else this.around.clock.soon(() => this.exit());
+  }
+
+  private exit(): void {
+    if (this.state === 'exited') return;
+    this.state = 'exited';
+    this.events.exit();
+  }
+}

@@ -1,0 +1,22 @@
+import type { JobId, Vpid } from '../core/ids.ts';
+import type { Clock } from '../core/io.ts';
+import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
+import type { Trace } from '../core/trace.ts';
+import type { World } from '../core/world.ts';
+import type { Site } from '../odls/site.ts';
+import type { Router } from '../routed/router.ts';
+
+/** What the parts of one job on one daemon have in common. */
+export interface JobSurroundings {
+  readonly job: JobId;
+  readonly router: Router;
+  readonly clock: Clock;
+  readonly site: Site;
+  /** Filled in when the job's settings arrive. */
+  readonly trace: Trace;
+  readonly worlds: World[];
+  /** The first number of a name in ORTE's traces. */
+  readonly family: number;
+  hostName(vpid: Vpid): string;
+  createPmiServer(runtime: PmiRuntime): PmiServer;
+}

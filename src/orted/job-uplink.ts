@@ -1,0 +1,56 @@
+// A job's output and confirmations on their way through this daemon. The job stays here until every
+// daemon at or below this one has confirmed, or has been lost.
+
+import type { Vpid } from '../core/ids.ts';
+import { contains, type Ranges } from '../core/ranges.ts';
+import { costOf, OutputRelay, type OutputMessage, type OutputSupplier } from '../iof/output-relay.ts';
+import type { JobSurroundings } from './job-surroundings.ts';
+
+export class JobUplink {
+  readonly relay: OutputRelay;
+  private readonly suppliers = new Map<Vpid, OutputSupplier>();
+  /** Once the job is ending: whose confirmation has yet to leave, and whether it has reached us. */
+  private unconfirmed?: Map<Vpid, 'awaited' | 'queued'>;
+
+  constructor(
+    private readonly around: JobSurroundings,
+    sendUp: (message: OutputMessage) => void,
+    private readonly over: () => void,
+  ) {
+    this.relay = new OutputRelay(around.job, around.clock, (message) => {
+      sendUp(message);
+      if (message.type === 'job_clean') this.strike(message.vpid);
+    });
+  }
+
+  fromChild(message: OutputMessage, child: Vpid): void {
+    if (message.type === 'job_clean') this.unconfirmed?.set(message.vpid, 'queued');
+    this.relay.charge(this.supplierFor(child), costOf(message));
+    this.relay.forward(message);
+  }
+
+  expectConfirmations(daemons: Ranges): void {
+    const { router } = this.around;
+    const below = [...router.routes.keys()].filter((vpid) => contains(daemons, vpid));
+    this.unconfirmed = new Map([[router.vpid, 'queued'], ...below.map((vpid) => [vpid, 'awaited'] as const)]);
+  }
+
+  /** Call when a child's link has closed. Returns whether the job may have lost something with it. */
+  forgetLost(): boolean {
+    if (!this.unconfirmed) return true;
+    const lost = [...this.unconfirmed].filter(([vpid, state]) => state === 'awaited' && !this.around.router.routes.has(vpid));
+    for (const [vpid] of lost) this.strike(vpid);
+    return lost.length > 0;
+  }
+
+  private strike(vpid: Vpid): void {
+    if (this.unconfirmed?.delete(vpid) && this.unconfirmed.size === 0) this.over();
+  }
+
+  private supplierFor(child: Vpid): OutputSupplier {
+    const { job, router } = this.around;
+    const supplier = this.suppliers.get(child) ?? { grant: (bytes) => router.toChildren([child], { type: 'output_credit', job, bytes }) };
+    this.suppliers.set(child, supplier);
+    return supplier;
+  }
+}

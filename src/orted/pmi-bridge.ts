@@ -1,0 +1,60 @@
+// Gives a job's PMI server the tree, the HNP and the local processes to work with.
+
+import type { ProcId } from '../core/ids.ts';
+import type { ClientEvent, HnpReply, PmiRuntime } from '../core/pmi-runtime.ts';
+import { worldOf } from '../core/world.ts';
+import type { Collectives } from '../grpcomm/collectives.ts';
+import type { DirectModex } from '../grpcomm/direct-modex.ts';
+import type { LocalProcs } from '../odls/local-procs.ts';
+import type { Session, Shepherd } from '../odls/site.ts';
+import type { PendingReplies } from '../routed/pending-replies.ts';
+import type { JobSurroundings } from './job-surroundings.ts';
+
+export interface PmiServices {
+  readonly collectives: Collectives;
+  readonly modex: DirectModex;
+  readonly replies: PendingReplies<HnpReply>;
+  readonly procs: LocalProcs;
+  readonly shepherd: Shepherd;
+}
+
+function handleEvent(around: JobSurroundings, procs: LocalProcs, proc: ProcId, event: ClientEvent): void {
+  const { job, router, trace, family, worlds } = around;
+  const local = procs.get(proc);
+  switch (event.kind) {
+    case 'initialized': {
+      const { index, firstProc } = worldOf(worlds, proc);
+      trace.daemons?.(1, `orted_recv: received sync+nidmap from local proc [[${family},${index + 1}],${proc - firstProc}]`);
+      return procs.advance(local, event.kind);
+    }
+    case 'finalized':
+      return procs.advance(local, event.kind);
+    case 'abort':
+      return procs.fail(local, event);
+    case 'protocol-error':
+      return procs.fail(local, { kind: 'protocol', reason: event.reason });
+    case 'help':
+      return router.report({ type: 'help', job, topic: event.topic, text: event.text });
+    case 'note':
+      local.note = event.text || undefined;
+  }
+}
+
+export function createPmiRuntime(around: JobSurroundings, session: Session, services: PmiServices): PmiRuntime {
+  const { job, router, clock, trace, site } = around;
+  const { collectives, modex, replies, procs, shepherd } = services;
+  const { vpid } = router;
+  return {
+    ...session,
+    vpid,
+    clock,
+    trace,
+    topology: site.facts.topology,
+    hostName: (host) => around.hostName(host),
+    join: (proc, collective, data, done) => collectives.join(proc, collective, data, done),
+    fetch: (owner, request, done) => modex.fetch(owner, request, done),
+    ask: (proc, request, done) => router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
+    report: (proc, event) => handleEvent(around, procs, proc, event),
+    removeAtEnd: (path) => shepherd.own(path),
+  };
+}

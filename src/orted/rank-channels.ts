@@ -1,0 +1,85 @@
+// Routes the bytes of a job's local processes: output to the relay, PMI to the server, and stdin to them.
+
+import type { ProcId } from '../core/ids.ts';
+import type { ClientSession, PmiServer } from '../core/pmi-runtime.ts';
+import type { OutputRelay } from '../iof/output-relay.ts';
+import { StdinFeed } from '../iof/stdin-feed.ts';
+import { WholeLines } from '../iof/whole-lines.ts';
+import type { LocalProcs } from '../odls/local-procs.ts';
+import { channelOf, kindOf, slotOf, type Channel, type ChannelEvents, type Shepherd } from '../odls/site.ts';
+import type { JobSurroundings } from './job-surroundings.ts';
+
+export interface ChannelEnds {
+  readonly shepherd: Shepherd;
+  readonly procs: LocalProcs;
+  readonly server?: PmiServer;
+}
+
+export class RankChannels implements ChannelEvents {
+  readonly stdin: StdinFeed;
+  readonly lines: WholeLines;
+  private readonly sessions = new Map<Channel, ClientSession>();
+
+  constructor(
+    private readonly around: JobSurroundings,
+    private readonly relay: OutputRelay,
+    private readonly ends: ChannelEnds,
+  ) {
+    const { clock, job, router } = around;
+    this.lines = new WholeLines(clock, (chunk) => relay.write(chunk), () => relay.congested);
+    this.stdin = new StdinFeed(
+      clock,
+      (proc, bytes) => this.writeStdin(proc, bytes),
+      (total) => router.report({ type: 'stdin_taken', job, vpid: router.vpid, total }),
+    );
+  }
+
+  connected(channel: Channel): void {
+    this.openSession(channel);
+  }
+
+  data(channel: Channel, bytes: Uint8Array): void {
+    const kind = kindOf(channel);
+    if (kind === 'stdout' || kind === 'stderr') {
+      const proc = this.procOf(channel);
+      this.around.trace.iof?.(10, `${bytes.length} bytes of ${kind} from process ${proc}`);
+      this.relay.charge(this.ends.shepherd, bytes.length);
+      this.lines.write(proc, kind, bytes);
+      // A process that is alone has nobody to mix its lines with, and its prompts should not wait.
+      if (this.around.worlds.length === 1 && this.around.worlds[0]!.size === 1) this.lines.release(proc, kind);
+      return;
+    }
+    if (kind === 'pmi' && !this.sessions.has(channel)) this.openSession(channel, this.procOf(channel));
+    this.sessions.get(channel)?.data(bytes);
+  }
+
+  wrote(channel: Channel, count: number): void {
+    this.stdin.took(this.procOf(channel), count);
+  }
+
+  closed(channel: Channel): void {
+    const kind = kindOf(channel);
+    if (kind !== 'connection') this.around.trace.iof?.(5, `${kind} of process ${this.procOf(channel)} closed`);
+    if (kind === 'stdin') this.stdin.closed(this.procOf(channel));
+    else if (kind === 'stdout' || kind === 'stderr') this.lines.release(this.procOf(channel), kind);
+    this.sessions.get(channel)?.closed();
+    this.sessions.delete(channel);
+  }
+
+  private procOf(channel: Channel): ProcId {
+    return this.ends.procs.bySlot[slotOf(channel)]!.proc;
+  }
+
+  private openSession(channel: Channel, proc?: ProcId): void {
+    const { shepherd, server } = this.ends;
+    if (!server) return shepherd.close(channel);
+    const socket = { write: (bytes: Uint8Array) => shepherd.write(channel, bytes), close: () => shepherd.close(channel) };
+    this.sessions.set(channel, server.connect(socket, proc));
+  }
+
+  private writeStdin(proc: ProcId, bytes: Uint8Array | null): void {
+    const channel = channelOf(this.ends.procs.slotOf(proc), 'stdin');
+    if (bytes) this.ends.shepherd.write(channel, bytes);
+    else this.ends.shepherd.close(channel);
+  }
+}
