@@ -1,0 +1,37 @@
+import { constants } from 'node:os';
+import type { Failure } from '../core/failure.ts';
+
+/** As Open MPI's: ETIMEDOUT. */
+const TIMED_OUT = 110;
+/** As ssh's, and Open MPI's for a host that it cannot reach. */
+const UNREACHABLE = 255;
+
+export function exitStatusOf(failure: Failure): number {
+  switch (failure.kind) {
+    case 'exit':
+      return failure.code;
+    case 'signal':
+      return 128 + failure.signal;
+    // Only eight bits survive, and 256 must not read as success.
+    case 'abort':
+      return failure.code === 0 ? 0 : failure.code & 255 || 1;
+    case 'start':
+      return failure.status;
+    case 'interrupted':
+      return 128 + constants.signals[failure.signal];
+    case 'reader-gone':
+      return 128 + constants.signals.SIGPIPE;
+    case 'timeout':
+      return TIMED_OUT;
+    case 'launch':
+    case 'lost':
+      return UNREACHABLE;
+    case 'unfinalized':
+    case 'deserted':
+    case 'protocol':
+    case 'host':
+    case 'refused':
+    case 'io':
+      return 1;
+  }
+}

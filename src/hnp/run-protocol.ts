@@ -1,0 +1,46 @@
+// What passes between the HNP and the mpirun that a job belongs to. It is plain data, because with
+// persistent daemons they are different processes.
+
+import type { Interruption, RelayedSignal } from '../core/failure.ts';
+import type { JobId } from '../core/ids.ts';
+import type { OutputSource, StreamName } from '../core/output.ts';
+import type { Topic } from '../core/trace.ts';
+
+export interface TraceLine {
+  readonly topic: Topic;
+  readonly text: string;
+  readonly host: string;
+  /** ORTE's `[host:pid] [[family,0],vpid] `, or empty for a line that has none. */
+  readonly prefix: string;
+}
+
+export interface Outcome {
+  readonly status: number;
+  /** Whole lines for stderr; empty if there is nothing to say. */
+  readonly report: string;
+}
+
+export type RunEvent =
+  /** Answer with `consumed` once it has been written. */
+  | { readonly type: 'output'; readonly job: JobId; readonly cost: number; readonly chunks: [OutputSource, StreamName, Uint8Array][] }
+  | { readonly type: 'print'; readonly stream: StreamName; readonly text: string }
+  /** The launcher's own remark, which --quiet hides. */
+  | { readonly type: 'notice'; readonly text: string }
+  /** What the job has yet to start for; empty once it has. */
+  | { readonly type: 'waiting'; readonly text: string }
+  | ({ readonly type: 'trace' } & TraceLine)
+  /** Send this many more bytes of stdin. */
+  | { readonly type: 'want_input'; readonly bytes: number }
+  /** The ranks have been stopped. */
+  | { readonly type: 'suspended' }
+  | { readonly type: 'timed_out' }
+  | ({ readonly type: 'finished' } & Outcome);
+
+export type RunCommand =
+  | { readonly type: 'consumed'; readonly job: JobId; readonly cost: number }
+  | { readonly type: 'input'; readonly bytes: Uint8Array | null }
+  | { readonly type: 'interrupt'; readonly cause: Interruption }
+  | { readonly type: 'kill' }
+  | { readonly type: 'relay'; readonly signal: RelayedSignal }
+  /** mpirun has gone: kill the job, and drop its output. */
+  | { readonly type: 'detach' };

@@ -1,0 +1,211 @@
+// One mpirun command, from waiting for daemons and slots, through its attempts, to its verdict.
+
+import type { Failure, RelayedSignal } from '../core/failure.ts';
+import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
+import type { Cancel } from '../core/io.ts';
+import type { JobSettings } from '../core/job-settings.ts';
+import { vpidOf, vpidsOf } from '../core/layout.ts';
+import { every } from '../core/timers.ts';
+import { createTrace, type Trace, type TraceLevels } from '../core/trace.ts';
+import { isUserError } from '../core/user-error.ts';
+import type { Placement } from '../rmaps/index.ts';
+import { Attempt } from './attempt.ts';
+import { exitStatusOf } from './exit-status.ts';
+import type { Hnp } from './hnp.ts';
+import { mapRequest, showMap } from './mapping.ts';
+import { clip } from './phrases.ts';
+import { describeCause, describeConsequences, describeStragglers, formatReport } from './report.ts';
+import type { JobRequest } from './request.ts';
+import type { RunCommand, RunEvent } from './run-protocol.ts';
+import { describeAwaited, describeStatus } from './status-report.ts';
+import { StdinSource } from './stdin-source.ts';
+import { masterAddress } from './torch-master.ts';
+
+const PROGRESS_MS = 1000;
+const RESTARTABLE = new Set<Failure['kind']>(['exit', 'signal', 'abort', 'unfinalized', 'deserted']);
+
+export class Run {
+  /** `placed` has its slots, and waits for a port. */
+  state: 'waiting' | 'placed' | 'running' | 'finished' = 'waiting';
+  /** That of its current attempt. */
+  id: JobId = 0;
+  attempt?: Attempt;
+  readonly trace: Trace;
+  private placement?: Placement;
+  private restarts = 0;
+  /** Set once the user, or the clock, has asked for the end: there is no restart after that. */
+  private interruption?: Failure;
+  private whereStuck: string[] = [];
+  private detached = false;
+  private suspended = false;
+  private readonly stdin: StdinSource;
+  private readonly timers: Cancel[] = [];
+
+  constructor(
+    private readonly hnp: Hnp,
+    readonly request: JobRequest,
+    private readonly levels: TraceLevels,
+    private readonly client: (event: RunEvent) => void,
+  ) {
+    this.trace = createTrace(levels, (topic, text) => this.emit({ type: 'trace', ...hnp.traceLine(HNP_VPID, topic, text) }));
+    this.stdin = new StdinSource(request.maxRestarts > 0, (bytes) => this.emit({ type: 'want_input', bytes }));
+    this.timers.push(every(hnp.clock, PROGRESS_MS, () => this.showProgress()));
+    const seconds = request.timeoutSeconds;
+    if (seconds) this.timers.push(hnp.clock.after(seconds * 1000, () => this.timeOut(seconds)));
+  }
+
+  /** What it has yet to start for, or else empty. */
+  get waitingFor(): string {
+    if (this.state !== 'waiting') return '';
+    return this.hnp.daemons.isReady ? 'free slots' : describeAwaited(this.hnp.daemons.awaited());
+  }
+
+  emit(event: RunEvent): void {
+    if (this.detached && event.type === 'output') this.command({ ...event, type: 'consumed' });
+    if (!this.detached && this.state !== 'finished') this.client(event);
+  }
+
+  /** Returns false while it must wait for slots. */
+  tryStart(): boolean {
+    const { hnp, request } = this;
+    if (this.suspended) return true;
+    try {
+      const mapping = mapRequest(request, hnp.machines(), this.trace);
+      if (!mapping) return false;
+      for (const [stream, text] of showMap(request, mapping)) this.emit({ type: 'print', stream, text });
+      this.placement = mapping.placement;
+    } catch (error) {
+      if (!isUserError(error)) throw error;
+      this.fail({ kind: 'refused', reason: error.message });
+      return true;
+    }
+    if (request.dryRun) this.finish(0, []);
+    else this.prepareAttempt();
+    return true;
+  }
+
+  portFound(port: number): void {
+    if (this.state !== 'placed') return;
+    this.startAttempt({ address: masterAddress(this.placement!.layout, this.hnp.daemons, this.hnp.ownAddresses()), port });
+  }
+
+  command(command: RunCommand): void {
+    const { attempt } = this;
+    switch (command.type) {
+      case 'consumed':
+        if (attempt && command.job === this.id) attempt.unconsumed -= command.cost;
+        return this.hnp.router.send(HNP_VPID, { type: 'output_credit', job: command.job, bytes: command.cost });
+      case 'input':
+        return this.stdin.input(command.bytes);
+      case 'interrupt':
+        this.interruption ??= command.cause;
+        return this.fail(command.cause);
+      case 'kill':
+        return attempt?.job.kill();
+      case 'relay':
+        return this.relay(command.signal);
+      case 'detach':
+        this.detached = true;
+        this.command({ type: 'consumed', job: this.id, cost: attempt?.unconsumed ?? 0 });
+        this.command({ type: 'interrupt', cause: { kind: 'reader-gone' } });
+        return this.command({ type: 'kill' });
+    }
+  }
+
+  fail(failure: Failure): void {
+    if (this.state === 'running') return this.attempt!.job.fail(failure);
+    const awaited = failure.kind === 'interrupted' || failure.kind === 'timeout' ? this.waitingFor : '';
+    this.finish(exitStatusOf(failure), [...describeCause(failure, this.hnp.daemons), ...(awaited ? [`still waiting for ${awaited}`] : [])]);
+  }
+
+  lose(failure: Failure, subtree: readonly Vpid[]): void {
+    if (this.state === 'running') this.attempt!.job.lose(failure, subtree);
+    else if (this.state === 'placed' && !this.placementStands) this.fail(failure);
+  }
+
+  private get placementStands(): boolean {
+    return vpidsOf(this.placement!.layout).every((vpid) => this.hnp.daemons.get(vpid).state === 'up');
+  }
+
+  private relay(signal: RelayedSignal): void {
+    if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.suspended = signal === 'SIGSTOP';
+    if (signal !== 'SIGSTOP') this.attempt?.job.relay(signal);
+    else if (this.attempt) this.attempt.suspend();
+    else this.emit({ type: 'suspended' });
+    if (signal === 'SIGCONT') this.hnp.schedule();
+  }
+
+  private showProgress(): void {
+    const job = this.attempt?.job;
+    const ending = job?.state === 'stopping' ? `${clip(job.procs.nameHosts(job.awaited))} to stop (Ctrl-C kills at once)` : '';
+    this.emit({ type: 'waiting', text: this.waitingFor || ending });
+  }
+
+  private prepareAttempt(): void {
+    [this.state, this.id, this.attempt] = ['placed', this.hnp.nextJobId(), undefined];
+    if (this.request.torchEnv) this.hnp.router.send(vpidOf(this.placement!.layout, 0), { type: 'find_port', job: this.id });
+    else this.startAttempt();
+  }
+
+  private startAttempt(torchMaster?: JobSettings['torchMaster']): void {
+    const { id, request, levels, trace, stdin } = this;
+    this.state = 'running';
+    this.emit({ type: 'waiting', text: '' });
+    this.attempt = new Attempt(this.hnp, {
+      ...{ id, request, levels, trace, stdin, torchMaster },
+      placement: this.placement!,
+      attempt: this.restarts,
+      emit: (event) => this.emit(event),
+      ending: () => this.mayRestart || this.hnp.lastJobEnding(),
+      done: () => this.attemptDone(),
+    });
+    if (this.suspended) this.attempt.suspend();
+  }
+
+  private get mayRestart(): boolean {
+    const { cause, unclean } = this.attempt!.job;
+    const allowed = this.restarts < this.request.maxRestarts && !this.interruption && this.stdin.canReplay;
+    return allowed && cause !== undefined && RESTARTABLE.has(cause.kind) && exitStatusOf(cause) !== 0 && unclean.size === 0;
+  }
+
+  private timeOut(seconds: number): void {
+    const { attempt } = this;
+    const failure = { kind: 'timeout', seconds } as const;
+    const stop = (): void => {
+      this.emit({ type: 'timed_out' });
+      this.fail(failure);
+    };
+    this.interruption ??= failure;
+    if (attempt?.job.state !== 'running') return stop();
+    // The cause is settled now, though the ranks run on while we ask where they are.
+    attempt.job.cause ??= failure;
+    attempt.queries.ask(this.request.stackTraces, (status) => {
+      this.whereStuck = describeStatus(status);
+      stop();
+    });
+  }
+
+  private attemptDone(): void {
+    const { job, help } = this.attempt!;
+    const { cause } = job;
+    help.flush();
+    if (!cause) return this.finish(0, describeStragglers(job));
+    const lines = [...describeCause(cause, this.hnp.daemons, job.procs), ...this.whereStuck, ...describeConsequences(job)];
+    if (this.mayRestart) {
+      lines.push(`restarting the job: restart ${++this.restarts} of ${this.request.maxRestarts}`);
+      this.emit({ type: 'print', stream: 'stderr', text: formatReport(lines) });
+      return this.prepareAttempt();
+    }
+    if (this.request.maxRestarts > 0 && !this.stdin.canReplay) lines.push('no restart: the job read more of stdin than we can keep');
+    // As for any command in a pipeline, `| head` is nothing to complain of.
+    this.finish(exitStatusOf(cause), cause.kind === 'reader-gone' && job.unclean.size === 0 ? [] : lines);
+  }
+
+  private finish(status: number, lines: string[]): void {
+    if (this.state === 'finished') return;
+    for (const cancel of this.timers) cancel();
+    this.emit({ type: 'finished', status, report: formatReport(lines) });
+    this.state = 'finished';
+    this.hnp.runFinished(this);
+  }
+}

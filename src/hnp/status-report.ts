@@ -1,0 +1,36 @@
+// Says in words where a job is stuck, for --timeout and orte-ps.
+
+import { foldHosts } from '../core/hostlist.ts';
+import type { ProcPhase } from '../core/proc-status.ts';
+import type { DaemonRecord } from './daemon-table.ts';
+import { clip, firstFew, nameGroup } from './phrases.ts';
+import type { JobStatus } from './status.ts';
+
+const PHASES: Record<ProcPhase, string> = {
+  starting: 'not started yet',
+  running: 'running, MPI not initialized',
+  initialized: 'running, MPI initialized',
+  finalized: 'running, MPI finalized',
+  ended: 'exited',
+};
+
+export function describeStatus({ phases, collectives, notes, stacks, silent }: JobStatus): string[] {
+  const waits = collectives.map(({ name, sequence, waiting, missing }) => {
+    const absent = missing.count > 0 ? `not arrived: ${nameGroup(missing)}` : 'all have arrived';
+    return `waiting in ${name} ${sequence + 1}: ${nameGroup(waiting)}; ${absent}`;
+  });
+  return [
+    ...firstFew(waits, 8),
+    ...firstFew(notes.map((group) => `${nameGroup(group)}: waiting for ${group.text}`), 12),
+    ...phases.map((group) => `${PHASES[group.text as ProcPhase]}: ${nameGroup(group)}`),
+    ...(silent ? [`no answer from ${clip(silent)}`] : []),
+    ...stacks.flatMap((group) => [`stack of ${nameGroup(group)}:`, ...group.text.split('\n').map((frame) => `  ${frame}`)]),
+  ];
+}
+
+/** "node[1-3] (connecting); node4 (sending the daemon)" */
+export function describeAwaited(awaited: readonly DaemonRecord[]): string {
+  const byStage = new Map<string, string[]>();
+  for (const { name, stage = 'launching' } of awaited) if (!byStage.get(stage)?.push(name)) byStage.set(stage, [name]);
+  return firstFew([...byStage].map(([stage, names]) => `${clip(foldHosts(names))} (${stage})`), 3).join('; ');
+}

@@ -1,0 +1,88 @@
+// Asks a job's daemons where it stands: who waits in which collective, and for whom.
+
+import type { ProcId, Vpid } from '../core/ids.ts';
+import type { OutputSource } from '../core/output.ts';
+import type { PendingCollective, ProcStatus } from '../core/proc-status.ts';
+import { formatRanges, subtract, toRanges, union, type Ranges } from '../core/ranges.ts';
+import { deadline } from '../core/timers.ts';
+import type { Of } from '../wire/messages.ts';
+import type { JobProcs, ProcGroup } from './job-procs.ts';
+import type { Job } from './job.ts';
+
+const ANSWER_MS = 2000;
+const STACKS_MS = 60_000;
+
+export interface JobStatus {
+  readonly ranks: (Omit<OutputSource, 'worldSize'> & Omit<ProcStatus, 'proc' | 'stack'>)[];
+  readonly phases: (ProcGroup & { readonly text: string })[];
+  readonly collectives: { readonly name: string; readonly sequence: number; readonly waiting: ProcGroup; readonly missing: ProcGroup }[];
+  readonly notes: (ProcGroup & { readonly text: string })[];
+  readonly stacks: (ProcGroup & { readonly text: string })[];
+  /** The hosts that did not answer, folded. */
+  readonly silent: string;
+}
+
+function groupBy(procs: JobProcs, statuses: ProcStatus[], textOf: (status: ProcStatus) => string | undefined): JobStatus['notes'] {
+  const groups = new Map<string, ProcId[]>();
+  for (const status of statuses) {
+    const text = textOf(status);
+    if (text && !groups.get(text)?.push(status.proc)) groups.set(text, [status.proc]);
+  }
+  return [...groups].map(([text, members]) => ({ ...procs.describe(toRanges(members)), text }));
+}
+
+function mergeCollectives(procs: JobProcs, pending: PendingCollective[]): JobStatus['collectives'] {
+  const merged = new Map<string, { call: PendingCollective; arrivals: Ranges[] }>();
+  for (const call of pending) {
+    const key = `${call.name} ${call.sequence} ${formatRanges(call.members)}`;
+    if (!merged.get(key)?.arrivals.push(call.arrived)) merged.set(key, { call, arrivals: [call.arrived] });
+  }
+  return [...merged.values()].map(({ call: { name, sequence, members }, arrivals }) => {
+    const arrived = union(...arrivals);
+    return { name, sequence, waiting: procs.describe(arrived), missing: procs.describe(subtract(members, arrived)) };
+  });
+}
+
+function summarize(procs: JobProcs, answers: Of<'status'>[], silent: Set<Vpid>): JobStatus {
+  const statuses = answers.flatMap((answer) => answer.procs).sort((a, b) => a.proc - b.proc);
+  return {
+    ranks: statuses.map(({ proc, pid, phase, note }) => {
+      const { world, rank, host } = procs.sourceOf(proc);
+      return { world, rank, host, pid, phase, note };
+    }),
+    phases: groupBy(procs, statuses, ({ phase }) => phase),
+    collectives: mergeCollectives(procs, answers.flatMap((answer) => answer.collectives)),
+    notes: groupBy(procs, statuses, ({ note }) => note),
+    stacks: groupBy(procs, statuses, ({ stack }) => stack),
+    silent: procs.nameHosts(silent),
+  };
+}
+
+export class StatusQueries {
+  private readonly open = new Map<number, (answer: Of<'status'>) => void>();
+  private lastId = 0;
+
+  constructor(private readonly job: Job) {}
+
+  ask(stacks: boolean, done: (status: JobStatus) => void): void {
+    const { job } = this;
+    const id = ++this.lastId;
+    const silent = new Set(job.awaited);
+    const answers: Of<'status'>[] = [];
+    const finish = (): void => {
+      cancel();
+      this.open.delete(id);
+      done(summarize(job.procs, answers, silent));
+    };
+    const cancel = deadline(job.context.clock, stacks ? STACKS_MS : ANSWER_MS, finish);
+    this.open.set(id, (answer) => {
+      answers.push(answer);
+      if (silent.delete(answer.vpid) && silent.size === 0) finish();
+    });
+    job.xcast({ type: 'status_request', job: job.context.id, id, stacks });
+  }
+
+  answer(message: Of<'status'>): void {
+    this.open.get(message.id)?.(message);
+  }
+}

@@ -1,0 +1,64 @@
+// Sends mpirun's stdin to the hosts that read it, no faster than the slowest reader takes it.
+
+import type { Vpid } from '../core/ids.ts';
+import { vpidOf, vpidsOf } from '../core/layout.ts';
+import type { Of } from '../wire/messages.ts';
+import type { Job } from './job.ts';
+
+const WINDOW = 512 * 1024;
+/** Input is kept for a restart up to this much: far more than any input deck. */
+export const REPLAY_LIMIT = 64 * 1024 * 1024;
+
+export class StdinSource {
+  /** All of the input so far, while a restart might need it. */
+  private replay?: (Uint8Array | null)[];
+  private received = 0;
+  private requested = 0;
+  private readonly taken = new Map<Vpid, number>();
+  private send?: (bytes: Uint8Array | null) => void;
+
+  constructor(
+    keep: boolean,
+    private readonly want: (bytes: number) => void,
+  ) {
+    if (keep) this.replay = [];
+  }
+
+  get canReplay(): boolean {
+    return this.replay !== undefined;
+  }
+
+  attach(job: Job): void {
+    const { id, settings, router, daemons } = job.context;
+    if (settings.stdin === 'none') return;
+    const { layout } = job.procs.worlds[0]!;
+    const hosts = settings.stdin === 'all' ? vpidsOf(layout) : [vpidOf(layout, settings.stdin)];
+    const route = daemons.withAncestors(hosts);
+    this.taken.clear();
+    for (const vpid of hosts) this.taken.set(vpid, 0);
+    this.send = (bytes) => job.state === 'running' && router.xcast(route, { type: 'stdin', job: id, bytes });
+    for (const bytes of this.replay ?? []) this.send(bytes);
+    this.requestMore();
+  }
+
+  input(bytes: Uint8Array | null): void {
+    this.received += bytes?.length ?? 0;
+    if (this.received > REPLAY_LIMIT) this.replay = undefined;
+    this.replay?.push(bytes);
+    this.send?.(bytes);
+  }
+
+  took({ vpid, total }: Of<'stdin_taken'>): void {
+    this.taken.set(vpid, total);
+    this.requestMore();
+  }
+
+  private requestMore(): void {
+    let slowest = Infinity;
+    for (const total of this.taken.values()) slowest = Math.min(slowest, total);
+    const room = slowest + WINDOW - this.requested;
+    if (room === Infinity || room < WINDOW / 4) return;
+    this.requested += room;
+    this.want(room);
+  }
+}
