@@ -35,7 +35,7 @@ const roomRules = Object.entries(mayImport).map(([room, allowed]) => {
 });
 
 export default [
-  { ignores: ['dist'] },
+  { ignores: ['dist', 'dist-*'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
   { files: ['test/**'], languageOptions: { globals: globals.mocha } },

@@ -2,7 +2,7 @@
 # It is bash because dash drops exported functions such as `module` from the environment.
 
 orte_root=${BASH_SOURCE%/*}/..
-if [[ ! -e $orte_root/dist/built-for-$HOSTTYPE ]]; then
+if [[ ! -e $orte_root/dist/built-for-${BASH_VERSINFO[5]%%-*} ]]; then
   node "$orte_root/scripts/build.js" --if-stale </dev/null >&2 || exit
 fi
 

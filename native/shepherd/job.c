@@ -93,7 +93,8 @@ void tend_job(int link) {
     remove_owned_paths();
     if (!drain_output()) continue;
     emit(DONE, 0, NULL, 0);
-    link_flush();
+    // Closing first would fail a write of the daemon's, and Node would drop what it had not read yet.
+    for (char ignored[4096]; link_flush() && read(LINK_FD, ignored, sizeof ignored) > 0;) continue;
     _exit(0);
   }
 

@@ -1,5 +1,5 @@
 // shepherd run DAEMON...   start a daemon, and serve it; its address is in ORTE_SHEPHERD
-// shepherd serve [LIMIT]   serve our parent until its socket on stdin ends; sends it the address. LIMIT is the ranks' ulimit -n
+// shepherd serve [LIMIT]   serve our parent until stdin ends; prints the address. LIMIT is the ranks' ulimit -n
 // shepherd tie COMMAND...  become COMMAND, which is killed when our parent ends
 #include "shepherd.h"
 #include <stdio.h>
@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
   getrlimit(RLIMIT_NOFILE, &rank_descriptor_limit);
   if (!starts_daemon) {
     if (argc > 2 && atol(argv[2]) > 0) rank_descriptor_limit.rlim_cur = (rlim_t)atol(argv[2]);
-    if (write(STDIN_FILENO, name, strlen(name)) < 0) return 1;
+    if (write(STDOUT_FILENO, name, strlen(name)) < 0) return 1;
     return root_serve(listener, parent, STDIN_FILENO);
   }
 

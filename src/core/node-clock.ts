@@ -8,7 +8,10 @@ export const nodeClock: Clock = {
   after(milliseconds, action) {
     let timer: NodeJS.Timeout;
     const wait = (left: number): void => {
-      timer = left > LONGEST_TIMER_MS ? setTimeout(wait, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS) : setTimeout(action, left);
+      timer =
+        left > LONGEST_TIMER_MS
+          ? setTimeout(wait, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS)
+          : setTimeout(action, left);
     };
     wait(milliseconds);
     return () => clearTimeout(timer);

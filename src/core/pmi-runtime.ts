@@ -40,7 +40,11 @@ export interface PublishedName {
 export type HnpRequest =
   | { readonly kind: 'spawn'; readonly apps: SpawnApp[]; readonly preput: [string, string][] }
   /** Names published `once` queue under their key, and each lookup takes the oldest away. */
-  | { readonly kind: 'publish'; readonly names: { key: string; value: Uint8Array }[]; readonly once?: boolean }
+  | {
+      readonly kind: 'publish';
+      readonly names: { key: string; value: Uint8Array }[];
+      readonly once?: boolean;
+    }
   | { readonly kind: 'lookup'; readonly keys: string[]; readonly wait: boolean }
   /** No keys means all that the caller published. */
   | { readonly kind: 'unpublish'; readonly keys: string[] };

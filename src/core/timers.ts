@@ -18,7 +18,12 @@ const DEADLINE_STEPS = 10;
  * A deadline for someone else to answer. Time in which we ourselves were stopped or starved hardly counts,
  * and the count starts again whenever `excused` says so.
  */
-export function deadline(clock: Clock, milliseconds: number, expire: () => void, excused?: () => boolean): Cancel {
+export function deadline(
+  clock: Clock,
+  milliseconds: number,
+  expire: () => void,
+  excused?: () => boolean,
+): Cancel {
   let steps = 0;
   const cancel = every(clock, milliseconds / DEADLINE_STEPS, () => {
     steps = excused?.() ? 0 : steps + 1;

@@ -16,6 +16,9 @@ export interface Command {
   readonly searchPath: readonly ByteText[];
 }
 
+/** As a command's program, the link checker that every daemon carries. */
+export const CHECK_LINKS = 'orte-ts:check-links';
+
 export interface App extends Command {
   readonly size: number;
 }

@@ -50,7 +50,12 @@ export class Collectives {
 
   constructor(private readonly around: CollectiveSurroundings) {}
 
-  join(proc: ProcId, collective: Collective, data: Uint8Array | null, done: (result: Gathered) => void): void {
+  join(
+    proc: ProcId,
+    collective: Collective,
+    data: Uint8Array | null,
+    done: (result: Gathered) => void,
+  ): void {
     const signature = signatureOf(collective);
     const made = this.callsMade.get(signature) ?? new Map<ProcId, number>();
     const sequence = made.get(proc) ?? 0;
@@ -110,7 +115,16 @@ export class Collectives {
     if (!operation) {
       const cancelTimer = this.around.clock.after(STALL_MS, () => this.stall(call));
       const missing = this.countBelow(call);
-      operation = { call, missing, arrived: 0, stalled: false, parts: [], locals: new Map(), children: [], cancelTimer };
+      operation = {
+        call,
+        missing,
+        arrived: 0,
+        stalled: false,
+        parts: [],
+        locals: new Map(),
+        children: [],
+        cancelTimer,
+      };
       this.operations.set(keyOf(call), operation);
     }
     return operation;

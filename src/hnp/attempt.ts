@@ -20,7 +20,9 @@ import { StatusQueries } from './status.ts';
 import type { StdinSource } from './stdin-source.ts';
 import { nextWorld } from './worlds.ts';
 
-export type AttemptMessage = Of<'world_started' | 'job_failed' | 'procs_ended' | 'suspended' | 'stdin_taken' | 'help' | 'request' | 'status'>;
+export type AttemptMessage = Of<
+  'world_started' | 'job_failed' | 'procs_ended' | 'suspended' | 'stdin_taken' | 'help' | 'request' | 'status'
+>;
 
 export interface AttemptPlan extends Pick<JobSettings, 'attempt' | 'levels' | 'torchMaster'> {
   readonly id: JobId;
@@ -63,13 +65,21 @@ export class Attempt {
       ...{ id, request, settings, router, daemons, clock, trace },
       stalledCollectives: () => hnp.daemon.jobs.get(id)?.collectives.stalled() ?? [],
       outputFlowing: () => this.takeOutputSeen() || this.unconsumed > 0,
+      worldAdded: ({ index, size }) => plan.emit({ type: 'world', index, size }),
       ending: () => plan.ending(),
       done: () => plan.done(),
     });
     const secret = hnp.randomHex(16);
     this.queries = new StatusQueries(this.job);
-    this.help = new HelpMessages(clock, params.orte_base_help_aggregate, (text) => plan.emit({ type: 'print', stream: 'stderr', text }));
-    this.spawns = new Spawns(this.job, secret, (apps) => placeSpawn(request.placement, apps, hnp.machines()), (text) => plan.emit({ type: 'notice', text }));
+    this.help = new HelpMessages(clock, params.orte_base_help_aggregate, (text) =>
+      plan.emit({ type: 'print', stream: 'stderr', text }),
+    );
+    this.spawns = new Spawns(
+      this.job,
+      secret,
+      (apps) => placeSpawn(request.placement, apps, hnp.machines()),
+      (text) => plan.emit({ type: 'notice', text }),
+    );
 
     // Under -genvnone, ranks here get the daemon's own login, as they do on other hosts.
     const entries = request.environment.length > 0 ? thisHost : undefined;
@@ -93,7 +103,8 @@ export class Attempt {
       case 'world_started':
         return this.spawns.started(message);
       case 'suspended':
-        if (this.unsuspended.delete(message.vpid) && this.unsuspended.size === 0) plan.emit({ type: 'suspended' });
+        if (this.unsuspended.delete(message.vpid) && this.unsuspended.size === 0)
+          plan.emit({ type: 'suspended' });
         return;
       case 'stdin_taken':
         return plan.stdin.took(message);

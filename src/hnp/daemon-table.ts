@@ -10,7 +10,9 @@ import type { Topology } from '../core/topology.ts';
 import type { Router } from '../routed/router.ts';
 import type { Of } from '../wire/messages.ts';
 
-export type LaunchMessage = Of<'check_in' | 'launch_is_local' | 'launch_progress' | 'launch_failed' | 'daemon_lost'>;
+export type LaunchMessage = Of<
+  'check_in' | 'launch_is_local' | 'launch_progress' | 'launch_failed' | 'daemon_lost'
+>;
 
 export interface DaemonRecord {
   readonly vpid: Vpid;
@@ -35,7 +37,10 @@ export interface DaemonTableEvents {
   lost(failure: Extract<Failure, { kind: 'lost' }>, subtree: Vpid[]): void;
 }
 
-const LOOPBACK_NAMES = ['localhost', '127.0.0.1', '::1'];
+/** Other names for this host show when they are resolved, or when their daemon checks in. */
+export function isPlainlyHere({ name, user, port }: HostAddress, hostname: string): boolean {
+  return [hostname, 'localhost', '127.0.0.1', '::1'].includes(name) && !user && !port;
+}
 
 export class DaemonTable {
   readonly records: DaemonRecord[] = [];
@@ -52,12 +57,18 @@ export class DaemonTable {
     private readonly events: DaemonTableEvents,
   ) {
     const add = (name: string, addresses: HostAddress[]): void => {
-      this.records.push({ vpid: this.records.length, name, addresses, state: 'planned', parent: HNP_VPID, children: [] });
+      this.records.push({
+        vpid: this.records.length,
+        name,
+        addresses,
+        state: 'planned',
+        parent: HNP_VPID,
+        children: [],
+      });
     };
     add(hostname, []);
     for (const host of hosts) {
-      const isHere = [hostname, ...LOOPBACK_NAMES].includes(host.name) && !host.port && !host.user;
-      if (isHere) this.get(HNP_VPID).addresses.push(host);
+      if (isPlainlyHere(host, hostname)) this.get(HNP_VPID).addresses.push(host);
       else add(host.name, [host]);
     }
     this.outstanding = this.records.length;
@@ -97,9 +108,13 @@ export class DaemonTable {
         record.stage = message.stage;
         return;
       case 'launch_failed':
-        if (record.parent === HNP_VPID) return this.events.launchFailed({ kind: 'launch', vpid: record.vpid, ...message.error });
+        if (record.parent === HNP_VPID)
+          return this.events.launchFailed({ kind: 'launch', vpid: record.vpid, ...message.error });
         // Keys are never copied, so we may get in where a daemon could not.
-        this.router.trace.plm?.(1, `daemon ${record.parent} could not launch ${record.name}: ${message.error.reason}`);
+        this.router.trace.plm?.(
+          1,
+          `daemon ${record.parent} could not launch ${record.name}: ${message.error.reason}`,
+        );
         return this.launch(record, HNP_VPID);
       case 'daemon_lost':
         return this.lose(record, message.reason);
@@ -131,6 +146,7 @@ export class DaemonTable {
   private merge(record: DaemonRecord, twin: DaemonRecord): void {
     this.router.trace.plm?.(1, `${record.name} is the same machine as ${twin.name}`);
     record.state = 'twin';
+    if (twin.addresses.length === 0) twin.name = record.name;
     twin.addresses.push(...record.addresses);
     this.settle(record, twin.vpid);
   }

@@ -33,7 +33,9 @@ export class HelpMessages {
       if (count === 0) continue;
       this.repeats.set(topic, 0);
       const times = count === 1 ? '1 more time' : `${count} more times`;
-      this.print(`mpirun: the message "${topic.split('\n')[0]!.slice(0, 80)}" was sent ${times} (--mca orte_base_help_aggregate 0 shows each)\n`);
+      this.print(
+        `mpirun: the message "${topic.split('\n')[0]!.slice(0, 80)}" was sent ${times} (--mca orte_base_help_aggregate 0 shows each)\n`,
+      );
     }
   }
 }

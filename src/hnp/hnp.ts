@@ -31,7 +31,7 @@ export interface HnpOptions {
   readonly radix: number;
   readonly settings: TreeSettings;
   /** Given for persistent daemons. Without it, the tree is halted together with its one run. */
-  readonly persistent?: { ready(): void; failed(failure: Failure): void };
+  readonly persistent?: { ready(): void; failed(failure: Failure): void; idle(): void };
 }
 
 export class Hnp {
@@ -96,6 +96,7 @@ export class Hnp {
 
   runFinished(run: Run): void {
     this.runs.delete(run);
+    if (this.runs.size === 0) this.options.persistent?.idle();
     this.schedule();
   }
 
@@ -116,13 +117,26 @@ export class Hnp {
     for (const run of this.runs) run.attempt?.job.procs.addLoadTo(loads);
     return this.daemons.up().map(({ vpid, name, addresses, facts }) => {
       const { ranks = 0, cpus = [] } = loads.get(vpid) ?? {};
-      return { vpid, name, addresses, isLocal: vpid === HNP_VPID, topology: facts!.topology, busy: ranks, busyCpus: union(...cpus) };
+      return {
+        vpid,
+        name,
+        addresses,
+        isLocal: vpid === HNP_VPID,
+        topology: facts!.topology,
+        busy: ranks,
+        busyCpus: union(...cpus),
+      };
     });
   }
 
   traceLine(vpid: Vpid, topic: Topic, text: string): TraceLine {
     const { name, facts } = this.daemons.get(vpid);
-    return { topic, text, host: name, prefix: `[${name}:${facts?.pid ?? '?'}] [[${this.options.settings.family},0],${vpid}] ` };
+    return {
+      topic,
+      text,
+      host: name,
+      prefix: `[${name}:${facts?.pid ?? '?'}] [[${this.options.settings.family},0],${vpid}] `,
+    };
   }
 
   private runOf(job: JobId): Run | undefined {
@@ -154,6 +168,8 @@ export class Hnp {
         return this.daemons.handle(message);
       case 'launch_notice':
         return this.tellAll({ type: 'notice', text: message.text });
+      case 'host_cleaned':
+        return;
       case 'trace':
         return this.relayTrace(message);
       case 'port_found':
@@ -179,12 +195,14 @@ export class Hnp {
   private checkedIn({ vpid, name, facts }: DaemonRecord): void {
     const { levels, family } = this.options.settings;
     const text = `Daemon [[${family},0],${vpid}] checking in as pid ${facts!.pid} on host ${name}`;
-    if (levels.daemons && vpid !== HNP_VPID) this.tellAll({ type: 'trace', topic: 'daemons', host: name, prefix: '', text });
+    if (levels.daemons && vpid !== HNP_VPID)
+      this.tellAll({ type: 'trace', topic: 'daemons', host: name, prefix: '', text });
     this.markTimeline(vpid, 'wait for other hosts');
   }
 
   private markTimeline(vpid: Vpid, phase: string): void {
-    if (this.options.settings.levels.timeline) this.tellAll({ type: 'trace', ...this.traceLine(vpid, 'timeline', phase) });
+    if (this.options.settings.levels.timeline)
+      this.tellAll({ type: 'trace', ...this.traceLine(vpid, 'timeline', phase) });
   }
 
   private launchFailed(failure: Failure): void {

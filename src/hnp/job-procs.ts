@@ -4,7 +4,15 @@ import { foldHosts } from '../core/hostlist.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
 import { ranksOn, vpidOf, vpidsOf } from '../core/layout.ts';
 import type { OutputSource } from '../core/output.ts';
-import { countOf, formatRanges, intersect, parseRanges, span, valuesOf, type Ranges } from '../core/ranges.ts';
+import {
+  countOf,
+  formatRanges,
+  intersect,
+  parseRanges,
+  span,
+  valuesOf,
+  type Ranges,
+} from '../core/ranges.ts';
 import { cpuListsOn, worldOf, type World } from '../core/world.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
@@ -67,12 +75,19 @@ export class JobProcs {
 
   sourceOf(proc: ProcId): OutputSource {
     const { index, size, firstProc } = worldOf(this.worlds, proc);
-    return { world: index, worldSize: size, rank: proc - firstProc, host: this.daemons.get(this.vpidOf(proc)).name };
+    return {
+      world: index,
+      worldSize: size,
+      rank: proc - firstProc,
+      host: this.daemons.get(this.vpidOf(proc)).name,
+    };
   }
 
   describe(procs: Ranges): ProcGroup {
     const parts = this.worlds.flatMap(({ index, firstProc, size }) => {
-      const ranks = intersect(procs, span(firstProc, size)).map(([first, last]) => [first - firstProc, last - firstProc] as const);
+      const ranks = intersect(procs, span(firstProc, size)).map(
+        ([first, last]) => [first - firstProc, last - firstProc] as const,
+      );
       if (ranks.length === 0) return [];
       return `${countOf(ranks) === 1 ? 'rank' : 'ranks'} ${formatRanges(ranks)}${index > 0 ? ` of spawned world ${index}` : ''}`;
     });

@@ -44,6 +44,7 @@ export interface JobContext {
   stalledCollectives(): Collective[];
   /** True if confirmations may be waiting behind output. */
   outputFlowing(): boolean;
+  worldAdded(world: World): void;
   /** end_job has been sent. */
   ending(): void;
   done(): void;
@@ -79,9 +80,11 @@ export class Job {
     const newcomers = earlier.length > 0 ? valuesOf(subtract(this.daemons, before)) : [];
     if (newcomers.length > 0) {
       const route = daemons.withAncestors(newcomers);
-      for (const known of earlier) router.xcast(route, { type: 'add_local_procs', job: id, settings, world: known });
+      for (const known of earlier)
+        router.xcast(route, { type: 'add_local_procs', job: id, settings, world: known });
     }
     this.xcast({ type: 'add_local_procs', job: id, settings, world });
+    this.context.worldAdded(world);
   }
 
   fail(failure: Failure): void {
@@ -116,7 +119,8 @@ export class Job {
     const { id, router } = this.context;
     for (const { name, members } of this.context.stalledCollectives()) {
       const proc = this.procs.firstEnded(members);
-      if (proc !== undefined) return router.send(this.procs.vpidOf(proc), { type: 'blame', job: id, proc, collective: name });
+      if (proc !== undefined)
+        return router.send(this.procs.vpidOf(proc), { type: 'blame', job: id, proc, collective: name });
     }
   }
 
@@ -150,13 +154,24 @@ export class Job {
     // Only descendants are left by now, and the job's success was all that earned them their grace.
     if (from === 'finishing') return this.xcast({ type: 'kill_job', job });
     if (to === 'stopping') this.xcast({ type: 'stop_job', job, signal });
-    this.xcast({ type: 'end_job', job, daemons: this.daemons, graceMs, keepDescendants: request.keepDescendants && !this.cause });
+    this.xcast({
+      type: 'end_job',
+      job,
+      daemons: this.daemons,
+      graceMs,
+      keepDescendants: request.keepDescendants && !this.cause,
+    });
     this.context.ending();
   }
 
   private awaitConfirmations(milliseconds: number): void {
     this.cancelDeadline?.();
-    this.cancelDeadline = deadline(this.context.clock, milliseconds, () => this.advance('deadline'), () => this.context.outputFlowing());
+    this.cancelDeadline = deadline(
+      this.context.clock,
+      milliseconds,
+      () => this.advance('deadline'),
+      () => this.context.outputFlowing(),
+    );
   }
 
   private conclude(): void {

@@ -21,11 +21,15 @@ export function mapRequest(request: JobRequest, machines: Machine[], trace: Trac
     throw new UserError(`--stdin names rank ${request.stdin}, but the job's ranks are 0 to ${size - 1}`);
   }
   trace.rmaps?.(1, `mapped ${size} ranks in ${layout.length} blocks; the universe has ${universeSize} slots`);
-  for (const line of trace.rmaps ? describeMap(placement, machines, 'text').split('\n').filter(Boolean) : []) trace.rmaps?.(5, line);
+  for (const line of trace.rmaps ? describeMap(placement, machines, 'text').split('\n').filter(Boolean) : [])
+    trace.rmaps?.(5, line);
   return { placement, machines };
 }
 
-export function showMap({ dryRun, displayMap, reportBindings }: JobRequest, { placement, machines }: Mapping): [StreamName, string][] {
+export function showMap(
+  { dryRun, displayMap, reportBindings }: JobRequest,
+  { placement, machines }: Mapping,
+): [StreamName, string][] {
   const shown: [StreamName, string][] = [];
   if (dryRun || displayMap) shown.push(['stdout', describeMap(placement, machines, dryRun ?? 'text')]);
   if (reportBindings) shown.push(['stderr', describeBindings(placement, machines)]);

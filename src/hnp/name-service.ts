@@ -23,18 +23,24 @@ export class NameService {
     }
   }
 
-  private publish(publisher: ProcId, { names, once = false }: Extract<NameRequest, { kind: 'publish' }>): HnpReply {
+  private publish(
+    publisher: ProcId,
+    { names, once = false }: Extract<NameRequest, { kind: 'publish' }>,
+  ): HnpReply {
     const taken = once ? undefined : names.find(({ key }) => this.names.has(key));
     if (taken) return { kind: 'refused', reason: `the name "${taken.key}" is already published` };
-    for (const { key, value } of names) this.names.set(key, [...(this.names.get(key) ?? []), { key, value, publisher, once }]);
+    for (const { key, value } of names)
+      this.names.set(key, [...(this.names.get(key) ?? []), { key, value, publisher, once }]);
     this.answerLookups();
     return { kind: 'done' };
   }
 
   private unpublish(proc: ProcId, keys: string[]): HnpReply {
     const foreign = keys.find((key) => !this.names.get(key)?.some(({ publisher }) => publisher === proc));
-    if (foreign !== undefined) return { kind: 'refused', reason: `this process has not published "${foreign}"` };
-    for (const key of keys.length > 0 ? keys : [...this.names.keys()]) this.remove(key, ({ publisher }) => publisher === proc);
+    if (foreign !== undefined)
+      return { kind: 'refused', reason: `this process has not published "${foreign}"` };
+    for (const key of keys.length > 0 ? keys : [...this.names.keys()])
+      this.remove(key, ({ publisher }) => publisher === proc);
     return { kind: 'done' };
   }
 

@@ -13,7 +13,10 @@ const QUOTED_LINES = 8;
 
 function nameSignal(signal: number): string {
   const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0];
-  const realTime = signal >= FIRST_REAL_TIME && signal <= LAST_REAL_TIME ? `SIGRTMIN+${signal - FIRST_REAL_TIME}` : undefined;
+  const realTime =
+    signal >= FIRST_REAL_TIME && signal <= LAST_REAL_TIME
+      ? `SIGRTMIN+${signal - FIRST_REAL_TIME}`
+      : undefined;
   return (name ?? realTime) ? `signal ${signal} (${name ?? realTime})` : `signal ${signal}`;
 }
 
@@ -24,14 +27,18 @@ function describeFault(fault: ProcFailure): (string | undefined)[] {
     case 'signal':
       return [
         `was killed by ${nameSignal(fault.signal)}`,
-        fault.outOfMemory ? "the kernel's OOM killer struck there at that moment: the job ran out of memory" : undefined,
+        fault.outOfMemory
+          ? "the kernel's OOM killer struck there at that moment: the job ran out of memory"
+          : undefined,
       ];
     case 'abort':
       return [`aborted with code ${fault.code}`, fault.message];
     case 'unfinalized':
       return ['exited without calling finalize'];
     case 'deserted':
-      return [`exited ${fault.finalized ? 'after finalizing' : 'without initializing'}, while other ranks wait for it in a ${fault.collective}`];
+      return [
+        `exited ${fault.finalized ? 'after finalizing' : 'without initializing'}, while other ranks wait for it in a ${fault.collective}`,
+      ];
     case 'protocol':
       return [fault.reason];
     case 'start':
@@ -42,7 +49,10 @@ function describeFault(fault: ProcFailure): (string | undefined)[] {
 function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (string | undefined)[] {
   if ('proc' in cause) {
     const [what, ...more] = describeFault(cause);
-    return [`${nameGroup(procs!.describe(span(cause.proc, 1)))}${cause.pid ? ` (pid ${cause.pid})` : ''} ${what}`, ...more];
+    return [
+      `${nameGroup(procs!.describe(span(cause.proc, 1)))}${cause.pid ? ` (pid ${cause.pid})` : ''} ${what}`,
+      ...more,
+    ];
   }
   switch (cause.kind) {
     case 'host':
@@ -66,17 +76,28 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
 }
 
 export function describeCause(cause: Failure, daemons: DaemonTable, procs?: JobProcs): string[] {
-  return causeParts(cause, daemons, procs).flatMap((part) => (part?.trim() ? firstFew(part.trim().split('\n'), QUOTED_LINES) : []));
+  return causeParts(cause, daemons, procs).flatMap((part) =>
+    part?.trim() ? firstFew(part.trim().split('\n'), QUOTED_LINES) : [],
+  );
 }
 
 function describeCleanUp({ procs, unclean }: Job): string[] {
   const silent = [...unclean].filter(([, remains]) => remains === undefined).map(([vpid]) => vpid);
-  const stuck = [...unclean].flatMap(([vpid, remains]) => (remains ? `on ${procs.nameHosts([vpid])}, ${remains}` : []));
+  const stuck = [...unclean].flatMap(([vpid, remains]) =>
+    remains ? `on ${procs.nameHosts([vpid])}, ${remains}` : [],
+  );
   const hosts = procs.hosts.size;
-  if (unclean.size === 0) return [hosts === 1 ? 'nothing is left running' : `all ${hosts} hosts confirmed that they are clean`];
-  const lines = [`${hosts - unclean.size} of ${plural(hosts, 'host')} confirmed that they are clean`, ...firstFew(stuck, 3)];
+  if (unclean.size === 0)
+    return [hosts === 1 ? 'nothing is left running' : `all ${hosts} hosts confirmed that they are clean`];
+  const lines = [
+    `${hosts - unclean.size} of ${plural(hosts, 'host')} confirmed that they are clean`,
+    ...firstFew(stuck, 3),
+  ];
   if (silent.length === 0) return lines;
-  return [...lines, `no confirmation from ${clip(procs.nameHosts(silent))}; a host that is cut off cleans up by itself, and \`orte-clean -H HOST\` makes sure`];
+  return [
+    ...lines,
+    `no confirmation from ${clip(procs.nameHosts(silent))}; a host that is cut off cleans up by itself, and \`orte-clean -H HOST\` makes sure`,
+  ];
 }
 
 export function describeConsequences(job: Job): string[] {
@@ -85,7 +106,10 @@ export function describeConsequences(job: Job): string[] {
   const others = procs.describe(subtract(union(...procs.failed), blamed));
   const noun = blamed.length > 0 ? 'other rank' : 'rank';
   const [cleanUp, ...details] = describeCleanUp(job);
-  const stopped = procs.stopped > 0 ? `${plural(procs.stopped, noun)} ${procs.stopped === 1 ? 'was' : 'were'} stopped; ` : '';
+  const stopped =
+    procs.stopped > 0
+      ? `${plural(procs.stopped, noun)} ${procs.stopped === 1 ? 'was' : 'were'} stopped; `
+      : '';
   const failed = others.count > 0 ? [`${plural(others.count, noun)} failed too: ${nameGroup(others)}`] : [];
   return [...failed, `${stopped}${cleanUp}`, ...details];
 }
@@ -95,7 +119,10 @@ export function describeStragglers({ stragglers, procs, context }: Job): string[
   const count = stragglers.length === 1 ? '1 process' : `${stragglers.length} processes`;
   return [
     `killed ${count} that the ranks left running for more than ${context.request.graceSeconds} s (--keep-descendants leaves them)`,
-    ...firstFew(stragglers.map(({ name, pid, vpid }) => `${name} (pid ${pid}) on ${procs.nameHosts([vpid])}`), 5),
+    ...firstFew(
+      stragglers.map(({ name, pid, vpid }) => `${name} (pid ${pid}) on ${procs.nameHosts([vpid])}`),
+      5,
+    ),
   ];
 }
 

@@ -21,8 +21,14 @@ export interface Outcome {
 }
 
 export type RunEvent =
+  | { readonly type: 'world'; readonly index: number; readonly size: number }
   /** Answer with `consumed` once it has been written. */
-  | { readonly type: 'output'; readonly job: JobId; readonly cost: number; readonly chunks: [OutputSource, StreamName, Uint8Array][] }
+  | {
+      readonly type: 'output';
+      readonly job: JobId;
+      readonly cost: number;
+      readonly chunks: [OutputSource, StreamName, Uint8Array][];
+    }
   | { readonly type: 'print'; readonly stream: StreamName; readonly text: string }
   /** The launcher's own remark, which --quiet hides. */
   | { readonly type: 'notice'; readonly text: string }

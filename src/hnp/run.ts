@@ -47,8 +47,12 @@ export class Run {
     private readonly levels: TraceLevels,
     private readonly client: (event: RunEvent) => void,
   ) {
-    this.trace = createTrace(levels, (topic, text) => this.emit({ type: 'trace', ...hnp.traceLine(HNP_VPID, topic, text) }));
-    this.stdin = new StdinSource(request.maxRestarts > 0, (bytes) => this.emit({ type: 'want_input', bytes }));
+    this.trace = createTrace(levels, (topic, text) =>
+      this.emit({ type: 'trace', ...hnp.traceLine(HNP_VPID, topic, text) }),
+    );
+    this.stdin = new StdinSource(request.maxRestarts > 0, (bytes) =>
+      this.emit({ type: 'want_input', bytes }),
+    );
     this.timers.push(every(hnp.clock, PROGRESS_MS, () => this.showProgress()));
     const seconds = request.timeoutSeconds;
     if (seconds) this.timers.push(hnp.clock.after(seconds * 1000, () => this.timeOut(seconds)));
@@ -86,7 +90,10 @@ export class Run {
 
   portFound(port: number): void {
     if (this.state !== 'placed') return;
-    this.startAttempt({ address: masterAddress(this.placement!.layout, this.hnp.daemons, this.hnp.ownAddresses()), port });
+    this.startAttempt({
+      address: masterAddress(this.placement!.layout, this.hnp.daemons, this.hnp.ownAddresses()),
+      port,
+    });
   }
 
   command(command: RunCommand): void {
@@ -94,7 +101,11 @@ export class Run {
     switch (command.type) {
       case 'consumed':
         if (attempt && command.job === this.id) attempt.unconsumed -= command.cost;
-        return this.hnp.router.send(HNP_VPID, { type: 'output_credit', job: command.job, bytes: command.cost });
+        return this.hnp.router.send(HNP_VPID, {
+          type: 'output_credit',
+          job: command.job,
+          bytes: command.cost,
+        });
       case 'input':
         return this.stdin.input(command.bytes);
       case 'interrupt':
@@ -115,7 +126,10 @@ export class Run {
   fail(failure: Failure): void {
     if (this.state === 'running') return this.attempt!.job.fail(failure);
     const awaited = failure.kind === 'interrupted' || failure.kind === 'timeout' ? this.waitingFor : '';
-    this.finish(exitStatusOf(failure), [...describeCause(failure, this.hnp.daemons), ...(awaited ? [`still waiting for ${awaited}`] : [])]);
+    this.finish(exitStatusOf(failure), [
+      ...describeCause(failure, this.hnp.daemons),
+      ...(awaited ? [`still waiting for ${awaited}`] : []),
+    ]);
   }
 
   lose(failure: Failure, subtree: readonly Vpid[]): void {
@@ -137,13 +151,17 @@ export class Run {
 
   private showProgress(): void {
     const job = this.attempt?.job;
-    const ending = job?.state === 'stopping' ? `${clip(job.procs.nameHosts(job.awaited))} to stop (Ctrl-C kills at once)` : '';
+    const ending =
+      job?.state === 'stopping'
+        ? `${clip(job.procs.nameHosts(job.awaited))} to stop (Ctrl-C kills at once)`
+        : '';
     this.emit({ type: 'waiting', text: this.waitingFor || ending });
   }
 
   private prepareAttempt(): void {
     [this.state, this.id, this.attempt] = ['placed', this.hnp.nextJobId(), undefined];
-    if (this.request.torchEnv) this.hnp.router.send(vpidOf(this.placement!.layout, 0), { type: 'find_port', job: this.id });
+    if (this.request.torchEnv)
+      this.hnp.router.send(vpidOf(this.placement!.layout, 0), { type: 'find_port', job: this.id });
     else this.startAttempt();
   }
 
@@ -165,7 +183,13 @@ export class Run {
   private get mayRestart(): boolean {
     const { cause, unclean } = this.attempt!.job;
     const allowed = this.restarts < this.request.maxRestarts && !this.interruption && this.stdin.canReplay;
-    return allowed && cause !== undefined && RESTARTABLE.has(cause.kind) && exitStatusOf(cause) !== 0 && unclean.size === 0;
+    return (
+      allowed &&
+      cause !== undefined &&
+      RESTARTABLE.has(cause.kind) &&
+      exitStatusOf(cause) !== 0 &&
+      unclean.size === 0
+    );
   }
 
   private timeOut(seconds: number): void {
@@ -190,13 +214,18 @@ export class Run {
     const { cause } = job;
     help.flush();
     if (!cause) return this.finish(0, describeStragglers(job));
-    const lines = [...describeCause(cause, this.hnp.daemons, job.procs), ...this.whereStuck, ...describeConsequences(job)];
+    const lines = [
+      ...describeCause(cause, this.hnp.daemons, job.procs),
+      ...this.whereStuck,
+      ...describeConsequences(job),
+    ];
     if (this.mayRestart) {
       lines.push(`restarting the job: restart ${++this.restarts} of ${this.request.maxRestarts}`);
       this.emit({ type: 'print', stream: 'stderr', text: formatReport(lines) });
       return this.prepareAttempt();
     }
-    if (this.request.maxRestarts > 0 && !this.stdin.canReplay) lines.push('no restart: the job read more of stdin than we can keep');
+    if (this.request.maxRestarts > 0 && !this.stdin.canReplay)
+      lines.push('no restart: the job read more of stdin than we can keep');
     // As for any command in a pipeline, `| head` is nothing to complain of.
     this.finish(exitStatusOf(cause), cause.kind === 'reader-gone' && job.unclean.size === 0 ? [] : lines);
   }

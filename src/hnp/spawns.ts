@@ -40,7 +40,10 @@ export class Spawns {
       return void job.context.clock.after(RETRY_MS, () => this.spawn(parent, request, answer, retries - 1));
     }
     const commands = request.apps.map((app) => this.inherit(parent, app));
-    const world = { ...nextWorld(job.procs, this.secret, commands, placement), spawn: { parent, preput: request.preput } };
+    const world = {
+      ...nextWorld(job.procs, this.secret, commands, placement),
+      spawn: { parent, preput: request.preput },
+    };
     this.starting.set(world.index, { hostsLeft: vpidsOf(world.layout).length, answer });
     job.addWorld(world);
   }
@@ -63,6 +66,11 @@ export class Spawns {
   private inherit(parent: ProcId, app: SpawnApp): Command {
     const world = worldOf(this.job.procs.worlds, parent);
     const { cwd, env, searchPath } = world.apps[appIndexOf(world, parent - world.firstProc)]!;
-    return { argv: app.argv, cwd: posix.resolve(cwd, app.cwd), env: [...env, ...app.env], searchPath: [...app.searchPath, ...searchPath] };
+    return {
+      argv: app.argv,
+      cwd: posix.resolve(cwd, app.cwd),
+      env: [...env, ...app.env],
+      searchPath: [...app.searchPath, ...searchPath],
+    };
   }
 }

@@ -21,16 +21,26 @@ export function describeStatus({ phases, collectives, notes, stacks, silent }: J
   });
   return [
     ...firstFew(waits, 8),
-    ...firstFew(notes.map((group) => `${nameGroup(group)}: waiting for ${group.text}`), 12),
+    ...firstFew(
+      notes.map((group) => `${nameGroup(group)}: waiting for ${group.text}`),
+      12,
+    ),
     ...phases.map((group) => `${PHASES[group.text as ProcPhase]}: ${nameGroup(group)}`),
     ...(silent ? [`no answer from ${clip(silent)}`] : []),
-    ...stacks.flatMap((group) => [`stack of ${nameGroup(group)}:`, ...group.text.split('\n').map((frame) => `  ${frame}`)]),
+    ...stacks.flatMap((group) => [
+      `stack of ${nameGroup(group)}:`,
+      ...group.text.split('\n').map((frame) => `  ${frame}`),
+    ]),
   ];
 }
 
 /** "node[1-3] (connecting); node4 (sending the daemon)" */
 export function describeAwaited(awaited: readonly DaemonRecord[]): string {
   const byStage = new Map<string, string[]>();
-  for (const { name, stage = 'launching' } of awaited) if (!byStage.get(stage)?.push(name)) byStage.set(stage, [name]);
-  return firstFew([...byStage].map(([stage, names]) => `${clip(foldHosts(names))} (${stage})`), 3).join('; ');
+  for (const { name, stage = 'launching' } of awaited)
+    if (!byStage.get(stage)?.push(name)) byStage.set(stage, [name]);
+  return firstFew(
+    [...byStage].map(([stage, names]) => `${clip(foldHosts(names))} (${stage})`),
+    3,
+  ).join('; ');
 }

@@ -15,14 +15,23 @@ const STACKS_MS = 60_000;
 export interface JobStatus {
   readonly ranks: (Omit<OutputSource, 'worldSize'> & Omit<ProcStatus, 'proc' | 'stack'>)[];
   readonly phases: (ProcGroup & { readonly text: string })[];
-  readonly collectives: { readonly name: string; readonly sequence: number; readonly waiting: ProcGroup; readonly missing: ProcGroup }[];
+  readonly collectives: {
+    readonly name: string;
+    readonly sequence: number;
+    readonly waiting: ProcGroup;
+    readonly missing: ProcGroup;
+  }[];
   readonly notes: (ProcGroup & { readonly text: string })[];
   readonly stacks: (ProcGroup & { readonly text: string })[];
   /** The hosts that did not answer, folded. */
   readonly silent: string;
 }
 
-function groupBy(procs: JobProcs, statuses: ProcStatus[], textOf: (status: ProcStatus) => string | undefined): JobStatus['notes'] {
+function groupBy(
+  procs: JobProcs,
+  statuses: ProcStatus[],
+  textOf: (status: ProcStatus) => string | undefined,
+): JobStatus['notes'] {
   const groups = new Map<string, ProcId[]>();
   for (const status of statuses) {
     const text = textOf(status);
@@ -39,7 +48,12 @@ function mergeCollectives(procs: JobProcs, pending: PendingCollective[]): JobSta
   }
   return [...merged.values()].map(({ call: { name, sequence, members }, arrivals }) => {
     const arrived = union(...arrivals);
-    return { name, sequence, waiting: procs.describe(arrived), missing: procs.describe(subtract(members, arrived)) };
+    return {
+      name,
+      sequence,
+      waiting: procs.describe(arrived),
+      missing: procs.describe(subtract(members, arrived)),
+    };
   });
 }
 
@@ -51,7 +65,10 @@ function summarize(procs: JobProcs, answers: Of<'status'>[], silent: Set<Vpid>):
       return { world, rank, host, pid, phase, note };
     }),
     phases: groupBy(procs, statuses, ({ phase }) => phase),
-    collectives: mergeCollectives(procs, answers.flatMap((answer) => answer.collectives)),
+    collectives: mergeCollectives(
+      procs,
+      answers.flatMap((answer) => answer.collectives),
+    ),
     notes: groupBy(procs, statuses, ({ note }) => note),
     stacks: groupBy(procs, statuses, ({ stack }) => stack),
     silent: procs.nameHosts(silent),

@@ -10,6 +10,9 @@ export function masterAddress(layout: Layout, daemons: DaemonTable, ownAddresses
   if (others.length === 0) return '127.0.0.1';
   const { vpid, facts, children } = master!;
   const seenByChildren = children.map((child) => daemons.get(child).facts!.addresses?.parent);
-  const address = vpid === HNP_VPID ? seenByChildren.find((seen) => ownAddresses.includes(seen ?? '')) : facts!.addresses?.own;
+  const address =
+    vpid === HNP_VPID
+      ? seenByChildren.find((seen) => ownAddresses.includes(seen ?? ''))
+      : facts!.addresses?.own;
   return address && !/^(127\.|::1$)/.test(address) ? address : facts!.hostname;
 }

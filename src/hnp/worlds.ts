@@ -3,9 +3,30 @@ import type { Placement } from '../rmaps/index.ts';
 import type { JobProcs } from './job-procs.ts';
 
 /** The next world of a job. Open MPI 5 takes the number after the `@` as its local job id. */
-export function nextWorld(procs: JobProcs, secret: string, commands: readonly Command[], placement: Placement): World {
+export function nextWorld(
+  procs: JobProcs,
+  secret: string,
+  commands: readonly Command[],
+  placement: Placement,
+): World {
   const { size, universeSize, layout, bindings, oversubscribed, appSizes } = placement;
   const index = procs.worlds.length;
-  const apps = commands.map(({ argv, cwd, env, searchPath }, app) => ({ argv, cwd, env, searchPath, size: appSizes[app]! }));
-  return { index, name: `orte-${secret}@${index + 1}`, firstProc: procs.count, size, universeSize, apps, layout, bindings, oversubscribed };
+  const apps = commands.map(({ argv, cwd, env, searchPath }, app) => ({
+    argv,
+    cwd,
+    env,
+    searchPath,
+    size: appSizes[app]!,
+  }));
+  return {
+    index,
+    name: `orte-${secret}@${index + 1}`,
+    firstProc: procs.count,
+    size,
+    universeSize,
+    apps,
+    layout,
+    bindings,
+    oversubscribed,
+  };
 }

@@ -78,7 +78,7 @@ export class OutputRelay {
 
   private pump(): void {
     this.sealBatch();
-    for (let message; this.credit > 0 && (message = this.queue.shift()); ) {
+    for (let message; this.credit > 0 && (message = this.queue.shift());) {
       const cost = costOf(message);
       this.credit -= cost;
       this.queued -= cost;

@@ -77,7 +77,8 @@ export class WholeLines {
     if (this.unfinished.size === 0) return this.releaseAll();
     if (this.blocked()) return;
     for (const line of this.unfinished.values()) {
-      if (line.redraws || ++line.idle >= IDLE_TICKS || ++line.age >= AGE_TICKS) this.release(line.proc, line.stream);
+      if (line.redraws || ++line.idle >= IDLE_TICKS || ++line.age >= AGE_TICKS)
+        this.release(line.proc, line.stream);
     }
   }
 }

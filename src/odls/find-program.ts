@@ -18,8 +18,10 @@ function attempt<Result>(action: () => Result): Result | undefined {
   }
 }
 
-const statOf = (path: ByteText): Stats | undefined => attempt(() => statSync(bytesOf(path), { throwIfNoEntry: false }));
-const mayExecute = (path: ByteText): boolean => attempt(() => (accessSync(bytesOf(path), constants.X_OK), true)) ?? false;
+const statOf = (path: ByteText): Stats | undefined =>
+  attempt(() => statSync(bytesOf(path), { throwIfNoEntry: false }));
+const mayExecute = (path: ByteText): boolean =>
+  attempt(() => (accessSync(bytesOf(path), constants.X_OK), true)) ?? false;
 
 function headOf(path: ByteText): ByteText {
   const head = Buffer.allocUnsafe(HEAD_BYTES);
@@ -31,7 +33,7 @@ function headOf(path: ByteText): ByteText {
 
 function howToRun(path: ByteText, { cwd, argv }: Command): Executable | StartError {
   const head = attempt(() => headOf(path));
-  if (head === undefined || head.includes('\0') && !head.startsWith('#!')) return { cwd, path, argv };
+  if (head === undefined || (head.includes('\0') && !head.startsWith('#!'))) return { cwd, path, argv };
   // A shell runs text that has no #! line as a script of its own.
   if (!head.startsWith('#!')) return { cwd, path: '/bin/sh', argv: ['sh', path, ...argv.slice(1)] };
   const firstLine = head.split('\n')[0]!;
@@ -58,6 +60,10 @@ export function findProgram(command: Command, env: Environment): Executable | St
     else if (stats && !searched) unusable = `${readable(path)} is not a file`;
   }
   if (unusable) return { status: 126, reason: unusable };
-  const where = searched ? ` in PATH or in ${readable(cwd)}` : name.startsWith('/') ? '' : ` from ${readable(cwd)}`;
+  const where = searched
+    ? ` in PATH or in ${readable(cwd)}`
+    : name.startsWith('/')
+      ? ''
+      : ` from ${readable(cwd)}`;
   return { status: 127, reason: `${readable(name) || 'a program with an empty name'} was not found${where}` };
 }

@@ -2,7 +2,8 @@
 
 import { parseEnvironment, type ByteText, type Environment } from '../core/byte-text.ts';
 
-const anyOf = (names: string): RegExp => new RegExp(`^(${names.trim().replace(/\s+/g, '|').replaceAll('*', '[^=]*')})=`);
+const anyOf = (names: string): RegExp =>
+  new RegExp(`^(${names.trim().replace(/\s+/g, '|').replaceAll('*', '[^=]*')})=`);
 
 /** True of one host or one login only. A rank gets its own host's. */
 const HOST_BOUND = anyOf(`

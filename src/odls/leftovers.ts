@@ -9,10 +9,17 @@ const MOST_TRIES = 500;
 /** Our own user's processes that carry the job's marker, and their descendants, which may have dropped it. */
 export function findMarked(marker: string): ProcessEntry[] {
   const all = listProcesses().filter(({ pid }) => {
-    return pid !== process.pid && statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!();
+    return (
+      pid !== process.pid && statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!()
+    );
   });
-  const marked = all.filter(({ pid }) => `\0${readProcFile(`${pid}/environ`)}`.includes(`\0ORTE_JOB=${marker}\0`));
-  const below = descendantsOf(marked.map(({ pid }) => pid), all);
+  const marked = all.filter(({ pid }) =>
+    `\0${readProcFile(`${pid}/environ`)}`.includes(`\0ORTE_JOB=${marker}\0`),
+  );
+  const below = descendantsOf(
+    marked.map(({ pid }) => pid),
+    all,
+  );
   return [...new Set([...marked, ...below])];
 }
 

@@ -112,9 +112,17 @@ export class LocalProcs {
 
   exited(slot: Slot, code: number, signal: number): void {
     const local = this.bySlot[slot]!;
-    this.trace.odls?.(5, `process ${local.proc} ${signal ? `died of signal ${signal}` : `exited with code ${code}`}`);
+    this.trace.odls?.(
+      5,
+      `process ${local.proc} ${signal ? `died of signal ${signal}` : `exited with code ${code}`}`,
+    );
     if (local.ending) return this.end(local);
-    if (signal) this.fail(local, { kind: 'signal', signal, outOfMemory: signal === SIGKILL && this.shepherd.outOfMemory() });
+    if (signal)
+      this.fail(local, {
+        kind: 'signal',
+        signal,
+        outOfMemory: signal === SIGKILL && this.shepherd.outOfMemory(),
+      });
     else if (code) this.fail(local, { kind: 'exit', code });
     else if (local.phase === 'initialized' && this.requireFinalize) this.fail(local, { kind: 'unfinalized' });
     this.end(local);

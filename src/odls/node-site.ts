@@ -3,7 +3,8 @@
 import { readlinkSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
-import { readable, type Environment } from '../core/byte-text.ts';
+import { CHECK_LINKS } from '../core/world.ts';
+import { readable, toByteText, type Environment } from '../core/byte-text.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import { findProgram } from './find-program.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
@@ -29,16 +30,27 @@ function readFacts(environment: Environment): HostFacts {
 }
 
 /** `rootShepherd` gives the root shepherd's address, and may start it on first use. */
-export function createNodeSite(environment: Environment, rootShepherd: () => Promise<string>): Site {
+export function createNodeSite(
+  payloadDir: string,
+  environment: Environment,
+  rootShepherd: () => Promise<string>,
+): Site {
   const facts = readFacts(environment);
   return {
     facts,
     environment,
-    findProgram,
+    findProgram(command, env) {
+      const checker = [process.execPath, `${payloadDir}/check-links.mjs`].map(toByteText);
+      return findProgram(command.argv[0] === CHECK_LINKS ? { ...command, argv: checker } : command, env);
+    },
     probeHints,
     openShepherd(marker, tmpdir, processes, channels) {
       const tmpRoot = temporaryRoot(tmpdir && readable(tmpdir));
-      return new ShepherdClient({ address: rootShepherd(), hostname: facts.hostname, tmpRoot, marker }, processes, channels);
+      return new ShepherdClient(
+        { address: rootShepherd(), hostname: facts.hostname, tmpRoot, marker },
+        processes,
+        channels,
+      );
     },
     findFreePort(done) {
       const server = createServer().listen(0, () => {
@@ -46,6 +58,7 @@ export function createNodeSite(environment: Environment, rootShepherd: () => Pro
         server.close(() => done(port));
       });
     },
-    readStacks: (pids, done) => void import('./stacks.ts').then(({ readStacks }) => readStacks(pids)).then(done),
+    readStacks: (pids, done) =>
+      void import('./stacks.ts').then(({ readStacks }) => readStacks(pids)).then(done),
   };
 }

@@ -63,7 +63,10 @@ let space: { bootId: string; pidNamespace: string } | undefined;
 
 /** A pid means the same process only to those who agree on both of these. */
 export function pidSpace(): NonNullable<typeof space> {
-  return (space ??= { bootId: readProcFile('sys/kernel/random/boot_id').trim(), pidNamespace: readlinkSync('/proc/self/ns/pid') });
+  return (space ??= {
+    bootId: readProcFile('sys/kernel/random/boot_id').trim(),
+    pidNamespace: readlinkSync('/proc/self/ns/pid'),
+  });
 }
 
 export function oomKillCount(): number {

@@ -23,7 +23,10 @@ export interface WorldOnHost {
 export function givenEnvironment(login: Environment, settings: JobSettings, app: App): Environment {
   const given = { ...login, ...parseEnvironment([...settings.environment, ...app.env]) };
   if (settings.prefix === undefined) return given;
-  for (const [name, folder] of [['PATH', 'bin'], ['LD_LIBRARY_PATH', 'lib']] as const) {
+  for (const [name, folder] of [
+    ['PATH', 'bin'],
+    ['LD_LIBRARY_PATH', 'lib'],
+  ] as const) {
     given[name] = [`${settings.prefix}/${folder}`, given[name]].filter(Boolean).join(':');
   }
   return given;
@@ -46,7 +49,10 @@ export function appVariables(here: WorldOnHost, appIndex: number): Environment {
     OMPI_WORLD_LOCAL_SIZE: `${localSize}`,
     OMPI_UNIVERSE_SIZE: `${world.universeSize}`,
     OMPI_NUM_APP_CTX: `${world.apps.length}`,
-    OMPI_APP_CTX_NUM_PROCS: world.apps.map(({ size }) => size).join(' ').slice(0, INFORMATION_LIMIT),
+    OMPI_APP_CTX_NUM_PROCS: world.apps
+      .map(({ size }) => size)
+      .join(' ')
+      .slice(0, INFORMATION_LIMIT),
     OMPI_FIRST_RANKS: firstRanks.join(' ').slice(0, INFORMATION_LIMIT),
     OMPI_COMMAND: argv[0]!.slice(argv[0]!.lastIndexOf('/') + 1),
     ...(argv.length > 1 && { OMPI_ARGV: argv.slice(1).join(' ').slice(0, INFORMATION_LIMIT) }),
@@ -78,7 +84,12 @@ function torchVariables({ settings, world, vpid, localSize }: WorldOnHost, hostC
 }
 
 /** `nodeRank` counts the job's earlier worlds on this host too. */
-export function rankVariables(settings: JobSettings, rank: Rank, localRank: number, nodeRank: number): Environment {
+export function rankVariables(
+  settings: JobSettings,
+  rank: Rank,
+  localRank: number,
+  nodeRank: number,
+): Environment {
   return {
     OMPI_COMM_WORLD_RANK: `${rank}`,
     OMPI_COMM_WORLD_LOCAL_RANK: `${localRank}`,

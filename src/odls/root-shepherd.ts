@@ -15,13 +15,12 @@ export function startRootShepherd(payloadDir: string, descriptorLimit: string): 
     detached: true,
     cwd: '/',
     env: {},
-    stdio: ['pipe', 'ignore', 'ignore'],
+    stdio: ['pipe', 'pipe', 'ignore'],
   });
   const gone = new Promise<void>((resolve) => root.on('exit', () => resolve()).on('error', () => resolve()));
   const address = new Promise<string>((resolve, reject) => {
     root.on('error', reject).on('exit', (code) => reject(new Error(`it exited with code ${code}`)));
-    // Node's pipes are sockets, and work both ways.
-    root.stdin.once('data', (name: Buffer) => resolve(name.toString())).on('error', () => {});
+    root.stdout.once('data', (name: Buffer) => resolve(name.toString()));
   });
   address.catch(() => {});
   return {

@@ -1,7 +1,14 @@
 // A job's private directories on one host, and the record by which orte-clean tells whose they are.
 
-import { appendFileSync, existsSync, mkdirSync, statfsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import {
+  appendFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  statfsSync,
+} from 'node:fs';
 import { messageOf, UserError } from '../core/user-error.ts';
 import { pidSpace, readProcess } from './processes.ts';
 
@@ -21,7 +28,7 @@ export interface Owner {
 }
 
 export function temporaryRoot(tmpdir: string | undefined): string {
-  return tmpdir && existsSync(tmpdir) ? resolve(tmpdir) : '/tmp';
+  return tmpdir && existsSync(tmpdir) ? realpathSync.native(tmpdir) : '/tmp';
 }
 
 /** The daemon's pid keeps the hosts of one job apart where they share a temporary directory. */
@@ -57,4 +64,16 @@ export function createSessionDirectory(directory: string, owner: Owner): void {
         : `cannot keep the job's session files in ${root}: ${messageOf(error).split(',')[0]}`,
     );
   }
+}
+
+/** Real directories that are private to this user, as we make them. Nobody else can plant one. */
+export function ownSessionDirectories(root: string): string[] {
+  const names = existsSync(root) ? readdirSync(root) : [];
+  return names
+    .filter((name) => name.startsWith(SESSION_PREFIX))
+    .map((name) => `${root}/${name}`)
+    .filter((path) => {
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      return stats?.isDirectory() && stats.uid === process.getuid!() && (stats.mode & 0o077) === 0;
+    });
 }

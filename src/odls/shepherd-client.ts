@@ -11,7 +11,13 @@ import { coalesce, every } from '../core/timers.ts';
 import { messageOf } from '../core/user-error.ts';
 import { killMarked } from './leftovers.ts';
 import { descendantsOf, oomKillCount, readProcFile, signalProcess } from './processes.ts';
-import { addToRecord, createSessionDirectory, describeOwner, sessionName, SHM_ROOT } from './session-files.ts';
+import {
+  addToRecord,
+  createSessionDirectory,
+  describeOwner,
+  sessionName,
+  SHM_ROOT,
+} from './session-files.ts';
 import * as protocol from './shepherd-protocol.ts';
 import type { Channel, ChannelEvents, ProcessEvents, Shepherd, Slot, SpawnOrder } from './site.ts';
 import { DESCRIPTOR_ADVICE, describeErrno, explainStartError } from './start-errors.ts';
@@ -35,7 +41,7 @@ export class ShepherdClient implements Shepherd {
   private app?: SpawnOrder['sharedEnv'];
   private pid = 0;
   private port = 0;
-  private finished = false;
+  private state: 'open' | 'finishing' | 'finished' = 'open';
   private readonly directories: string[];
   private readonly ownedPaths = new Set<string>();
   private oomSamples = [oomKillCount()];
@@ -56,7 +62,8 @@ export class ShepherdClient implements Shepherd {
 
   spawn(slot: Slot, order: SpawnOrder): void {
     const { executable, sharedEnv, ownEnv } = order;
-    if (this.app !== sharedEnv) this.send('app', executable.argv.length, protocol.appPayload(executable, sharedEnv, ownEnv));
+    if (this.app !== sharedEnv)
+      this.send('app', executable.argv.length, protocol.appPayload(executable, sharedEnv, ownEnv));
     this.app = sharedEnv;
     this.starting.set(slot, order);
     this.send('spawn', slot, ...protocol.spawnPayload(order));
@@ -82,14 +89,20 @@ export class ShepherdClient implements Shepherd {
     if (this.ownedPaths.has(path)) return;
     this.ownedPaths.add(path);
     this.send('own', 0, protocol.strings([toByteText(path)]));
+    if (this.pid) this.record(path);
+  }
+
+  /** In the directory that orte-clean finds whatever TMPDIR was. */
+  private record(path: string): void {
     try {
-      if (!this.directories.includes(path)) addToRecord(this.directories[0]!, path);
+      addToRecord(this.directories.at(-1)!, path);
     } catch {
       // The record is only for orte-clean, and a rank may have removed its directory.
     }
   }
 
   finish(kill: boolean): void {
+    if (this.state === 'open') this.state = 'finishing';
     this.send('finish', Number(kill));
   }
 
@@ -100,7 +113,8 @@ export class ShepherdClient implements Shepherd {
   terminateOutside(groups: readonly number[]): void {
     const spared = new Set(groups);
     for (const entry of descendantsOf([this.pid])) {
-      if (!spared.has(entry.group)) for (const signal of ['SIGTERM', 'SIGCONT'] as const) signalProcess(entry, signal);
+      if (!spared.has(entry.group))
+        for (const signal of ['SIGTERM', 'SIGCONT'] as const) signalProcess(entry, signal);
     }
   }
 
@@ -118,14 +132,20 @@ export class ShepherdClient implements Shepherd {
   }
 
   private connect(address: string): void {
-    const stopSampling = every(nodeClock, OOM_SAMPLE_MS, () => (this.oomSamples = [this.oomSamples.at(-1)!, oomKillCount()]));
+    const stopSampling = every(
+      nodeClock,
+      OOM_SAMPLE_MS,
+      () => (this.oomSamples = [this.oomSamples.at(-1)!, oomKillCount()]),
+    );
     const read = protocol.createEventReader((event, id, payload) => this.handle(event, id, payload));
-    // A write that fails because the shepherd has just finished must not discard its last events.
-    this.socket = connect({ path: `\0${address}`, allowHalfOpen: false }).on('data', read);
-    this.socket.on('error', () => {}).on('close', () => {
-      stopSampling();
-      if (!this.finished) void this.lost('the shepherd process that watches over the ranks was killed');
-    });
+    this.socket = connect(`\0${address}`).on('data', read);
+    this.socket
+      .on('error', () => {})
+      .on('close', () => {
+        stopSampling();
+        if (this.state !== 'finished')
+          void this.lost('the shepherd process that watches over the ranks was killed');
+      });
     this.flush();
   }
 
@@ -139,8 +159,15 @@ export class ShepherdClient implements Shepherd {
         this.starting.delete(id);
         return this.processes.started(id, first);
       case 'failed':
-        if (id === protocol.NO_SLOT) return this.processes.broken({ reason: `cannot accept a rank's connection: ${describeErrno(second)}`, advice: DESCRIPTOR_ADVICE });
-        return this.processes.notStarted(id, explainStartError(protocol.SPAWN_STEPS[first]!, second, this.starting.get(id)!));
+        if (id === protocol.NO_SLOT)
+          return this.processes.broken({
+            reason: `cannot accept a rank's connection: ${describeErrno(second)}`,
+            advice: DESCRIPTOR_ADVICE,
+          });
+        return this.processes.notStarted(
+          id,
+          explainStartError(protocol.SPAWN_STEPS[first]!, second, this.starting.get(id)!),
+        );
       case 'exited':
         return this.processes.exited(id, first, second);
       case 'empty':
@@ -152,7 +179,7 @@ export class ShepherdClient implements Shepherd {
       case 'closed':
         return this.channels.closed(id);
       case 'done':
-        this.finished = true;
+        this.state = 'finished';
         this.socket?.destroy();
         return this.processes.done();
     }
@@ -160,19 +187,27 @@ export class ShepherdClient implements Shepherd {
 
   private openSession(pid: number, port: number): void {
     [this.pid, this.port] = [pid, port];
-    if (port < 0) return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
+    // The shepherd may have done its removing already.
+    if (this.state !== 'open') return;
+    if (port < 0)
+      return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
     try {
       const owner = describeOwner(this.place.hostname, [process.pid, pid]);
       for (const directory of this.directories) createSessionDirectory(directory, owner);
     } catch (error) {
-      return this.processes.broken({ reason: messageOf(error), advice: 'make room there, or choose another place with -x TMPDIR=...' });
+      return this.processes.broken({
+        reason: messageOf(error),
+        advice: 'make room there, or choose another place with -x TMPDIR=...',
+      });
     }
+    if (this.place.tmpRoot !== '/tmp') this.record(this.directories[0]!);
     this.processes.ready({ port, tmpDir: this.directories[0]!, shmDir: this.directories.at(-1)! });
   }
 
   /** The shepherd asks the kernel directly; one built without socket diagnostics has only the table. */
   private isOurUser(uid: number, peerPort: number): boolean {
-    const owners = uid >= 0 ? [uid] : findTcpRows(readProcFile('net/tcp'), peerPort, this.port).map((row) => row.uid);
+    const owners =
+      uid >= 0 ? [uid] : findTcpRows(readProcFile('net/tcp'), peerPort, this.port).map((row) => row.uid);
     return owners.length > 0 && owners.every((owner) => owner === process.geteuid!());
   }
 

@@ -5,7 +5,18 @@ import { parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Executable, SpawnOrder } from './site.ts';
 
 const COMMANDS = ['own', 'app', 'spawn', 'signal', 'write', 'close', 'credit', 'finish'] as const;
-const EVENTS = ['hello', 'started', 'failed', 'exited', 'empty', 'accepted', 'data', 'wrote', 'closed', 'done'] as const;
+const EVENTS = [
+  'hello',
+  'started',
+  'failed',
+  'exited',
+  'empty',
+  'accepted',
+  'data',
+  'wrote',
+  'closed',
+  'done',
+] as const;
 export const SPAWN_STEPS = ['descriptors', 'fork', 'bind', 'chdir', 'exec'] as const;
 /** The id of a `failed` that is about a connection, not a process. */
 export const NO_SLOT = 0xffffffff;
@@ -18,7 +29,8 @@ export type SpawnStep = (typeof SPAWN_STEPS)[number];
 
 export const words = (...values: number[]): Uint8Array => new Uint8Array(Uint32Array.from(values).buffer);
 export const wordsOf = (bytes: Uint8Array): Int32Array => new Int32Array(new Uint8Array(bytes).buffer);
-export const strings = (texts: readonly ByteText[]): Uint8Array => Buffer.from(texts.map((text) => `${text}\0`).join(''), 'latin1');
+export const strings = (texts: readonly ByteText[]): Uint8Array =>
+  Buffer.from(texts.map((text) => `${text}\0`).join(''), 'latin1');
 
 export function frame(command: ShepherdCommand, id: number, payload: readonly Uint8Array[]): Uint8Array[] {
   const length = payload.reduce((sum, part) => sum + part.length, 0);
@@ -26,7 +38,11 @@ export function frame(command: ShepherdCommand, id: number, payload: readonly Ui
 }
 
 /** `ownEnv` shows which names each rank sets for itself. */
-export function appPayload({ cwd, path, argv }: Executable, sharedEnv: Environment, ownEnv: Environment): Uint8Array {
+export function appPayload(
+  { cwd, path, argv }: Executable,
+  sharedEnv: Environment,
+  ownEnv: Environment,
+): Uint8Array {
   const shared = { ...sharedEnv };
   for (const name in ownEnv) if (name in shared) delete shared[name];
   return strings([cwd, path, ...argv, ...environmentEntries(shared)]);
@@ -40,7 +56,9 @@ export function spawnPayload({ pty, stdin, cpus, ownEnv }: SpawnOrder): Uint8Arr
   return [words(flags, mask.byteLength), new Uint8Array(mask.buffer), strings(environmentEntries(ownEnv))];
 }
 
-export function createEventReader(handle: (event: ShepherdEvent, id: number, payload: Uint8Array) => void): (bytes: Buffer) => void {
+export function createEventReader(
+  handle: (event: ShepherdEvent, id: number, payload: Uint8Array) => void,
+): (bytes: Buffer) => void {
   const headerBytes = new Uint8Array(HEADER_BYTES);
   const header = new Uint32Array(headerBytes.buffer);
   let rest: Buffer | undefined;

@@ -16,7 +16,8 @@ export type Channel = number;
 export const CHANNEL_KINDS = ['stdin', 'stdout', 'stderr', 'pmi', 'connection'] as const;
 export type ChannelKind = (typeof CHANNEL_KINDS)[number];
 
-export const channelOf = (slot: Slot, kind: ChannelKind): Channel => slot * CHANNEL_KINDS.length + CHANNEL_KINDS.indexOf(kind);
+export const channelOf = (slot: Slot, kind: ChannelKind): Channel =>
+  slot * CHANNEL_KINDS.length + CHANNEL_KINDS.indexOf(kind);
 export const slotOf = (channel: Channel): Slot => Math.floor(channel / CHANNEL_KINDS.length);
 export const kindOf = (channel: Channel): ChannelKind => CHANNEL_KINDS[channel % CHANNEL_KINDS.length]!;
 
@@ -67,7 +68,11 @@ export interface ChannelEvents {
 /** The keeper of one job's processes and files. If the daemon dies, it ends and removes them all. */
 export interface Shepherd {
   spawn(slot: Slot, order: SpawnOrder): void;
-  signal(signal: StopSignal | RelayedSignal | 'SIGKILL', wholeGroup: boolean, slots?: [first: Slot, end: Slot]): void;
+  signal(
+    signal: StopSignal | RelayedSignal | 'SIGKILL',
+    wholeGroup: boolean,
+    slots?: [first: Slot, end: Slot],
+  ): void;
   write(channel: Channel, bytes: Uint8Array): void;
   close(channel: Channel): void;
   /** Allows this many more bytes of output. */
@@ -88,7 +93,12 @@ export interface Site {
   readonly environment: Environment;
   findProgram(command: Command, env: Environment): Executable | StartError;
   probeHints(program: ByteText, env: Environment, trace: Trace): Environment;
-  openShepherd(marker: string, tmpdir: ByteText | undefined, processes: ProcessEvents, channels: ChannelEvents): Shepherd;
+  openShepherd(
+    marker: string,
+    tmpdir: ByteText | undefined,
+    processes: ProcessEvents,
+    channels: ChannelEvents,
+  ): Shepherd;
   findFreePort(done: (port: number) => void): void;
   readStacks(pids: readonly number[], done: (stacks: string[]) => void): void;
 }

@@ -36,7 +36,10 @@ function prepareApp(here: Preparation, appIndex: number): PreparedApp | StartErr
   return { executable, sharedEnv, wireUp: (rank) => wireUp.of(rank) };
 }
 
-export function readsStdin({ settings, world }: Pick<WorldOnHost, 'settings' | 'world'>, rank: Rank): boolean {
+export function readsStdin(
+  { settings, world }: Pick<WorldOnHost, 'settings' | 'world'>,
+  rank: Rank,
+): boolean {
   return world.index === 0 && (settings.stdin === 'all' || settings.stdin === rank);
 }
 

@@ -10,11 +10,29 @@ const SHELL = /^(ba|da|z|k|t?c|fi)?sh$|\.sh$/;
 /** Addresses and arguments differ from rank to rank, and would keep equal stacks from merging. */
 function framesOf(output: string): string {
   const frames = output.split('\n').filter((line) => /^#\d+ /.test(line));
-  return frames.map((line) => line.replace(/ 0x[\da-f]+ in /, ' ').replace(/ \(.*\)/, '').replace(/ +/g, ' ')).join('\n');
+  return frames
+    .map((line) =>
+      line
+        .replace(/ 0x[\da-f]+ in /, ' ')
+        .replace(/ \(.*\)/, '')
+        .replace(/ +/g, ' '),
+    )
+    .join('\n');
 }
 
 function stackOf(pid: number): Promise<string> {
-  const args = ['-nx', '-batch', '-iex', 'set auto-load off', '-iex', 'set debuginfod enabled off', '-p', `${pid}`, '-ex', 'backtrace 40'];
+  const args = [
+    '-nx',
+    '-batch',
+    '-iex',
+    'set auto-load off',
+    '-iex',
+    'set debuginfod enabled off',
+    '-p',
+    `${pid}`,
+    '-ex',
+    'backtrace 40',
+  ];
   return new Promise((resolve) => {
     execFile('gdb', args, { timeout: GDB_TIMEOUT_MS }, (error, stdout, stderr) => {
       if (error?.code === 'ENOENT') return resolve('no stack: gdb is not installed there');

@@ -15,21 +15,34 @@ export function describeErrno(errno: number): string {
   return getSystemErrorMap().get(-errno)?.[1] ?? `error ${errno}`;
 }
 
-export function explainStartError(step: SpawnStep, errno: number, { executable, cpus }: SpawnOrder): StartError {
+export function explainStartError(
+  step: SpawnStep,
+  errno: number,
+  { executable, cpus }: SpawnOrder,
+): StartError {
   const cause = describeErrno(errno);
   const path = readable(executable.path);
   switch (step) {
     case 'descriptors':
       return { status: 1, reason: `cannot open its pipes: ${cause}`, advice: DESCRIPTOR_ADVICE };
     case 'fork':
-      return { status: 1, reason: `cannot create a process: ${cause}`, advice: "raise the process limit there (ulimit -u, or the cgroup's pids.max)" };
+      return {
+        status: 1,
+        reason: `cannot create a process: ${cause}`,
+        advice: "raise the process limit there (ulimit -u, or the cgroup's pids.max)",
+      };
     case 'bind':
-      return { status: 1, reason: `cannot bind it to CPUs ${cpus}: ${cause}`, advice: '--bind-to none leaves ranks unbound' };
+      return {
+        status: 1,
+        reason: `cannot bind it to CPUs ${cpus}: ${cause}`,
+        advice: '--bind-to none leaves ranks unbound',
+      };
     case 'chdir':
       return { status: 1, reason: `cannot enter the directory ${readable(executable.cwd)}: ${cause}` };
     case 'exec':
       // We have just seen the file itself.
-      if (errno === ENOENT) return { status: 127, reason: `the interpreter or loader that ${path} names was not found` };
+      if (errno === ENOENT)
+        return { status: 127, reason: `the interpreter or loader that ${path} names was not found` };
       return { status: 126, reason: `cannot run ${path}: ${cause}` };
   }
 }

@@ -91,7 +91,8 @@ export class Teardown {
   /** Those in a rank's process group have had the job's signal, and must not get SIGTERM twice. */
   private terminateDescendants(): void {
     if (this.state !== 'grace') return;
-    const signalled = this.signal === 'SIGTERM' ? this.procs.bySlot.filter(({ ending }) => ending === 'stopped') : [];
+    const signalled =
+      this.signal === 'SIGTERM' ? this.procs.bySlot.filter(({ ending }) => ending === 'stopped') : [];
     this.shepherd.terminateOutside(signalled.flatMap(({ pid }) => pid ?? []));
   }
 

@@ -51,7 +51,8 @@ export class ChildLaunches {
   private welcome(vpid: Vpid, stream: ByteStream): void {
     const { router, settings } = this;
     const seconds = settings.plm.plm_launch_timeout;
-    const giveUp = (): void => router.children.get(vpid)?.close(`it started, but did not check in within ${seconds} s`);
+    const giveUp = (): void =>
+      router.children.get(vpid)?.close(`it started, but did not check in within ${seconds} s`);
     this.checkingIn.set(vpid, deadline(this.clock, seconds * 1000, giveUp));
     router.attachChild(vpid, stream);
     router.toChildren([vpid], { type: 'welcome', vpid, settings });

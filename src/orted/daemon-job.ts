@@ -38,10 +38,14 @@ export class DaemonJob {
   ) {
     this.login = around.site.environment;
     this.collectives = new Collectives({ ...around, onStall: () => events.stalled() });
-    this.uplink = new JobUplink(around, (message) => events.sendUp(message), () => {
-      this.collectives.close();
-      events.over();
-    });
+    this.uplink = new JobUplink(
+      around,
+      (message) => events.sendUp(message),
+      () => {
+        this.collectives.close();
+        events.over();
+      },
+    );
   }
 
   handle(message: JobMessage, child?: Vpid): void {
@@ -120,7 +124,13 @@ export class DaemonJob {
 
   private end({ job, daemons, graceMs, keepDescendants }: Of<'end_job'>): void {
     this.uplink.expectConfirmations(daemons);
-    if (!this.local) return this.uplink.relay.forward({ type: 'job_clean', job, vpid: this.around.router.vpid, stragglers: [] });
+    if (!this.local)
+      return this.uplink.relay.forward({
+        type: 'job_clean',
+        job,
+        vpid: this.around.router.vpid,
+        stragglers: [],
+      });
     this.around.trace.timeline?.(1, 'teardown');
     this.local.teardown.end(graceMs, keepDescendants);
   }
@@ -128,10 +138,13 @@ export class DaemonJob {
   private sendStatus({ job, id, stacks }: Of<'status_request'>): void {
     const { router, site } = this.around;
     const collectives = this.collectives.pending();
-    const send = (procs: ProcStatus[]): void => router.report({ type: 'status', job, id, vpid: router.vpid, procs, collectives });
+    const send = (procs: ProcStatus[]): void =>
+      router.report({ type: 'status', job, id, vpid: router.vpid, procs, collectives });
     const procs = this.local?.procs.status() ?? [];
     const running = procs.flatMap(({ pid, phase }) => (pid !== undefined && phase !== 'ended' ? pid : []));
     if (!stacks || running.length === 0) return send(procs);
-    site.readStacks(running, (texts) => send(procs.map((status) => ({ ...status, stack: texts[running.indexOf(status.pid ?? 0)] }))));
+    site.readStacks(running, (texts) =>
+      send(procs.map((status) => ({ ...status, stack: texts[running.indexOf(status.pid ?? 0)] }))),
+    );
   }
 }

@@ -1,5 +1,6 @@
 // The daemon. mpirun embeds one as vpid 0. It reports facts, and leaves decisions to the HNP.
 
+import type { CleanRequest, CleanResult } from '../core/cleaning.ts';
 import { expandHosts } from '../core/hostlist.ts';
 import type { JobId, Vpid } from '../core/ids.ts';
 import type { ByteStream, Clock, DaemonLauncher } from '../core/io.ts';
@@ -18,6 +19,7 @@ export interface DaemonSurroundings {
   readonly site: Site;
   createLauncher(params: PlmParams, trace: Trace): DaemonLauncher;
   createPmiServer(runtime: PmiRuntime): PmiServer;
+  cleanHost(request: CleanRequest): Promise<CleanResult>;
 }
 
 export interface DaemonEvents {
@@ -63,7 +65,12 @@ export class Daemon {
     const { facts } = around.site;
     this.settings = settings;
     router.settle(vpid, settings.deadAfterMs, this.traceAt(settings.levels));
-    this.launches = new ChildLaunches(router, around.clock, around.createLauncher(settings.plm, router.trace), settings);
+    this.launches = new ChildLaunches(
+      router,
+      around.clock,
+      around.createLauncher(settings.plm, router.trace),
+      settings,
+    );
     router.report({ type: 'check_in', vpid, facts });
     router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
   }
@@ -71,7 +78,11 @@ export class Daemon {
   /** Someone on this host asked the daemon to go. Its ranks still get their signal and their grace. */
   resign(signal: string): void {
     for (const job of this.jobs.keys()) {
-      const failure = { kind: 'host', vpid: this.router.vpid, reason: `its daemon was sent ${signal}` } as const;
+      const failure = {
+        kind: 'host',
+        vpid: this.router.vpid,
+        reason: `its daemon was sent ${signal}`,
+      } as const;
       this.router.report({ type: 'job_failed', job, failure });
     }
     if (this.jobs.size === 0) this.exit();
@@ -83,6 +94,11 @@ export class Daemon {
     switch (message.type) {
       case 'welcome':
         return this.checkIn(message.vpid, message.settings);
+      case 'clean_host':
+        return void this.around.cleanHost(message.request).then((result) => {
+          this.router.toParent({ type: 'host_cleaned', result });
+          this.router.parent!.whenFlushed(() => this.exit());
+        });
       case 'heartbeat':
         return;
       case 'launch_daemon':
@@ -93,7 +109,9 @@ export class Daemon {
       case 'halt':
         return this.halt();
       case 'find_port':
-        return this.around.site.findFreePort((port) => this.router.report({ type: 'port_found', job: message.job, port }));
+        return this.around.site.findFreePort((port) =>
+          this.router.report({ type: 'port_found', job: message.job, port }),
+        );
       default:
         return this.jobFor(message)?.handle(message, child);
     }
@@ -124,14 +142,17 @@ export class Daemon {
 
   private traceAt(levels: TraceLevels, job?: JobId): Trace {
     const { router } = this;
-    return createTrace(levels, (topic, text) => router.report({ type: 'trace', vpid: router.vpid, job, topic, text }));
+    return createTrace(levels, (topic, text) =>
+      router.report({ type: 'trace', vpid: router.vpid, job, topic, text }),
+    );
   }
 
   private childClosed(vpid: Vpid, reason: string): void {
     const { router } = this;
     const missed = [...this.jobs.values()].filter((job) => job.uplink.forgetLost());
     if (this.launches.stopAwaiting(vpid)) router.report({ type: 'launch_failed', vpid, error: { reason } });
-    else if (this.state !== 'halting' || missed.length > 0) router.report({ type: 'daemon_lost', vpid, reason });
+    else if (this.state !== 'halting' || missed.length > 0)
+      router.report({ type: 'daemon_lost', vpid, reason });
     this.exitIfDone();
   }
 
@@ -145,7 +166,8 @@ export class Daemon {
 
   private exitIfDone(): void {
     const { router } = this;
-    const childrenDone = this.state === 'resigning' || (this.state === 'halting' && router.children.size === 0);
+    const childrenDone =
+      this.state === 'resigning' || (this.state === 'halting' && router.children.size === 0);
     if (!childrenDone || this.jobs.size > 0) return;
     if (router.parent) router.parent.whenFlushed(() => this.exit());
     else this.around.clock.soon(() => this.exit());

@@ -38,7 +38,9 @@ export class JobUplink {
   /** Call when a child's link has closed. Returns whether the job may have lost something with it. */
   forgetLost(): boolean {
     if (!this.unconfirmed) return true;
-    const lost = [...this.unconfirmed].filter(([vpid, state]) => state === 'awaited' && !this.around.router.routes.has(vpid));
+    const lost = [...this.unconfirmed].filter(
+      ([vpid, state]) => state === 'awaited' && !this.around.router.routes.has(vpid),
+    );
     for (const [vpid] of lost) this.strike(vpid);
     return lost.length > 0;
   }
@@ -49,7 +51,9 @@ export class JobUplink {
 
   private supplierFor(child: Vpid): OutputSupplier {
     const { job, router } = this.around;
-    const supplier = this.suppliers.get(child) ?? { grant: (bytes) => router.toChildren([child], { type: 'output_credit', job, bytes }) };
+    const supplier = this.suppliers.get(child) ?? {
+      grant: (bytes) => router.toChildren([child], { type: 'output_credit', job, bytes }),
+    };
     this.suppliers.set(child, supplier);
     return supplier;
   }

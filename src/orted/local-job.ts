@@ -51,7 +51,9 @@ export class LocalJob {
     this.shepherd = site.openShepherd(settings.marker, TMPDIR, this.processEvents(), this.channels);
     this.shepherd.grant(OUTPUT_WINDOW);
     this.modex = new DirectModex(job, router, trace);
-    this.exits = new ExitReports(clock, (batch) => router.report({ type: 'procs_ended', job, vpid: router.vpid, ...batch }));
+    this.exits = new ExitReports(clock, (batch) =>
+      router.report({ type: 'procs_ended', job, vpid: router.vpid, ...batch }),
+    );
     this.procs = new LocalProcs(this.shepherd, settings.requireFinalize, trace, {
       launched: (local, failure) => this.launched(local, failure),
       failed: (failure) => this.fail(failure),
@@ -78,7 +80,7 @@ export class LocalJob {
     for (const [localRank, rank] of ranks.entries()) {
       const nodeRank = this.procs.bySlot.length;
       this.procs.add(world.firstProc + rank, world.index, () => makeOrder(rank, localRank, nodeRank));
-      if (readsStdin({ settings, world }, rank)) this.readers.push(rank);
+      if (readsStdin({ settings, world }, rank)) this.readers.push(world.firstProc + rank);
     }
     this.whenReady((server) => {
       server.addWorld(world);
@@ -125,7 +127,9 @@ export class LocalJob {
       ready: (session) => {
         this.session = session;
         const { collectives, modex, replies, procs, shepherd } = this;
-        const server = this.around.createPmiServer(createPmiRuntime(this.around, session, { collectives, modex, replies, procs, shepherd }));
+        const server = this.around.createPmiServer(
+          createPmiRuntime(this.around, session, { collectives, modex, replies, procs, shepherd }),
+        );
         this.server = server;
         for (const action of this.untilReady.splice(0)) action(server);
         this.startMore();
@@ -143,7 +147,8 @@ export class LocalJob {
     const { job, router, trace } = this.around;
     const left = this.unlaunched.get(world)! - 1;
     this.unlaunched.set(world, left);
-    if (world > 0 && (failure || left === 0)) router.report({ type: 'world_started', job, vpid: router.vpid, world, failure });
+    if (world > 0 && (failure || left === 0))
+      router.report({ type: 'world_started', job, vpid: router.vpid, world, failure });
     if (world > 0) return;
     if (failure) this.fail(failure);
     if (left > 0) return;

@@ -11,7 +11,7 @@ import { createPmiServer } from '../pmi/server.ts';
 import type { DaemonSurroundings } from './daemon.ts';
 
 /** Most daemons launch nothing, and so never load ssh2. */
-function lazyLauncher(payloadDir: string, params: PlmParams, trace: Trace): DaemonLauncher {
+export function lazyLauncher(payloadDir: string, params: PlmParams, trace: Trace): DaemonLauncher {
   let launcher: Promise<DaemonLauncher> | undefined;
   return {
     launch(host, events) {
@@ -31,11 +31,16 @@ function lazyLauncher(payloadDir: string, params: PlmParams, trace: Trace): Daem
   };
 }
 
-export function nodeSurroundings(payloadDir: string, login: Environment, rootShepherd: () => Promise<string>): DaemonSurroundings {
+export function nodeSurroundings(
+  payloadDir: string,
+  login: Environment,
+  rootShepherd: () => Promise<string>,
+): DaemonSurroundings {
   return {
     clock: nodeClock,
-    site: createNodeSite(login, rootShepherd),
+    site: createNodeSite(payloadDir, login, rootShepherd),
     createLauncher: (params, trace) => lazyLauncher(payloadDir, params, trace),
     createPmiServer,
+    cleanHost: async (request) => (await import('./clean-host.ts')).cleanHost(payloadDir, request),
   };
 }

@@ -24,7 +24,10 @@ function handleEvent(around: JobSurroundings, procs: LocalProcs, proc: ProcId, e
   switch (event.kind) {
     case 'initialized': {
       const { index, firstProc } = worldOf(worlds, proc);
-      trace.daemons?.(1, `orted_recv: received sync+nidmap from local proc [[${family},${index + 1}],${proc - firstProc}]`);
+      trace.daemons?.(
+        1,
+        `orted_recv: received sync+nidmap from local proc [[${family},${index + 1}],${proc - firstProc}]`,
+      );
       return procs.advance(local, event.kind);
     }
     case 'finalized':
@@ -40,7 +43,11 @@ function handleEvent(around: JobSurroundings, procs: LocalProcs, proc: ProcId, e
   }
 }
 
-export function createPmiRuntime(around: JobSurroundings, session: Session, services: PmiServices): PmiRuntime {
+export function createPmiRuntime(
+  around: JobSurroundings,
+  session: Session,
+  services: PmiServices,
+): PmiRuntime {
   const { job, router, clock, trace, site } = around;
   const { collectives, modex, replies, procs, shepherd } = services;
   const { vpid } = router;
@@ -53,7 +60,8 @@ export function createPmiRuntime(around: JobSurroundings, session: Session, serv
     hostName: (host) => around.hostName(host),
     join: (proc, collective, data, done) => collectives.join(proc, collective, data, done),
     fetch: (owner, request, done) => modex.fetch(owner, request, done),
-    ask: (proc, request, done) => router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
+    ask: (proc, request, done) =>
+      router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
     report: (proc, event) => handleEvent(around, procs, proc, event),
     removeAtEnd: (path) => shepherd.own(path),
   };

@@ -26,7 +26,11 @@ export class RankChannels implements ChannelEvents {
     private readonly ends: ChannelEnds,
   ) {
     const { clock, job, router } = around;
-    this.lines = new WholeLines(clock, (chunk) => relay.write(chunk), () => relay.congested);
+    this.lines = new WholeLines(
+      clock,
+      (chunk) => relay.write(chunk),
+      () => relay.congested,
+    );
     this.stdin = new StdinFeed(
       clock,
       (proc, bytes) => this.writeStdin(proc, bytes),
@@ -46,7 +50,8 @@ export class RankChannels implements ChannelEvents {
       this.relay.charge(this.ends.shepherd, bytes.length);
       this.lines.write(proc, kind, bytes);
       // A process that is alone has nobody to mix its lines with, and its prompts should not wait.
-      if (this.around.worlds.length === 1 && this.around.worlds[0]!.size === 1) this.lines.release(proc, kind);
+      if (this.around.worlds.length === 1 && this.around.worlds[0]!.size === 1)
+        this.lines.release(proc, kind);
       return;
     }
     if (kind === 'pmi' && !this.sessions.has(channel)) this.openSession(channel, this.procOf(channel));
@@ -59,7 +64,8 @@ export class RankChannels implements ChannelEvents {
 
   closed(channel: Channel): void {
     const kind = kindOf(channel);
-    if (kind !== 'connection') this.around.trace.iof?.(5, `${kind} of process ${this.procOf(channel)} closed`);
+    if (kind !== 'connection')
+      this.around.trace.iof?.(5, `${kind} of process ${this.procOf(channel)} closed`);
     if (kind === 'stdin') this.stdin.closed(this.procOf(channel));
     else if (kind === 'stdout' || kind === 'stderr') this.lines.release(this.procOf(channel), kind);
     this.sessions.get(channel)?.closed();
@@ -73,7 +79,10 @@ export class RankChannels implements ChannelEvents {
   private openSession(channel: Channel, proc?: ProcId): void {
     const { shepherd, server } = this.ends;
     if (!server) return shepherd.close(channel);
-    const socket = { write: (bytes: Uint8Array) => shepherd.write(channel, bytes), close: () => shepherd.close(channel) };
+    const socket = {
+      write: (bytes: Uint8Array) => shepherd.write(channel, bytes),
+      close: () => shepherd.close(channel),
+    };
     this.sessions.set(channel, server.connect(socket, proc));
   }
 

@@ -81,7 +81,8 @@ export class Link {
       const batch: Uint8Array[] = [];
       let size = 0;
       for (const lane of this.lanes) {
-        for (let frame; size < WRITE_BYTES && (frame = lane.shift()); size += frame[1].length) batch.push(...frame);
+        for (let frame; size < WRITE_BYTES && (frame = lane.shift()); size += frame[1].length)
+          batch.push(...frame);
       }
       if (!this.stream.write(Buffer.concat(batch)) && this.state === 'open') this.state = 'congested';
     }

@@ -80,13 +80,14 @@ export class Router {
     this.send(this.vpid, message);
   }
 
-  toParent(message: DaemonMessage): void {
+  toParent(message: Message): void {
     this.parent?.send(laneOf(message), encodePacket(null, message));
   }
 
   toChildren(children: Iterable<Vpid>, message: DaemonMessage): void {
     let bytes: Uint8Array | undefined;
-    for (const child of children) this.children.get(child)?.send(laneOf(message), (bytes ??= encodePacket(null, message)));
+    for (const child of children)
+      this.children.get(child)?.send(laneOf(message), (bytes ??= encodePacket(null, message)));
   }
 
   private linkTo(vpid: Vpid): Link | undefined {

@@ -1,6 +1,7 @@
 // Every message between daemons: its lane and its fields. Types and validation both come from this table.
 
 import * as v from 'valibot';
+import type { CleanRequest, CleanResult } from '../core/cleaning.ts';
 import type { HostFailure, ProcFailure, RelayedSignal, StopSignal } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
@@ -38,6 +39,8 @@ const collective = { job, name: text(), members: ranges, sequence: count() };
 /** For the daemon that receives them. */
 export const DAEMON_MESSAGES = {
   welcome: [URGENT, { vpid, settings: record<TreeSettings>() }],
+  /** orte-clean sends this in place of a welcome. */
+  clean_host: [CONTROL, { request: record<CleanRequest>() }],
   heartbeat: [URGENT, {}],
   launch_daemon: [CONTROL, { vpid, host: record<HostAddress>() }],
   /** Host names by vpid, folded. */
@@ -83,6 +86,7 @@ export const HNP_MESSAGES = {
   launch_notice: [CONTROL, { text: text() }],
   launch_failed: [CONTROL, { vpid, error: record<LaunchError>() }],
   daemon_lost: [CONTROL, { vpid, reason: text() }],
+  host_cleaned: [CONTROL, { result: record<CleanResult>() }],
   trace: [CONTROL, { vpid, job: v.optional(job), topic: text<Topic>(), text: text() }],
 
   port_found: [CONTROL, { job, port: count() }],

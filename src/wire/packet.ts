@@ -23,6 +23,7 @@ export function encodePacket(route: Route, message: Message): Uint8Array {
 export function decodePacket(bytes: Uint8Array): [Route, Message] {
   const packet = decode(bytes);
   const [route, message] = Array.isArray(packet) ? (packet as unknown[]) : [];
-  if (route !== null && typeof route !== 'number' && !Array.isArray(route)) throw new Error('a packet with no route');
+  if (route !== null && typeof route !== 'number' && !Array.isArray(route))
+    throw new Error('a packet with no route');
   return [route as Route, checkMessage(MESSAGES, message)];
 }

@@ -1,0 +1,59 @@
+// Runs contenders in turn, so that the machine's moods fall on all alike, and prints medians and ratios.
+
+import { run } from '../test/support/run.js';
+
+const TIMEOUT_MS = 120_000;
+
+/**
+ * Wall milliseconds of a command line. One that `Cluster.on` made is timed on its host, so that
+ * entering the host is not counted. Output is read and dropped; a command that fails throws.
+ */
+export async function timeCommand(argv, { cwd } = {}) {
+  const entering = argv[1] === 'on' ? argv.findIndex((word, index) => index > 3 && !/^\w+=/.test(word)) : 0;
+  const stopwatch =
+    'start=$EPOCHREALTIME; "$@" >/dev/null; status=$?; echo "$start $EPOCHREALTIME"; exit $status';
+  const timed = [...argv.slice(0, entering), 'bash', '-c', stopwatch, 'bash', ...argv.slice(entering)];
+  const { status, stdout, stderr } = await run(timed, { cwd, timeout: TIMEOUT_MS, env: { LC_NUMERIC: 'C' } });
+  if (status !== 0)
+    throw new Error(
+      `exit status ${status}: ${stderr
+        .trim()
+        .split('\n')
+        .find((line) => /\w/.test(line))}`,
+    );
+  const [start, end] = stdout.trim().split(' ').map(Number);
+  return (end - start) * 1000;
+}
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const round = (value) => Number(value.toPrecision(3));
+
+export async function compare(title, contenders, { runs = 5, unit = 'ms', higherIsBetter = false } = {}) {
+  const rows = Object.entries(contenders).map(([name, work]) => ({ name, work, figures: [] }));
+  // The first round warms the caches, and is not counted.
+  for (let turn = 0; turn <= runs; turn++) {
+    for (const row of rows.filter(({ error }) => !error)) {
+      try {
+        const figure = await (Array.isArray(row.work) ? timeCommand(row.work) : row.work());
+        if (turn > 0) row.figures.push(figure);
+      } catch (error) {
+        row.error = error.message;
+      }
+    }
+  }
+
+  console.log(`\n${title}`);
+  const ours = median(rows[0].figures);
+  const width = Math.max(...rows.map(({ name }) => name.length));
+  for (const [index, { name, figures, error }] of rows.entries()) {
+    const figure = median(figures);
+    const ratio =
+      index === 0 || error ? '' : `  we are ${(higherIsBetter ? ours / figure : figure / ours).toFixed(2)}x`;
+    const range = `(${round(Math.min(...figures))} to ${round(Math.max(...figures))})`;
+    console.log(
+      `  ${name.padEnd(width)}  ${error ? `failed: ${error}` : `${round(figure)} ${unit} ${range}`}${ratio}`,
+    );
+  }
+  if (rows[0].error) process.exitCode = 1;
+  return Object.fromEntries(rows.map(({ name, figures }) => [name, median(figures)]));
+}

@@ -1,0 +1,76 @@
+// Builds dist/. With --if-stale, only if the sources or the machine's kind have changed since the last build.
+
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  chmodSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const dist = join(root, 'dist');
+/** bin/launch.bash looks for this name. */
+const stamp = `built-for-${execFileSync('/bin/bash', ['-pc', 'printf %s "${BASH_VERSINFO[5]%%-*}"'])}`;
+
+function hashSources() {
+  const hash = createHash('sha256')
+    .update(process.version)
+    .update(readFileSync(join(root, 'package.json')));
+  // The verbs addon is built only where its headers are.
+  hash.update(String(existsSync('/usr/include/rdma/rdma_cma.h')));
+  for (const folder of ['examples', 'native', 'scripts', 'src', 'tools']) {
+    for (const name of readdirSync(join(root, folder), { recursive: true }).sort()) {
+      const path = join(root, folder, name);
+      if (statSync(path).isFile()) hash.update(name).update(readFileSync(path));
+    }
+  }
+  return hash.digest('hex');
+}
+
+async function buildInto(fresh) {
+  const [{ buildRank }, { buildDaemon, sealDaemon }] = await Promise.all([
+    import('./build-rank.js'),
+    import('./build-daemon.js'),
+  ]);
+  await Promise.all([buildRank({ root, dist: fresh }), buildDaemon({ root, dist: fresh })]);
+  sealDaemon(fresh);
+  // An installed package has no TypeScript to make its types again.
+  const [oldTypes, newTypes] = [dist, fresh].map((folder) => join(folder, 'rank/types'));
+  if (existsSync(oldTypes) && !existsSync(newTypes)) cpSync(oldTypes, newTypes, { recursive: true });
+}
+
+const sources = hashSources();
+const isCurrent = () => existsSync(join(dist, stamp)) && readFileSync(join(dist, stamp), 'utf8') === sources;
+
+if (!process.argv.includes('--if-stale') || !isCurrent()) {
+  let fresh;
+  try {
+    // Built aside and renamed into place, so that no command ever sees half of a build.
+    fresh = mkdtempSync(`${dist}-`);
+    await buildInto(fresh);
+    writeFileSync(join(fresh, stamp), sources);
+    chmodSync(fresh, 0o755);
+    if (!process.argv.includes('--if-stale') || !isCurrent()) {
+      if (existsSync(dist)) renameSync(dist, `${fresh}-old`);
+      renameSync(fresh, dist);
+    }
+  } catch (error) {
+    const compiler = error.code === 'ENOENT' && error.syscall?.startsWith('spawn');
+    console.error(
+      `orte-ts could not be built: ${compiler ? 'it needs a C compiler (cc, or $CC)' : error.message}`,
+    );
+    process.exitCode = 1;
+  } finally {
+    if (fresh) for (const folder of [fresh, `${fresh}-old`]) rmSync(folder, { recursive: true, force: true });
+  }
+}

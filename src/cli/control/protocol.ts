@@ -1,0 +1,70 @@
+// What is said on the control socket of a running mpirun or DVM. The socket is in a directory that only
+// its owner can enter, which is all the authentication that it needs.
+
+import type { Socket } from 'node:net';
+import { nodeClock } from '../../core/node-clock.ts';
+import type { TraceLevels } from '../../core/trace.ts';
+import type { JobRequest } from '../../hnp/request.ts';
+import type { RunCommand, RunEvent } from '../../hnp/run-protocol.ts';
+import type { JobStatus } from '../../hnp/status.ts';
+import { Link } from '../../routed/link.ts';
+import { toByteStream } from '../../routed/node-stream.ts';
+import { decode, encode } from '../../wire/codec.ts';
+import { CONTROL } from '../../wire/frames.ts';
+
+/** Not under TMPDIR, which differs from shell to shell and may be too long for a socket's address. */
+export const CONTROL_ROOT = '/tmp';
+export const MPIRUN_SOCKET = 'mpirun';
+export const dvmSocket = (name: string): string => `dvm.${name}`;
+
+export interface JobReport extends Partial<JobStatus> {
+  readonly command: string;
+  readonly state: 'launching' | 'queued' | 'running' | 'finishing' | 'stopping';
+  readonly waitingFor?: string;
+}
+
+export interface HeadReport {
+  readonly pid: number;
+  readonly seconds: number;
+  /** The DVM's name, if this is one. */
+  readonly dvm?: string;
+  readonly hosts: {
+    readonly name: string;
+    readonly state: string;
+    readonly pid?: number;
+    readonly ranks: number;
+  }[];
+  readonly jobs: JobReport[];
+}
+
+export type ToHead =
+  | { readonly type: 'describe'; readonly stacks: boolean }
+  | { readonly type: 'stop' }
+  | {
+      readonly type: 'submit';
+      readonly build: string;
+      readonly request: JobRequest;
+      readonly levels: TraceLevels;
+    }
+  | RunCommand;
+
+export type FromHead = { readonly type: 'report'; readonly report: HeadReport } | RunEvent;
+
+export interface PeerEvents<In> {
+  message(message: In): void;
+  closed(): void;
+}
+
+export interface Peer<Out> {
+  send(message: Out): void;
+  close(): void;
+}
+
+export function openPeer<In, Out>(socket: Socket, events: PeerEvents<In>): Peer<Out> {
+  const link = new Link(toByteStream(socket, socket), nodeClock, {
+    message: (bytes) => events.message(decode(bytes) as In),
+    closed: () => events.closed(),
+  });
+  link.open();
+  return { send: (message) => link.send(CONTROL, encode(message)), close: () => link.close('done') };
+}

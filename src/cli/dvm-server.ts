@@ -1,0 +1,130 @@
+// The process behind a DVM: an HNP that stays, and takes jobs on its control socket.
+
+import type { Failure } from '../core/failure.ts';
+import type { Cancel } from '../core/io.ts';
+import { nodeClock } from '../core/node-clock.ts';
+import { isUserError, UserError } from '../core/user-error.ts';
+import { describeCause, formatReport } from '../hnp/report.ts';
+import type { JobRequest } from '../hnp/request.ts';
+import type { Run } from '../hnp/run.ts';
+import { describeAwaited } from '../hnp/status-report.ts';
+import { hostsOf, onDvm, type PlacementRequest } from '../rmaps/index.ts';
+import { readBuildId } from '../orted/build-id.ts';
+import type { Start } from './caller.ts';
+import { askForReport, findControlSockets } from './control/client.ts';
+import { dvmSocket, type FromHead, type Peer, type ToHead } from './control/protocol.ts';
+import { ControlServer, type DvmService } from './control/server.ts';
+import { HeadNode } from './head-node.ts';
+
+export interface DvmOptions {
+  readonly name: string;
+  readonly idleSeconds: number;
+  readonly placement: PlacementRequest;
+  readonly params: JobRequest['params'];
+}
+
+export class DvmServer implements DvmService {
+  readonly name: string;
+  private readonly head: HeadNode;
+  private readonly control: ControlServer;
+  private readonly build: string;
+  private readonly launched: Promise<Failure | undefined>;
+  private readonly idle: Promise<void>;
+  private becameIdle!: () => void;
+  private cancelIdleTimer?: Cancel;
+  private stopping = false;
+
+  constructor(
+    private readonly options: DvmOptions,
+    payloadDir: string,
+    start: Start,
+  ) {
+    const { name, placement, params } = options;
+    let settle: (failure?: Failure) => void;
+    this.name = name;
+    this.build = readBuildId(payloadDir);
+    this.launched = new Promise((resolve) => (settle = resolve));
+    this.idle = new Promise((resolve) => (this.becameIdle = resolve));
+    const persistent = {
+      ready: () => settle(),
+      failed: (failure: Failure) => settle(failure),
+      idle: () => this.review(),
+    };
+    this.head = new HeadNode({
+      payloadDir,
+      start,
+      hosts: hostsOf(placement),
+      params,
+      levels: {},
+      persistent,
+    });
+    this.control = new ControlServer(this.head, this);
+  }
+
+  get waitingFor(): string {
+    return describeAwaited(this.head.hnp.daemons.awaited());
+  }
+
+  /** Resolves with the number of hosts once they are up. */
+  async whenUp(): Promise<number> {
+    const { daemons } = this.head.hnp;
+    const path = await this.control.listening;
+    if (typeof path !== 'string') throw new UserError(path.reason);
+    // Looking only now, when others can see us, lets at most one of two simultaneous starts through.
+    const rivals = findControlSockets((found) => found === dvmSocket(this.name)).filter(
+      (other) => other !== path,
+    );
+    const answers = await Promise.all(rivals.map((rival) => askForReport(rival, false)));
+    if (answers.some((answer) => answer !== 'gone'))
+      throw new UserError(`a DVM named "${this.name}" is running already`);
+    const failure = await Promise.race([
+      this.launched,
+      this.idle.then(() => ({ kind: 'refused', reason: 'stopped while starting' }) as const),
+    ]);
+    if (failure) throw new UserError(describeCause(failure, daemons).join('\n'));
+    this.review();
+    return daemons.up().filter(({ addresses }) => addresses.length > 0).length;
+  }
+
+  submit(
+    { build, request, levels }: Extract<ToHead, { type: 'submit' }>,
+    peer: Peer<FromHead>,
+  ): Run | undefined {
+    try {
+      if (this.stopping) throw new UserError(`the DVM "${this.name}" is stopping`);
+      if (build !== this.build)
+        throw new UserError(
+          `the DVM "${this.name}" runs another build of orte-ts; stop it and start it again`,
+        );
+      const placement = onDvm(request.placement, this.options.placement);
+      this.cancelIdleTimer?.();
+      return this.head.hnp.submit({ ...request, placement }, levels, (event) => peer.send(event));
+    } catch (error) {
+      if (!isUserError(error)) throw error;
+      peer.send({ type: 'finished', status: 1, report: formatReport(error.message.split('\n')) });
+      return undefined;
+    }
+  }
+
+  /** Running jobs get SIGTERM and their grace period. */
+  stop(): void {
+    this.stopping = true;
+    const cause = { kind: 'io', reason: `the DVM "${this.name}" was stopped` } as const;
+    for (const run of this.head.hnp.runs) run.command({ type: 'interrupt', cause });
+    this.review();
+  }
+
+  /** Resolves once the DVM has been stopped or has idled out, and is gone. */
+  async whenGone(): Promise<void> {
+    await this.idle;
+    await Promise.all([this.control.close(), this.head.shutDown()]);
+  }
+
+  private review(): void {
+    this.cancelIdleTimer?.();
+    if (this.head.hnp.runs.size > 0) return;
+    if (this.stopping) this.becameIdle();
+    else if (this.options.idleSeconds > 0)
+      this.cancelIdleTimer = nodeClock.after(this.options.idleSeconds * 1000, () => this.stop());
+  }
+}

@@ -1,0 +1,118 @@
+// The entry point of mpirun and mpiexec.
+
+import { CHECK_LINKS } from '../core/world.ts';
+import type { JobRequest } from '../hnp/request.ts';
+import type { Outcome } from '../hnp/run-protocol.ts';
+import { hostsOf } from '../rmaps/index.ts';
+import { showAssumedMap } from './assumed-hosts.ts';
+import { readBuildId } from '../orted/build-id.ts';
+import { readStart, type Start } from './caller.ts';
+import { runCommand } from './command.ts';
+import { connectToDvm } from './control/client.ts';
+import { ControlServer } from './control/server.ts';
+import { HeadNode } from './head-node.ts';
+import { parseMpirun, type JobInvocation } from './options/parse.ts';
+import { Attendant } from './terminal/attendant.ts';
+import { Screen } from './terminal/screen.ts';
+
+/** Nobody asks orte-ps about a job that is over sooner, so it is spared the cost of the socket. */
+const CONTROL_DELAY_MS = 25;
+
+function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
+  if (!checkLinks) return request;
+  return {
+    ...request,
+    commands: request.commands.map((command) => ({ ...command, argv: [CHECK_LINKS], cwd: '/' })),
+  };
+}
+
+async function runCold(
+  invocation: JobInvocation,
+  attendant: Attendant,
+  payloadDir: string,
+  start: Start,
+): Promise<Outcome> {
+  const request = requestOf(invocation);
+  const { levels } = invocation.tracing;
+  const head = new HeadNode({
+    payloadDir,
+    start,
+    hosts: hostsOf(request.placement),
+    params: request.params,
+    levels,
+  });
+  const run = head.hnp.submit(request, levels, (event) => attendant.handle(event));
+  attendant.command = (command) => run.command(command);
+  let control: ControlServer | undefined;
+  const opening = setTimeout(() => (control = new ControlServer(head)), CONTROL_DELAY_MS);
+  const outcome = await attendant.outcome;
+  clearTimeout(opening);
+  await Promise.all([control?.close(), head.shutDown()]);
+  return outcome;
+}
+
+async function runOnDvm(
+  invocation: JobInvocation,
+  attendant: Attendant,
+  payloadDir: string,
+): Promise<Outcome> {
+  const name = invocation.dvm!;
+  const report = `mpirun: lost the DVM "${name}", and the job with it\n`;
+  const dvm = connectToDvm(name, {
+    message: (message) => message.type !== 'report' && attendant.handle(message),
+    closed: () => attendant.handle({ type: 'finished', status: 1, report }),
+  });
+  // Ahead of any signal that arrives while we connect.
+  const submitted = dvm.then((peer) => {
+    peer.send({
+      type: 'submit',
+      build: readBuildId(payloadDir),
+      request: requestOf(invocation),
+      levels: invocation.tracing.levels,
+    });
+    return peer;
+  });
+  attendant.command = (command) =>
+    void submitted.then(
+      (peer) => peer.send(command),
+      () => {},
+    );
+  await submitted;
+  return attendant.outcome;
+}
+
+async function mpirun(payloadDir: string, args: string[]): Promise<number> {
+  const start = readStart(args);
+  // It also takes the values of -x off the command line that other users can see.
+  process.title = 'mpirun';
+  const invocation = parseMpirun(args, start);
+  const screen = new Screen(payloadDir);
+  if (invocation.kind === 'print' || invocation.topology) {
+    const texts =
+      invocation.kind === 'print'
+        ? ([['stdout', invocation.text]] as const)
+        : showAssumedMap(invocation.request, invocation.topology!);
+    if (invocation.kind === 'job' && !invocation.quiet)
+      for (const warning of invocation.warnings) screen.print('stderr', `mpirun: ${warning}\n`);
+    for (const [stream, text] of texts) screen.print(stream, text);
+    await screen.close();
+    return screen.failure ? 1 : 0;
+  }
+
+  const { tracing } = invocation;
+  const tracer =
+    Object.keys(tracing.levels).length > 0
+      ? (await import('./tracing.ts')).createTracer(tracing, (text) => screen.print('stderr', text))
+      : undefined;
+  const attendant = new Attendant(invocation, screen, payloadDir, start.underNohup);
+  attendant.tracer = tracer;
+  for (const warning of invocation.warnings) attendant.notice(warning);
+  const outcome = invocation.dvm
+    ? runOnDvm(invocation, attendant, payloadDir)
+    : runCold(invocation, attendant, payloadDir, start);
+  return attendant.conclude(await outcome);
+}
+
+export function main(payloadDir: string, args: string[]): void {
+  runCommand('mpirun', () => mpirun(payloadDir, args));
+}
