@@ -66,15 +66,30 @@ function remembering(
   };
 }
 
+/** Joins as it goes, since a million small strings take several times the memory of their text. */
+function textOfRanks(
+  placement: Placement,
+  machines: readonly Machine[],
+  describe: (placed: PlacedRank) => string,
+): string {
+  const pieces: string[] = [];
+  let texts: string[] = [];
+  eachRank(placement, machines, (placed) => {
+    if (texts.push(describe(placed)) < 1024) return;
+    pieces.push(texts.join(''));
+    texts = [];
+  });
+  return [...pieces, ...texts].join('');
+}
+
 function mapAsJson(placement: Placement, machines: readonly Machine[]): string {
-  const listed = remembering((_, cpus) => JSON.stringify(valuesOf(parseRanges(cpus)!)));
-  const ranks: string[] = [];
-  eachRank(placement, machines, ({ rank, app, machine: { name, topology }, cpus }) =>
-    ranks.push(
-      `{"rank":${rank},"host":${JSON.stringify(name)},"app":${app},"cpus":${cpus && listed(topology, cpus)}}`,
-    ),
-  );
-  return `{"ranks":[${ranks.join(',')}]}\n`;
+  const lists = new Map<string, string>();
+  const names = new Map(machines.map((machine) => [machine, JSON.stringify(machine.name)]));
+  const ranks = textOfRanks(placement, machines, ({ rank, app, machine, cpus }) => {
+    const list = cpus && obtain(lists, cpus, () => JSON.stringify(valuesOf(parseRanges(cpus)!)));
+    return `${rank > 0 ? ',' : ''}{"rank":${rank},"host":${names.get(machine)},"app":${app},"cpus":${list}}`;
+  });
+  return `{"ranks":[${ranks}]}\n`;
 }
 
 function mapAsText(placement: Placement, machines: readonly Machine[]): string {
@@ -113,11 +128,10 @@ export function describeMap(
 
 export function describeBindings(placement: Placement, machines: readonly Machine[]): string {
   const spelled = remembering(spell);
-  const lines: string[] = [];
-  eachRank(placement, machines, ({ rank, machine: { name, topology }, cpus }) =>
-    lines.push(
+  return textOfRanks(
+    placement,
+    machines,
+    ({ rank, machine: { name, topology }, cpus }) =>
       `[${name}] MCW rank ${rank} ${cpus ? `bound to ${spelled(topology, cpus)}` : 'is not bound'}\n`,
-    ),
   );
-  return lines.join('');
 }

@@ -2,8 +2,9 @@
 
 /** The value under `key`, made on first use. */
 export function obtain<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
-  if (!known.has(key)) known.set(key, make());
-  return known.get(key)!;
+  let value = known.get(key);
+  if (value === undefined) known.set(key, (value = make()));
+  return value;
 }
 
 /** `Map.groupBy`, which Node 20 lacks. */

@@ -41,7 +41,12 @@ export function userFile(kind: string, cwd: ByteText, path: ByteText): UserFile 
 }
 
 function located(place: string, error: unknown): unknown {
-  return isUserError(error) ? new UserError(`${place}: ${error.message}`) : error;
+  if (!isUserError(error)) return error;
+  // The message may quote a line of any length, as when the file is of the wrong kind.
+  const { message } = error;
+  return new UserError(
+    `${place}: ${message.length > 300 ? `${message.slice(0, 100)}...${message.slice(-150)}` : message}`,
+  );
 }
 
 /** Runs `work`, and says where any fault in the user's input that it finds is. */

@@ -43,6 +43,7 @@ export interface Host {
 export class Slots {
   private readonly byAddress = new Map<string, Machine>();
   private readonly byName = new Map<string, Machine>();
+  private readonly resolved = new Map<HostList, (Machine | undefined)[]>();
   private readonly tallied = new Map<HostList, Map<Machine, Tally>>();
 
   constructor(
@@ -65,12 +66,11 @@ export class Slots {
   }
 
   /** The machine of each entry; undefined where there is no daemon. */
-  machinesOf({ entries }: HostList): (Machine | undefined)[] {
-    let [previous, machine]: [HostAddress?, Machine?] = [];
-    return entries.map(({ address }) => {
-      if (address !== previous) [previous, machine] = [address, this.machineAt(address)];
-      return machine;
-    });
+  machinesOf(list: HostList): (Machine | undefined)[] {
+    const found = new Map<HostAddress, Machine | undefined>();
+    return obtain(this.resolved, list, () =>
+      list.entries.map(({ address }) => obtain(found, address, () => this.machineAt(address))),
+    );
   }
 
   private tally(list: HostList): Map<Machine, Tally> {

@@ -8,14 +8,10 @@ import { groupBy, obtain } from '../keyed.ts';
 import type { HostEntry, HostList } from '../request.ts';
 import { RELATIVE_HOST } from './mention.ts';
 
-export function distinctAddresses(entries: Iterable<HostEntry>): HostAddress[] {
-  const addresses = new Map<string, HostAddress>();
-  let previous: HostAddress | undefined;
-  for (const { address } of entries) {
-    if (address !== previous) addresses.set(addressKey(address), address);
-    previous = address;
-  }
-  return [...addresses.values()];
+export function distinctAddresses(entries: readonly HostEntry[]): HostAddress[] {
+  // Repeated lines share one address, so most of them drop out before any key is built.
+  const addresses = new Set(entries.map(({ address }) => address));
+  return [...new Map([...addresses].map((address) => [addressKey(address), address])).values()];
 }
 
 /** A few of many names, for a message. */
@@ -45,12 +41,27 @@ function finderIn(known: readonly HostAddress[]): (wanted: string) => readonly H
   };
 }
 
+interface Directory {
+  readonly known: readonly HostAddress[];
+  readonly find: (wanted: string) => readonly HostAddress[];
+}
+
+/** Thousands of parts may each choose from one long list. */
+const directories = new WeakMap<readonly HostEntry[], Directory>();
+
+function directoryOf(entries: readonly HostEntry[]): Directory {
+  if (!directories.has(entries)) {
+    const known = distinctAddresses(entries);
+    directories.set(entries, { known, find: finderIn(known) });
+  }
+  return directories.get(entries)!;
+}
+
 type Choice = HostList & { readonly excluded?: readonly string[] };
 
 /** The list's hosts, less the excluded ones, under the names that `wider` has for them. */
 export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): HostList {
-  const known = distinctAddresses(wider?.entries ?? []);
-  const find = finderIn(known);
+  const { known, find } = directoryOf(wider?.entries ?? []);
   const resolve = (wanted: HostAddress): HostAddress => {
     const index = RELATIVE_HOST.exec(wanted.name)?.[1];
     if (!wider && index === undefined) return wanted;
@@ -67,7 +78,9 @@ export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): Ho
   };
 
   let entries: readonly HostEntry[];
-  if (list.entries.length > 0) {
+  if (!wider && !list.entries.some(({ address }) => address.name.startsWith('+'))) {
+    entries = list.entries;
+  } else if (list.entries.length > 0) {
     const resolved = new Map<HostEntry, HostEntry>();
     entries = list.entries.map((entry) =>
       obtain(resolved, entry, () => ({ ...entry, address: resolve(entry.address) })),
@@ -77,7 +90,7 @@ export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): Ho
     list.bare = 'all';
   }
   if (excluded.length > 0) {
-    const unwanted = new Set(excluded.flatMap(finderIn(distinctAddresses(entries))).map(({ name }) => name));
+    const unwanted = new Set(excluded.flatMap(directoryOf(entries).find).map(({ name }) => name));
     entries = entries.filter(({ address }) => !unwanted.has(address.name));
   }
   if (entries.length === 0) throw new UserError(`${list.origin} leaves no host to run on`);
