@@ -91,14 +91,13 @@ class Mapper {
     const isNew = !this.counted.has(lists.at(-1)!);
     this.counted.add(lists.at(-1)!);
     const isShared = hosts.some(({ machine }) => machine.busy > 0);
-    for (const { machine, ranks, slots, wholeSlots, spare, tallies } of hosts) {
+    for (const { machine, ranks, slots, wholeSlots, spare, limit, tallies } of hosts) {
       for (const tally of tallies) tally.taken += ranks;
       const total = obtain(this.hosts, machine.vpid, () => ({ machine, ranks: 0, slots: 0, sharedSlots: 0 }));
       total.ranks += ranks;
       // Lists that stand alone add up, but choices from one wider list cannot outgrow it.
-      const added = isNew
-        ? Math.max(0, Math.min(slots, Math.max(slots, wholeSlots) - tallies[0]!.offered))
-        : 0;
+      const unoffered = Math.max(slots, wholeSlots) - tallies[0]!.offered;
+      const added = isNew ? Math.max(0, Math.min(slots, unoffered, limit.ranks)) : 0;
       tallies[0]!.offered += added;
       total.slots += added;
       if (lists[0]!.standing) total.sharedSlots = wholeSlots;

@@ -22,6 +22,8 @@ export interface HostList {
   readonly entries: readonly HostEntry[];
   /** What a host that is named once, with no count, offers: one slot, or all that it has. */
   readonly bare: 'one' | 'all';
+  /** Its counts are asked for in full, where a hostfile's are cut down to what a wider list states. */
+  readonly insists?: boolean;
   /** The job did not ask for these hosts: they are its allocation, or a default. */
   readonly implicit?: boolean;
   /** The hosts of daemons that run already: busy ranks hold slots, and a lost host is passed over. */

@@ -90,7 +90,7 @@ export class Slots {
     return obtain(this.tallied, list, () => this.tally(list));
   }
 
-  /** Goes from the widest list to the app's own. Each may change the count, but not past a stated one. */
+  /** Goes from the widest list to the app's own. Each may change the count, and set a limit. */
   private hostOf(machine: Machine, lists: readonly HostList[]): Host {
     const { oversubscribe, defaultSlots = 'hwthread', cpusPerRank, spread, pins } = this.request.policy;
     const shape = this.shapeOf(machine);
@@ -119,9 +119,9 @@ export class Slots {
       const hasCount = stated !== undefined || bare > 1 || list.bare === 'one';
       if (max < Infinity) tighten(max - used, `max_slots in ${list.origin}`, true);
       if (!hasCount && !isWhole) return;
-      if (hasCount) slots = Math.min((stated ?? 0) + bare, ceiling);
+      if (hasCount) slots = Math.min((stated ?? 0) + bare, list.insists ? Infinity : ceiling);
       const isStated = hasCount ? stated !== undefined : typeof defaultSlots === 'number';
-      if (isStated) ceiling = slots;
+      if (isStated) ceiling = Math.min(ceiling, slots);
       if (mayEnforce && (isStated || oversubscribe === false)) tighten(slots - used, list.origin, false);
       free = Math.min(slots, mostSlots) - used;
       if (isWhole) [spare, wholeSlots] = [free, slots];

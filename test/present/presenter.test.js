@@ -108,6 +108,22 @@ describe('the presenter', () => {
     ]);
   });
 
+  it('writes JSON from which any bytes, in any pieces, can be put together again', () => {
+    const unit = fc.constantFrom(...'n"\\\n\r\0$&\xc3\xa9\xff');
+    const holds = (texts) => {
+      const { stdout } = present(
+        { json: true },
+        [...texts, '\n'].map((text) => [one, text]),
+      );
+      const pieces = recordsIn(stdout).map(
+        ({ text, base64, partial }) =>
+          (base64 ? atob(base64) : Buffer.from(text).toString('latin1')) + (partial ? '' : '\n'),
+      );
+      expect(pieces.join('')).to.equal(`${texts.join('')}\n`);
+    };
+    fc.assert(fc.property(fc.array(fc.string({ unit, maxLength: 6 })), holds), { seed: 5, numRuns: 1000 });
+  });
+
   describe('with files', () => {
     const contentsOf = (root) =>
       Object.fromEntries(

@@ -51,6 +51,7 @@ describe('a hostfile', () => {
     ['b slots=', 'slots must be a whole number'],
     ['b slots=99999999999', 'from 0 to 65535'],
     ['b 4', 'write slots=4'],
+    ['b,4', 'write slots=4'],
     ['b c', 'unexpected "c"'],
     ['b slotz=2', 'unexpected "slotz=2"'],
     ['b slots=2 slots=3', 'repeats a key'],

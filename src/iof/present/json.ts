@@ -9,10 +9,23 @@ function unfinishedCharacter(bytes: Buffer): number {
   return /(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})$/.exec(tail)?.[0].length ?? 0;
 }
 
+/** Each line as a JSON string, parted by newlines. One call quotes them all, and is then cut at its `\n`s. */
+function quoteText(bytes: Buffer): string {
+  const quoted = JSON.stringify(bytes.toString());
+  return quoted.includes('\\\\')
+    ? quoted.replace(/\\[\\n]/g, (escape) => (escape === '\\n' ? '"\n"' : escape))
+    : quoted.replace(/\\n/g, '"\n"');
+}
+
 /** JSON cannot hold bytes that are not UTF-8, so such a line comes in base64 as well. */
-function fieldsOf(line: Buffer): string {
-  const text = JSON.stringify(line.toString());
-  return isUtf8(line) ? text : `${text},"base64":"${line.toString('base64')}"`;
+function quoteBytes(bytes: Buffer): string {
+  const quote = (line: Buffer): string =>
+    `${JSON.stringify(line.toString())}${isUtf8(line) ? '' : `,"base64":"${line.toString('base64')}"`}`;
+  return bytes
+    .toString('latin1')
+    .split('\n')
+    .map((line) => quote(Buffer.from(line, 'latin1')))
+    .join('\n');
 }
 
 export class JsonLines {
@@ -26,14 +39,13 @@ export class JsonLines {
   private records({ world, rank, host }: OutputSource, stream: StreamName, bytes: Buffer): Buffer {
     const time = this.timestamp ? new Date().toISOString() : undefined;
     const opening = `${JSON.stringify({ time, job: world + 1, rank, host, stream }).slice(0, -1)},"text":`;
-    const isText = isUtf8(bytes);
-    const lines = bytes
-      .toString(isText ? 'utf8' : 'latin1')
-      .split('\n')
-      .map((line) => (isText ? JSON.stringify(line) : fieldsOf(Buffer.from(line, 'latin1'))));
-    const rest = lines.pop();
-    const whole = lines.length > 0 ? `${opening}${lines.join(`}\n${opening}`)}}\n` : '';
-    return Buffer.from(rest === '""' ? whole : `${whole}${opening}${rest},"partial":true}\n`);
+    const between = `}\n${opening}`;
+    const lines = isUtf8(bytes) ? quoteText(bytes) : quoteBytes(bytes);
+    const records = opening + lines.replace(/\n/g, between.replaceAll('$', '$$$$'));
+    const isFinished = lines === '""' || lines.endsWith('\n""');
+    return Buffer.from(
+      isFinished ? records.slice(0, -`${opening}""`.length) : `${records},"partial":true}\n`,
+    );
   }
 
   format(source: OutputSource, stream: StreamName, chunk: Uint8Array): Buffer {

@@ -26,13 +26,16 @@ function addLine(list: WrittenList, line: string): void {
     .replace(/ ?([=,]) ?/g, '$1')
     .replace(/ :(?!:) ?|(?<!:): (?=\d)/, ':')
     .split(' ');
+  const mentions = splitMentions(hosts);
+  // A spreadsheet's `node1,4` would otherwise name a host "4".
+  if (mentions.length > 1) words.push(...mentions.filter((mention) => /^\d+$/.test(mention)));
   const fields: HostFields = {};
   for (const word of words.flatMap((joined) => joined.split(',')).filter(Boolean)) {
     const field = parseField(word);
     if (Object.keys(field)[0]! in fields) throw new UserError(`"${word}" repeats a key`);
     Object.assign(fields, field);
   }
-  for (const mention of splitMentions(hosts)) addMention(list, mention, fields);
+  for (const mention of mentions) addMention(list, mention, fields);
 }
 
 export function readHostfile(file: UserFile): WrittenList {

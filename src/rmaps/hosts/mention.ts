@@ -90,7 +90,7 @@ export function splitMentions(text: string): string[] {
 
 /** The value of -H. Open MPI's manual gives a lone host all its slots, and each of several hosts one. */
 export function parseHostOption(origin: string, text: string): WrittenList {
-  const list: WrittenList = { origin, entries: [], excluded: [], bare: 'one' };
+  const list: WrittenList = { origin, entries: [], excluded: [], bare: 'one', insists: true };
   const mentions = splitMentions(text);
   // Open MPI's "!^" negates the whole list.
   const negation = text.startsWith('!^') ? '^' : '';
