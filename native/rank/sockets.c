@@ -56,6 +56,13 @@ FUNCTION(tuneTcp, 4) {
                           setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &count, sizeof count));
 }
 
+FUNCTION(setCongestionControl, 2) {
+  char name[16] = "";
+  size_t length = 0;
+  napi_get_value_string_utf8(env, arg[1], name, sizeof name, &length);
+  return outcome(env, setsockopt(INT(0), IPPROTO_TCP, TCP_CONGESTION, name, length));
+}
+
 FUNCTION(retransmissions, 1) {
   struct tcp_info info;
   socklen_t size = sizeof info;
@@ -130,6 +137,7 @@ void export_sockets(napi_env env, napi_value exports) {
   EXPORT(acceptFrom);
   EXPORT(portOf);
   EXPORT(tuneTcp);
+  EXPORT(setCongestionControl);
   EXPORT(retransmissions);
   EXPORT(peerCredentials);
   EXPORT(sendBytes);

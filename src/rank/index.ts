@@ -11,8 +11,13 @@ export type { Status, World } from './world.ts';
 /** A process is one rank, even if it loads both the ES module and the CommonJS build. */
 const WORLD: unique symbol = Symbol.for('orte-ts.world');
 
+async function join(): Promise<World> {
+  const session = new Session(process.env);
+  return new World(session, await session.connect());
+}
+
 /** Joins the job, once every rank has called it. Without a launcher, the world is this process alone. */
 export function init(): Promise<World> {
   const shared = globalThis as { [WORLD]?: Promise<World> };
-  return (shared[WORLD] ??= Session.start(process.env).then((session) => new World(session)));
+  return (shared[WORLD] ??= join());
 }

@@ -30,6 +30,7 @@ export interface System {
   portOf(fd: number): number;
   /** Turns Nagle's delay off and keep-alive probes on. */
   tuneTcp(fd: number, idleSeconds: number, intervalSeconds: number, probes: number): number;
+  setCongestionControl(fd: number, name: string): number;
   /** How often in a row the kernel has sent the same data with no answer. */
   retransmissions(fd: number): number;
   /** Fills `out` with pid, uid and gid. */

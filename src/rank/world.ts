@@ -7,6 +7,7 @@ import { barrier } from './collectives/barrier.ts';
 import { bcast } from './collectives/bcast.ts';
 import type { Group } from './collectives/group.ts';
 import { foldFor, type Reduction } from './collectives/reductions.ts';
+import type { Messenger } from './messages/messenger.ts';
 import {
   ANY_SOURCE,
   collectiveTag,
@@ -40,44 +41,46 @@ export class World {
   readonly localRank: number;
   readonly host: string;
   readonly #session: Session;
+  readonly #messenger: Messenger;
   #collectives = 0;
   #finalized: Promise<void> | undefined = undefined;
 
   /** @internal */
-  constructor(session: Session) {
+  constructor(session: Session, messenger: Messenger) {
     this.#session = session;
+    this.#messenger = messenger;
     ({ rank: this.rank, size: this.size, localRank: this.localRank, host: this.host } = session.identity);
   }
 
   /** Resolves when `data` may be changed again, which may be only once the message has been received. */
   async send(dest: number, data: TypedArray, tag = 0): Promise<void> {
-    const { messenger, waiter } = this.#check('dest', dest, tag, 0);
-    await waiter.promise(messenger.send(dest, tag, bytesOf(data)), nothing);
+    const { waiter } = this.#check('dest', dest, tag, 0);
+    await waiter.promise(this.#messenger.send(dest, tag, bytesOf(data)), nothing);
   }
 
   /** Takes the earliest message that fits `source` and `tag`. Rejects if it is longer than `into`. */
   async recv(source: number, into: TypedArray, tag = 0): Promise<Status> {
-    const { messenger, waiter } = this.#check('source', source, tag, ANY_SOURCE);
-    const receive = messenger.receive(source, tag, bytesOf(into));
+    const { waiter } = this.#check('source', source, tag, ANY_SOURCE);
+    const receive = this.#messenger.receive(source, tag, bytesOf(into));
     return await waiter.promise(receive, () => statusOf(receive));
   }
 
   /** `send` that blocks the event loop. */
   sendSync(dest: number, data: TypedArray, tag = 0): void {
-    const { messenger, waiter } = this.#check('dest', dest, tag, 0);
-    const send = messenger.send(dest, tag, bytesOf(data), dest === this.rank);
-    waiter.block(send, send.done ? undefined : messenger.peer(dest).link);
+    const { waiter } = this.#check('dest', dest, tag, 0);
+    const send = this.#messenger.send(dest, tag, bytesOf(data), dest === this.rank);
+    waiter.block(send, send.done ? undefined : this.#messenger.peer(dest).link);
   }
 
   /** `recv` that blocks the event loop. */
   recvSync(source: number, into: TypedArray, tag = 0): Status {
-    const { messenger, waiter, reactor } = this.#check('source', source, tag, ANY_SOURCE);
-    if ((source === this.rank || this.size === 1) && !messenger.hasArrived(source, tag))
+    const { waiter, reactor } = this.#check('source', source, tag, ANY_SOURCE);
+    if ((source === this.rank || this.size === 1) && !this.#messenger.hasArrived(source, tag))
       throw new Error('recvSync would wait for ever: only this rank could send that message');
-    const receive = messenger.receive(source, tag, bytesOf(into));
+    const receive = this.#messenger.receive(source, tag, bytesOf(into));
     waiter.block(
       receive,
-      source === ANY_SOURCE || reactor.streams === 0 ? undefined : messenger.peer(source).link,
+      source === ANY_SOURCE || reactor.streams === 0 ? undefined : this.#messenger.peer(source).link,
     );
     return statusOf(receive);
   }
@@ -128,13 +131,13 @@ export class World {
 
   #group(name: CollectiveName): Group {
     this.#check('rank', this.rank, 0, 0);
-    const { messenger, waiter } = this.#session;
+    const { waiter } = this.#session;
     const tag = collectiveTag(name, this.#collectives++);
     return {
       rank: this.rank,
       size: this.size,
-      send: (dest, bytes) => waiter.promise(messenger.send(dest, tag, bytes), nothing),
-      receive: (source, into) => waiter.promise(messenger.receive(source, tag, into), nothing),
+      send: (dest, bytes) => waiter.promise(this.#messenger.send(dest, tag, bytes), nothing),
+      receive: (source, into) => waiter.promise(this.#messenger.receive(source, tag, into), nothing),
     };
   }
 }

@@ -118,12 +118,18 @@ describe('TypeScript ranks on several hosts', function () {
       expect(result.stdout).to.match(/^node2 +tcp [\d.]+ +tcp [\d.]+ +- +tcp [\d.]+$/m);
     });
 
+    it('finds a firewall that lets only one of two hosts connect', () =>
+      dropping('head', 'ip saddr 10.77.1.2 tcp flags == syn', async () => {
+        const { stdout } = await check({ btl_base_connect_timeout: 1 });
+        expect(stdout).to.match(/^broken: head and node2 \(node2: tcp: .*\n5 of 6 pairs work/m);
+      }));
+
     it('names the broken pair, and tests all the others', () =>
       dropping('node3', 'ip saddr 10.77.1.1', async () => {
         const { status, stdout } = await check({ btl_base_connect_timeout: 1 });
         expect(status).to.equal(1);
         expect(stdout).to.match(/^node1 +tcp [\d.]+ +- +tcp [\d.]+ +BROKEN$/m);
-        expect(stdout).to.match(/^broken: node1 and node3: tcp: .*10.77.1.3 port \d+: no answer/m);
+        expect(stdout).to.match(/^broken: node1 and node3 \(node1: tcp: .*10.77.1.3 port \d+: no answer/m);
         expect(stdout).to.contain('5 of 6 pairs work');
       }));
   });

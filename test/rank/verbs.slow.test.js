@@ -200,7 +200,7 @@ describe('verbs on Soft-RoCE', function () {
     it('is explained when it is too low', async () => {
       expectFailure(
         await launch(scene('transfer'), { on: ranks(1), ...limitedTo('65536:65536') }),
-        /rank 0 on \S+.*\n.*could not register .*ENOMEM.*\n\s*the hard memlock limit .* is 64 KiB, and this rank needs/,
+        /rank 0 on \S+.*\n.*could not register .*ENOMEM.*\n\s*the hard memlock limit .* is 64 KiB, and a rank needs/,
       );
     });
   });
@@ -247,7 +247,7 @@ describe('verbs on Soft-RoCE', function () {
       const { status, stdout } = await launch([], params);
       expect(status).to.equal(1);
       expect(stdout).to.match(
-        /broken: guest1 and guest2: device rxe2 .*RDMA_CM_EVENT_ADDR_ERROR \(ETIMEDOUT\), 2 tries/,
+        /broken: guest1 and guest2 \(guest1: device rxe2 .*RDMA_CM_EVENT_ADDR_ERROR \(ETIMEDOUT\), 2 tries/,
       );
     });
 

@@ -30,7 +30,7 @@ function worldsOf(size) {
     },
   };
   const worlds = messengers.map(
-    (messenger, rank) => new World({ identity: { rank, size }, messenger, waiter }),
+    (messenger, rank) => new World({ identity: { rank, size }, waiter }, messenger),
   );
   return { traffic, each: (program) => Promise.all(worlds.map(program)) };
 }

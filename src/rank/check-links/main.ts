@@ -1,46 +1,51 @@
 // What `mpirun --check-links` runs, with one rank on each host. Rounds and results go through the launcher,
 // so no broken link keeps another from being tested or reported.
 
-import { BTL_PARAMS } from '../../core/params/btl.ts';
-import { readParams } from '../../core/params/param.ts';
 import { messageOf } from '../../core/user-error.ts';
 import { Session } from '../session.ts';
-import { CHECK_LINKS_HINT } from '../transport/transport.ts';
+import { CHECK_LINKS_HINT, type Failure } from '../transport/transport.ts';
 import { lookUp, publish } from '../wire-up/cards.ts';
-import { probe } from './probe.ts';
+import { Probe } from './probe.ts';
 import { partnerIn, renderReport, type Finding, type Row } from './report.ts';
 
 // A job would try for longer; here the user is waiting to hear which links are bad.
-const env = {
-  OMPI_MCA_btl_base_connect_timeout: '4',
-  OMPI_MCA_btl_base_connect_retries: '1',
-  ...process.env,
-} as NodeJS.ProcessEnv;
-const session = await Session.start(env);
-const { rank, size, host } = session.identity;
-const params = readParams(BTL_PARAMS, (name) => env[`OMPI_MCA_${name}`]);
+const IMPATIENT = { OMPI_MCA_btl_base_connect_timeout: '4', OMPI_MCA_btl_base_connect_retries: '1' };
+const session = new Session({ ...IMPATIENT, ...process.env });
+const { identity, params, waiter } = session;
+const { rank, size, host } = identity;
+/** Long enough for a transport to give its own reason first. */
 const seconds = params.btl_base_connect_timeout * (params.btl_base_connect_retries + 1) + 12;
 
 const findings: Record<number, Finding> = {};
 let testing: { peer: number; conclude(finding: Finding): void } | undefined;
 
-session.onFailure = ({ peer, details }) => {
-  const finding = {
-    kind: 'broken',
-    reason: details.filter((line) => line !== CHECK_LINKS_HINT).join('; '),
-  } as const;
-  if (!peer || peer.rank === testing?.peer) testing?.conclude(finding);
-};
+function failed({ peer, details }: Failure): void {
+  const cause = details.filter((line) => line !== CHECK_LINKS_HINT).join('; ');
+  if (!peer || peer.rank === testing?.peer)
+    testing?.conclude({ kind: 'broken', reason: `${host}: ${cause}` });
+}
+
+// A firewall may let only one of two hosts connect, so each does, on a network of its own.
+const [upwards, downwards] = [await session.connect(failed), await session.connect(failed)];
+
+async function measure(peer: number): Promise<Finding> {
+  const probes = [
+    new Probe(upwards, waiter, peer, rank < peer),
+    new Probe(downwards, waiter, peer, rank > peer),
+  ];
+  await Promise.all(probes.map((probe) => probe.tryEverySize()));
+  return {
+    kind: 'works',
+    transport: upwards.peer(peer).link.transport,
+    microseconds: await probes[0]!.latency(),
+  };
+}
 
 function test(peer: number): Promise<Finding> {
   return new Promise((conclude) => {
     testing = { peer, conclude };
     session.reactor.after(seconds * 1000, () => conclude({ kind: 'silent', seconds }));
-    const { transport } = session.messenger.peer(peer).link;
-    probe(session, peer).then(
-      (microseconds) => conclude({ kind: 'works', transport, microseconds }),
-      (error) => conclude({ kind: 'broken', reason: messageOf(error) }),
-    );
+    measure(peer).then(conclude, (error) => conclude({ kind: 'broken', reason: messageOf(error) }));
   });
 }
 

@@ -1,18 +1,35 @@
-// Tests the link between two ranks, of which the lower leads.
+// Plays ping-pong with one rank. The side that leads sends first, and so is the one that connects.
 
+import type { Messenger } from '../messages/messenger.ts';
 import type { Operation } from '../progress/operation.ts';
-import type { Session } from '../session.ts';
+import type { Waiter } from '../progress/waiter.ts';
 
 /** One byte; a message of several packets, which finds a wrong MTU; and one that goes by rendezvous. */
 const SIZES = [1, 8256, 1024 * 1024];
 const PINGS = 50;
 
-/** Resolves to the median one-way latency in microseconds, as the leader saw it. */
-export async function probe({ messenger, waiter, identity }: Session, peer: number): Promise<number> {
-  const leads = identity.rank < peer;
-  const finished = (operation: Operation): Promise<void> => waiter.promise(operation, () => {});
+export class Probe {
+  constructor(
+    private readonly messenger: Messenger,
+    private readonly waiter: Waiter,
+    private readonly peer: number,
+    private readonly leads: boolean,
+  ) {}
 
-  async function roundTrip(size: number): Promise<number> {
+  async tryEverySize(): Promise<void> {
+    for (const size of SIZES) await this.roundTrip(size);
+  }
+
+  /** The median, one way, in microseconds. */
+  async latency(): Promise<number> {
+    const times: number[] = [];
+    while (times.length < PINGS) times.push(await this.roundTrip(1));
+    return (times.sort((a, b) => a - b)[PINGS / 2]! * 1000) / 2;
+  }
+
+  private async roundTrip(size: number): Promise<number> {
+    const { messenger, peer, leads } = this;
+    const finished = (operation: Operation): Promise<void> => this.waiter.promise(operation, () => {});
     const sent = Buffer.alloc(size, `${size} bytes of a test pattern`);
     const received = Buffer.alloc(size);
     const started = performance.now();
@@ -23,9 +40,4 @@ export async function probe({ messenger, waiter, identity }: Session, peer: numb
     if (!received.equals(sent)) throw new Error(`a message of ${size} bytes arrived damaged`);
     return took;
   }
-
-  for (const size of SIZES) await roundTrip(size);
-  const times: number[] = [];
-  while (times.length < PINGS) times.push(await roundTrip(1));
-  return (times.sort((a, b) => a - b)[PINGS / 2]! * 1000) / 2;
 }

@@ -31,7 +31,7 @@ export function renderReport(rows: readonly Row[]): { text: string; broken: numb
     const finding = verdict(rows, a, b);
     if (finding.kind === 'works') return `${finding.transport} ${finding.microseconds.toFixed(1)}`;
     const reason = finding.kind === 'broken' ? finding.reason : `no answer in ${finding.seconds} s`;
-    if (a < b) problems.push(`broken: ${rows[a]!.host} and ${rows[b]!.host}: ${reason}`);
+    if (a < b) problems.push(`broken: ${rows[a]!.host} and ${rows[b]!.host} (${reason})`);
     return 'BROKEN';
   };
   const table = [

@@ -14,6 +14,7 @@ export function windowFor(size: number): number {
 export class Messenger {
   private readonly peers = new Map<number, Peer>();
   private readonly context: PeerContext;
+  private closed = false;
 
   constructor(size: number, { link, detached }: Pick<PeerContext, 'link' | 'detached'>) {
     const [posted, unexpected] = [new PostedReceives(), new UnexpectedMessages<Arrival>()];
@@ -28,12 +29,14 @@ export class Messenger {
   }
 
   send(dest: number, tag: number, bytes: Uint8Array, atOnce = false): Send {
+    this.checkOpen();
     const send = new Send(dest, tag, bytes);
     this.peer(dest).send(send, atOnce);
     return send;
   }
 
   receive(source: number, tag: number, into: Uint8Array): Receive {
+    this.checkOpen();
     const receive = new Receive(source, tag, into);
     const arrival = this.context.unexpected.take(source, tag);
     if (arrival !== undefined) arrival(receive);
@@ -43,5 +46,14 @@ export class Messenger {
 
   hasArrived(source: number, tag: number): boolean {
     return this.context.unexpected.has(source, tag);
+  }
+
+  /** A collective that nobody awaited may yet come to its next step. */
+  close(): void {
+    this.closed = true;
+  }
+
+  private checkOpen(): void {
+    if (this.closed) throw new Error('a collective was still pending when every rank had finalized');
   }
 }

@@ -5,36 +5,43 @@ import type { Reactor } from './reactor.ts';
 
 /** An operation that two samples in a row have found has waited for between one and two of these. */
 const SAMPLE_MS = 600;
+const MOST_NAMED = 3;
 
 export class WaitNotes {
   private sampling = false;
-  private seen: Operation | undefined;
-  private noted: Operation | undefined;
+  private seen: Operation[] = [];
+  private named: Operation[] = [];
+  private note = '';
 
   constructor(
     private readonly reactor: Reactor,
     private readonly send: (note: string) => void,
   ) {}
 
-  /** `longestWait` gives the operation to name, and how many others are pending. */
-  watch(longestWait: () => [Operation | undefined, number]): void {
-    if (this.sampling || this.noted) return;
+  /** Samples until nothing is pending. `awaited` is oldest first. */
+  watch(awaited: ReadonlySet<Operation>, blockedOn: () => Operation | undefined): void {
+    if (this.sampling) return;
     this.sampling = true;
     this.reactor.after(SAMPLE_MS, () => {
       this.sampling = false;
-      const [operation, others] = longestWait();
-      if (operation && operation === this.seen && !operation.done) {
-        this.noted = operation;
-        this.send(operation.describe() + (others > 0 ? `, and ${others} more` : ''));
-      }
-      this.seen = operation;
-      if (operation) this.watch(longestWait);
+      const blocked = blockedOn();
+      const [first, second, third] = awaited;
+      const sample = [blocked, first, second, third].filter((one): one is Operation => one?.done === false);
+      const named = sample.filter((one) => this.seen.includes(one)).slice(0, MOST_NAMED);
+      this.tell(named, awaited.size + (blocked ? 1 : 0) - named.length);
+      this.seen = sample;
+      if (sample.length > 0) this.watch(awaited, blockedOn);
     });
   }
 
   ended(operation: Operation): void {
-    if (operation !== this.noted) return;
-    this.noted = this.seen = undefined;
-    this.send('');
+    if (this.named.length > 0 && this.named.includes(operation)) this.tell([], 0);
+  }
+
+  private tell(named: Operation[], others: number): void {
+    const parts = named.map((operation) => operation.describe());
+    const note = [...parts, ...(named.length > 0 && others > 0 ? [`${others} more`] : [])].join('; ');
+    this.named = named;
+    if (note !== this.note) this.send((this.note = note));
   }
 }

@@ -101,15 +101,12 @@ export class Waiter {
       if (this.crowded || now - idleSince > LOOK.greedily) system.yieldCpu();
       return idleSince;
     }
-    this.notes.watch(this.longestWait);
+    this.notes.watch(this.awaited, this.blockingWait);
     if (reactor.prepareToSleep()) reactor.pollDescriptors(-1);
     return 0;
   }
 
-  private readonly longestWait = (): [Operation | undefined, number] => {
-    const [oldest] = this.awaited;
-    return this.blockedOn ? [this.blockedOn, this.awaited.size] : [oldest, this.awaited.size - 1];
-  };
+  private readonly blockingWait = (): Operation | undefined => this.blockedOn;
 
   private schedule(): void {
     this.lastWork = 0;
@@ -128,6 +125,6 @@ export class Waiter {
     const waiting = this.awaited.size > 0;
     if (waiting !== this.keptAlive) reactor.keepAlive((this.keptAlive = waiting));
     if (this.scheduled) setImmediate(this.turn);
-    else if (waiting) this.notes.watch(this.longestWait);
+    else if (waiting) this.notes.watch(this.awaited, this.blockingWait);
   };
 }

@@ -33,5 +33,3 @@ export function lookUp(store: Store, key: string): unknown {
   for (let piece = 1; text.endsWith('+'); piece++) text = text.slice(0, -1) + store.get(`${key}-${piece}`);
   return JSON.parse(Buffer.from(text, 'base64url').toString());
 }
-
-export const cardKey = (rank: number): string => `orte-ts-card-${rank}`;

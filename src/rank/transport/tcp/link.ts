@@ -70,6 +70,8 @@ export class TcpLink implements Link {
 
   /** Takes a connection whose other end has proved itself. */
   adopt(fd: number): void {
+    // Within one machine nothing is congested, and a default such as BBR would pace packets all the same.
+    if (this.peer.machine === this.context.card.machine) system.setCongestionControl(fd, 'reno');
     const reader = new FrameReader(this.endpoint, (into, at, length) =>
       system.receiveBytes(fd, into, at, length),
     );

@@ -25,7 +25,7 @@ export class LockedMemory {
     const cause = `could not register ${inKib(size)}: ${errorText(result)}`;
     if (this.limit === Infinity || ![constants.errno.ENOMEM, constants.errno.EPERM].includes(-result))
       return cause;
-    const need = `this rank needs at least ${inKib(this.inPools + size)}`;
+    const need = 'a rank needs about 1024 KiB for each device and 72 KiB for each peer';
     return `${cause}\nthe hard memlock limit (ulimit -H -l) is ${inKib(this.limit)}, and ${need}\nraise it in /etc/security/limits.conf, or with LimitMEMLOCK for the sshd or slurmd that starts ranks`;
   }
 }
