@@ -1,32 +1,25 @@
 // Builds the library for TypeScript ranks: its addons, bundles and types, and the examples.
 
 import { execFile } from 'node:child_process';
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
+import { compileC, runCompiler } from './compile-c.js';
 
 const require = createRequire(import.meta.url);
 const run = promisify(execFile);
-const CC = (process.env.CC || 'cc').trim().split(/\s+/);
 const VERBS_LIBRARIES = ['-libverbs', '-lrdmacm'];
 
-const filesIn = (folder, ending) =>
-  readdirSync(folder)
-    .filter((name) => name.endsWith(ending))
-    .map((name) => join(folder, name));
-
-async function compile(folder, output, libraries = []) {
-  const flags = ['-std=gnu11', '-O2', '-Wall', '-Wextra', ...(process.env.CI ? ['-Werror'] : [])];
-  const shared = ['-shared', '-fPIC', '-fvisibility=hidden', `-I${require('node-api-headers').include_dir}`];
-  const args = [...CC.slice(1), ...flags, ...shared, ...filesIn(folder, '.c'), '-o', output, ...libraries];
-  process.stderr.write((await run(CC[0], args)).stderr);
+function compile(folder, output, libraries = []) {
+  const headers = `-I${require('node-api-headers').include_dir}`;
+  return compileC(folder, output, ['-shared', '-fPIC', '-fvisibility=hidden', headers, ...libraries]);
 }
 
 /** Links a call that only a recent enough rdma-core has, so that an error in our own code is never hidden. */
 async function canBuildVerbs(scratch) {
-  const probe = run(CC[0], [...CC.slice(1), '-x', 'c', '-', '-o', scratch, ...VERBS_LIBRARIES]);
+  const probe = runCompiler(['-x', 'c', '-', '-o', scratch, ...VERBS_LIBRARIES]);
   probe.child.stdin.on('error', () => {}).end(`#include <rdma/rdma_cma.h>
     int main(void) { return ibv_is_fork_initialized() == IBV_FORK_UNNEEDED && rdma_establish(0); }`);
   return probe
@@ -78,7 +71,7 @@ export async function buildRank({ root, dist }) {
     }),
     build({
       ...common,
-      entryPoints: filesIn(join(root, 'examples'), '.ts'),
+      entryPoints: ['examples/*.ts'],
       outdir: join(dist, 'examples'),
       bundle: false,
     }),

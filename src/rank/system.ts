@@ -2,7 +2,6 @@
 
 import { createRequire } from 'node:module';
 import { constants } from 'node:os';
-import { fileURLToPath } from 'node:url';
 import { getSystemErrorMap } from 'node:util';
 import { UserError } from '../core/user-error.ts';
 
@@ -67,9 +66,9 @@ export const WOULD_BLOCK = -constants.errno.EAGAIN;
 /** Loads at first use what only some transports need. */
 export const load = createRequire(import.meta.url);
 
-/** The path is right both from src/rank and from dist/rank. */
+/** Addons lie beside the bundle, wherever that has been copied. Tests run the source against the build's. */
 export function loadAddon(name: string): unknown {
-  return load(fileURLToPath(new URL(`../../dist/rank/${name}.node`, import.meta.url)));
+  return load(`${import.meta.url.endsWith('.ts') ? '../../dist/rank' : '.'}/${name}.node`);
 }
 
 export const system = loadAddon('system') as System;

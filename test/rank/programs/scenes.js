@@ -25,7 +25,7 @@ const SCENES = {
   transfer,
 
   async identity() {
-    console.log(rank, world.size, world.localRank, world.host);
+    console.log([rank, world.size, world.localRank, world.host].join(' '));
   },
 
   async 'busy-peer'(ms) {
