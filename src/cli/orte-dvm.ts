@@ -32,20 +32,21 @@ function checkName(name: string): string {
 async function serve(payloadDir: string): Promise<number> {
   const start = readStart([]);
   process.title = 'orte-dvm';
-  let server: DvmServer | undefined;
-  let up = false;
   let received: (options: DvmOptions) => void;
+  let starterGone: () => void = () => process.exit(1);
   const starter = openPeer<DvmOptions, StartNews>(new Socket({ fd: STARTER_FD }), {
     message: (options) => received(options),
-    closed: () => up || (server ? server.stop() : process.exit(1)),
+    closed: () => starterGone(),
   });
-  server = new DvmServer(await new Promise((resolve) => (received = resolve)), payloadDir, start);
+  const server = new DvmServer(await new Promise((resolve) => (received = resolve)), payloadDir, start);
+  // Ctrl-C on `orte-dvm start` must leave no DVM.
+  starterGone = () => server.stop();
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => server.stop());
   process.on('SIGUSR1', () => {});
   const progress = setInterval(() => starter.send({ waitingFor: server.waitingFor }), PROGRESS_MS);
   try {
     starter.send({ hosts: await server.whenUp() });
-    up = true;
+    starterGone = () => {};
     // It must not keep the caller's file system busy.
     process.chdir('/');
   } catch (error) {

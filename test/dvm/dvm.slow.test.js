@@ -1,0 +1,114 @@
+import { expect } from 'chai';
+import { writeFileSync } from 'node:fs';
+import { useCluster } from '../support/cluster.js';
+import { checkCleanAfterEach, ranks, signalOn, SLEEPERS, startJob, UP } from '../support/job.js';
+import { eventually, ROOT } from '../support/run.js';
+
+describe('persistent daemons', () => {
+  const cluster = useCluster(3);
+  const dvm = (...args) => cluster.run('head', [`${ROOT}/bin/orte-dvm`, ...args]);
+  const status = async () => JSON.parse((await dvm('status', '--json')).stdout);
+  const warm = (args, options) => cluster.mpirun(['--dvm', ...args], options);
+  const startWarm = (args, options) => startJob(cluster, ['--dvm', ...args], options);
+  const jobsAre = (...states) => eventually(async () => `${(await status()).jobs.map(({ state }) => state)}` === `${states}`, `jobs: ${states}`);
+
+  describe('once started', () => {
+    beforeEach(async () => {
+      // node3 is below node1.
+      writeFileSync(`${cluster.home}/hosts`, 'node1 slots=2\nnode2 slots=2\nnode3 slots=2\n');
+      expect((await dvm('start', '--hostfile', 'hosts', '--mca', 'routed_radix', '2')).stdout).to.match(/is ready on 3 hosts/);
+    });
+    afterEach(() => dvm('stop'));
+
+    it("runs jobs with the caller's environment, directory, stdin, output and status", async () => {
+      const script = 'init; barrier; finalize; echo $rank $HOSTNAME $WORD $PWD $(cat); echo err >&2';
+      const good = await warm(['-N', '1', ...ranks(script)], { env: { WORD: 'hi' }, cwd: '/usr', input: 'in' });
+      expect(good.lines).to.eql(['0 node1 hi /usr in', '1 node2 hi /usr', '2 node3 hi /usr']);
+      expect(good).to.include({ status: 0, stderr: 'err\nerr\nerr\n' });
+      const bad = await warm(['-H', 'node3', '-np', '1', 'sh', '-c', 'echo ${WORD-unset}; exit 9']);
+      expect(bad).to.include({ status: 9, stdout: 'unset\n' });
+      expect(bad.stderr).to.match(/^mpirun: rank 0 on node3 .* exited with code 9/);
+    });
+
+    it('runs jobs side by side, and queues those that do not fit', async () => {
+      const first = startWarm(['-np', '4', ...SLEEPERS]);
+      await first.ranksUp(4);
+      expect((await warm(['-np', '2', 'hostname'])).lines).to.eql(['node3', 'node3']);
+      const queued = startWarm(['-np', '6', 'hostname']);
+      await jobsAre('running', 'queued');
+      expect((await warm(['-np', '7', 'true'])).stderr).to.match(/slots/);
+      await first.signal('INT');
+      expect((await first.done).status).to.equal(130);
+      expect((await queued.done).lines).to.have.length(6);
+    });
+
+    it('ends only its own job when an mpirun is killed, or its output is blocked', async () => {
+      const bystander = startWarm(['-N', '1', ...SLEEPERS]);
+      await bystander.ranksUp(3);
+      const blocked = startWarm(['-H', 'node3', '-np', '1', 'yes'], { prelude: 'mkfifo blocked; exec 3<>blocked', redirect: '>blocked' });
+      await jobsAre('running', 'running');
+      expect((await warm(['-H', 'node1', '-np', '1', 'seq', '500000'])).lines).to.have.length(500000);
+      await blocked.signal('KILL');
+      await jobsAre('running');
+      expect(cluster.leftovers()).not.to.contain('yes');
+      await bystander.signal('TERM');
+      expect((await bystander.done).status).to.equal(143);
+    });
+
+    it('fails only the jobs on a lost host and below it, and goes on with the rest', async () => {
+      const [doomed, spared] = ['node3', 'node2'].map((host) => startWarm(['-H', host, '-np', '1', ...ranks(`${UP}; until [ -e go ]; do sleep 0.05; done`)]));
+      await Promise.all([doomed.ranksUp(1), spared.ranksUp(1)]);
+      await signalOn(cluster, 'node1', 'KILL', (await status()).hosts[0].pid);
+      expect((await doomed.done).stderr).to.contain('lost the daemon on node1');
+      writeFileSync(`${cluster.home}/go`, '');
+      expect((await spared.done).status).to.equal(0);
+      expect((await warm(['hostname'])).lines).to.eql(['node2', 'node2']);
+      expect((await dvm('status')).stdout).to.contain('2 hosts lost: node[1,3]');
+    });
+
+    it('refuses a second DVM of one name, and other users', async () => {
+      expect((await dvm('start', '-H', 'node1')).stderr).to.contain('is running already');
+      const [socket] = (await cluster.run('head', ['sh', '-c', 'ls /tmp/orte-ts.*/dvm.default'])).lines;
+      const other = await cluster.run('head', ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', 'stat', socket], { cwd: '/' });
+      expect(other.stderr).to.contain('Permission denied');
+    });
+
+    it('ends its jobs when it is stopped, and leaves nothing', async () => {
+      const job = startWarm(['-np', '6', ...SLEEPERS]);
+      await job.ranksUp(6);
+      expect((await dvm('stop')).status).to.equal(0);
+      const { status: code, stderr } = await job.done;
+      expect([code, stderr.split('\n')[0]]).to.eql([1, 'mpirun: the DVM "default" was stopped']);
+      await cluster.becomesClean();
+    });
+
+    it('leaves nothing when it is killed', async () => {
+      const job = startWarm(['-np', '6', ...SLEEPERS]);
+      await job.ranksUp(6);
+      await signalOn(cluster, 'head', 'KILL', (await status()).pid);
+      expect((await job.done).stderr).to.contain('lost the DVM');
+      await cluster.becomesClean();
+    });
+  });
+
+  describe('starting', () => {
+    checkCleanAfterEach(cluster);
+
+    it('says how to start one when there is none', async () => {
+      expect((await warm(['true'])).stderr).to.contain('start one with `orte-dvm start`');
+    });
+
+    it('fails whole when a host cannot be launched', async () => {
+      const { status: code, stderr } = await dvm('start', '-H', 'node1,nowhere');
+      expect(stderr).to.match(/^orte-dvm: could not start a daemon on nowhere/);
+      expect(code).to.equal(1);
+      await cluster.becomesClean();
+    });
+
+    it('can be named, and ends by itself when idle', async () => {
+      await dvm('start', '--name', 'sweep', '--idle', '4', '-H', 'node2');
+      expect((await cluster.mpirun(['--dvm-name', 'sweep', '-np', '1', 'hostname'])).stdout).to.equal('node2\n');
+      await cluster.becomesClean();
+    });
+  });
+});
