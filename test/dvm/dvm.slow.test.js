@@ -10,19 +10,29 @@ describe('persistent daemons', () => {
   const status = async () => JSON.parse((await dvm('status', '--json')).stdout);
   const warm = (args, options) => cluster.mpirun(['--dvm', ...args], options);
   const startWarm = (args, options) => startJob(cluster, ['--dvm', ...args], options);
-  const jobsAre = (...states) => eventually(async () => `${(await status()).jobs.map(({ state }) => state)}` === `${states}`, `jobs: ${states}`);
+  const jobsAre = (...states) =>
+    eventually(
+      async () => `${(await status()).jobs.map(({ state }) => state)}` === `${states}`,
+      `jobs: ${states}`,
+    );
 
   describe('once started', () => {
     beforeEach(async () => {
       // node3 is below node1.
       writeFileSync(`${cluster.home}/hosts`, 'node1 slots=2\nnode2 slots=2\nnode3 slots=2\n');
-      expect((await dvm('start', '--hostfile', 'hosts', '--mca', 'routed_radix', '2')).stdout).to.match(/is ready on 3 hosts/);
+      expect((await dvm('start', '--hostfile', 'hosts', '--mca', 'routed_radix', '2')).stdout).to.match(
+        /is ready on 3 hosts/,
+      );
     });
     afterEach(() => dvm('stop'));
 
     it("runs jobs with the caller's environment, directory, stdin, output and status", async () => {
       const script = 'init; barrier; finalize; echo $rank $HOSTNAME $WORD $PWD $(cat); echo err >&2';
-      const good = await warm(['-N', '1', ...ranks(script)], { env: { WORD: 'hi' }, cwd: '/usr', input: 'in' });
+      const good = await warm(['-N', '1', ...ranks(script)], {
+        env: { WORD: 'hi' },
+        cwd: '/usr',
+        input: 'in',
+      });
       expect(good.lines).to.eql(['0 node1 hi /usr in', '1 node2 hi /usr', '2 node3 hi /usr']);
       expect(good).to.include({ status: 0, stderr: 'err\nerr\nerr\n' });
       const bad = await warm(['-H', 'node3', '-np', '1', 'sh', '-c', 'echo ${WORD-unset}; exit 9']);
@@ -45,7 +55,10 @@ describe('persistent daemons', () => {
     it('ends only its own job when an mpirun is killed, or its output is blocked', async () => {
       const bystander = startWarm(['-N', '1', ...SLEEPERS]);
       await bystander.ranksUp(3);
-      const blocked = startWarm(['-H', 'node3', '-np', '1', 'yes'], { prelude: 'mkfifo blocked; exec 3<>blocked', redirect: '>blocked' });
+      const blocked = startWarm(['-H', 'node3', '-np', '1', 'yes'], {
+        prelude: 'mkfifo blocked; exec 3<>blocked',
+        redirect: '>blocked',
+      });
       await jobsAre('running', 'running');
       expect((await warm(['-H', 'node1', '-np', '1', 'seq', '500000'])).lines).to.have.length(500000);
       await blocked.signal('KILL');
@@ -56,7 +69,9 @@ describe('persistent daemons', () => {
     });
 
     it('fails only the jobs on a lost host and below it, and goes on with the rest', async () => {
-      const [doomed, spared] = ['node3', 'node2'].map((host) => startWarm(['-H', host, '-np', '1', ...ranks(`${UP}; until [ -e go ]; do sleep 0.05; done`)]));
+      const [doomed, spared] = ['node3', 'node2'].map((host) =>
+        startWarm(['-H', host, '-np', '1', ...ranks(`${UP}; until [ -e go ]; do sleep 0.05; done`)]),
+      );
       await Promise.all([doomed.ranksUp(1), spared.ranksUp(1)]);
       await signalOn(cluster, 'node1', 'KILL', (await status()).hosts[0].pid);
       expect((await doomed.done).stderr).to.contain('lost the daemon on node1');
@@ -69,7 +84,11 @@ describe('persistent daemons', () => {
     it('refuses a second DVM of one name, and other users', async () => {
       expect((await dvm('start', '-H', 'node1')).stderr).to.contain('is running already');
       const [socket] = (await cluster.run('head', ['sh', '-c', 'ls /tmp/orte-ts.*/dvm.default'])).lines;
-      const other = await cluster.run('head', ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', 'stat', socket], { cwd: '/' });
+      const other = await cluster.run(
+        'head',
+        ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', 'stat', socket],
+        { cwd: '/' },
+      );
       expect(other.stderr).to.contain('Permission denied');
     });
 
@@ -107,7 +126,9 @@ describe('persistent daemons', () => {
 
     it('can be named, and ends by itself when idle', async () => {
       await dvm('start', '--name', 'sweep', '--idle', '4', '-H', 'node2');
-      expect((await cluster.mpirun(['--dvm-name', 'sweep', '-np', '1', 'hostname'])).stdout).to.equal('node2\n');
+      expect((await cluster.mpirun(['--dvm-name', 'sweep', '-np', '1', 'hostname'])).stdout).to.equal(
+        'node2\n',
+      );
       await cluster.becomesClean();
     });
   });

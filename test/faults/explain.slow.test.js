@@ -15,9 +15,19 @@ describe('explaining a job', () => {
   const hosts = () => [...hostList(cluster, 3, 2), '--mca', 'routed_radix', '2'];
 
   it('says at a timeout who waits for whom, with equal stacks merged', async () => {
-    const { status, stderr } = await cluster.mpirun([...hosts(), '--timeout', '5', '--get-stack-traces', ...STUCK]);
-    expect(stderr).to.match(/^mpirun: the job timed out after 5 s\n/).and.contain(WHERE);
-    expect(stderr).to.match(/stack of ranks 0-2,4-5 on node\[1-3\]:\n +#0 .*read/).and.match(/stack of rank 3 on node2:\n +#0 .*sleep/);
+    const { status, stderr } = await cluster.mpirun([
+      ...hosts(),
+      '--timeout',
+      '5',
+      '--get-stack-traces',
+      ...STUCK,
+    ]);
+    expect(stderr)
+      .to.match(/^mpirun: the job timed out after 5 s\n/)
+      .and.contain(WHERE);
+    expect(stderr)
+      .to.match(/stack of ranks 0-2,4-5 on node\[1-3\]:\n +#0 .*read/)
+      .and.match(/stack of rank 3 on node2:\n +#0 .*sleep/);
     expect(status).to.equal(110);
   });
 
@@ -28,14 +38,20 @@ describe('explaining a job', () => {
     const up = await job.ranksUp(6);
     await eventually(async () => (await text()).includes(WHERE), 'orte-ps to show the barrier');
     const [report] = await ortePs(cluster, `${await job.pid()}`);
-    expect(report.jobs[0].ranks.map(({ rank, host, pid }) => [rank, host, pid])).to.eql(up.map(({ rank, host, pid }) => [rank, host, pid]));
+    expect(report.jobs[0].ranks.map(({ rank, host, pid }) => [rank, host, pid])).to.eql(
+      up.map(({ rank, host, pid }) => [rank, host, pid]),
+    );
     expect(report.jobs[0].collectives[0].missing).to.eql({ count: 1, ranks: 'rank 3', hosts: 'node2' });
     await job.signal('TERM');
     await job.done;
   });
 
   it("traces daemons in ORTE's format, in the order of events", async () => {
-    const { stderr, stdout } = await cluster.mpirun([...hostList(cluster, 1), '--debug-daemons', ...ranks('init; barrier; finalize')]);
+    const { stderr, stdout } = await cluster.mpirun([
+      ...hostList(cluster, 1),
+      '--debug-daemons',
+      ...ranks('init; barrier; finalize'),
+    ]);
     const name = (host, vpid) => `\\[${host}:\\d+\\] \\[\\[\\d+,0\\],${vpid}\\] `;
     const expected = [
       'Daemon \\[\\[\\d+,0\\],1\\] checking in as pid \\d+ on host node1',
@@ -54,27 +70,55 @@ describe('explaining a job', () => {
 
   it('traces just the framework that was asked for', async () => {
     for (const name of ['plm', 'routed', 'grpcomm', 'odls', 'iof', 'rmaps', 'errmgr', 'pmix']) {
-      const { stderr } = await cluster.mpirun([...hostList(cluster, 1), '--mca', `${name}_base_verbose`, '10', ...ranks('init; barrier; finalize')]);
+      const { stderr } = await cluster.mpirun([
+        ...hostList(cluster, 1),
+        '--mca',
+        `${name}_base_verbose`,
+        '10',
+        ...ranks('init; barrier; finalize'),
+      ]);
       expect(stderr, name).to.match(new RegExp(`^(\\[\\w+:\\d+\\] \\[\\[\\d+,0\\],\\d\\] ${name}: .*\n)+$`));
     }
   });
 
   it('writes a file for each daemon, and a timeline', async () => {
-    const { stderr } = await cluster.mpirun([...hosts(), '--debug-daemons-file', '--trace-file', 'trace.json', 'true']);
+    const { stderr } = await cluster.mpirun([
+      ...hosts(),
+      '--debug-daemons-file',
+      '--trace-file',
+      'trace.json',
+      'true',
+    ]);
     expect(stderr).to.equal('');
     expect(readFileSync(`${cluster.home}/orted-node3.log`, 'utf8')).to.contain('received add_local_procs');
     const { traceEvents } = JSON.parse(readFileSync(`${cluster.home}/trace.json`, 'utf8'));
     const { pid } = traceEvents.find(({ ph, args }) => ph === 'M' && args.name === 'node3');
-    const phases = traceEvents.filter((event) => event.ph === 'X' && event.pid === pid && event.dur >= 0).map(({ name }) => name);
-    expect(phases).to.eql(['launch daemon', 'wait for other hosts', 'start ranks', 'run', 'ranks ended', 'teardown']);
+    const phases = traceEvents
+      .filter((event) => event.ph === 'X' && event.pid === pid && event.dur >= 0)
+      .map(({ name }) => name);
+    expect(phases).to.eql([
+      'launch daemon',
+      'wait for other hosts',
+      'start ranks',
+      'run',
+      'ranks ended',
+      'teardown',
+    ]);
   });
 
   it('lets no second user read from, join or abort a job', async () => {
-    const job = startJob(cluster, ['-np', '1', ...ranks(`echo "$PMIX_NAMESPACE \${PMIX_SERVER_URI3##*:} $ORTE_SHM_DIR"; ${UP}; exec sleep 600`)]);
+    const job = startJob(cluster, [
+      '-np',
+      '1',
+      ...ranks(`echo "$PMIX_NAMESPACE \${PMIX_SERVER_URI3##*:} $ORTE_SHM_DIR"; ${UP}; exec sleep 600`),
+    ]);
     await job.ranksUp(1);
     await eventually(async () => (await ortePs(cluster)).length, 'the control socket');
     const [name, port, directory] = job.stdout.split(/\s/);
-    const other = (argv) => cluster.run('head', ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', ...argv], { cwd: '/' });
+    const other = (argv) =>
+      cluster.run('head', ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', ...argv], {
+        cwd: '/',
+      });
     // Even with the job's name, which only its owner can read.
     const join = `exec 3<>/dev/tcp/127.0.0.1/${port}; echo "cmd=initack kvsname=${name} pmiid=0" >&3; read -r -u 3 reply && echo "$reply"`;
     expect((await other(['bash', '-c', `${join}; echo "cmd=abort exitcode=9" >&3`])).stdout).to.equal('');

@@ -2,10 +2,20 @@ import { expect } from 'chai';
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
-import { checkCleanAfterEach, daemonPid, hostList, ranks, signalOn, SLEEPERS, startJob, UP } from '../support/job.js';
+import {
+  checkCleanAfterEach,
+  daemonPid,
+  hostList,
+  ranks,
+  signalOn,
+  SLEEPERS,
+  startJob,
+  UP,
+} from '../support/job.js';
 
 /** Ranks that write until the test makes a file called `name`, and then meet once more. */
-const until = (name) => ranks(`init; ${UP}; until [ -e ${name} ]; do echo tick; sleep 0.2; done; barrier; finalize`);
+const until = (name) =>
+  ranks(`init; ${UP}; until [ -e ${name} ]; do echo tick; sleep 0.2; done; barrier; finalize`);
 
 describe('faults of hosts', () => {
   const cluster = useCluster(3);
@@ -25,13 +35,19 @@ describe('faults of hosts', () => {
     const directory = await cluster.mpirun([...hostList(cluster, 2), '-wdir', '/tmp/here', 'sleep', '600']);
     await cluster.run('node1', ['rm', '-r', '/tmp/here']);
     expect(program.stderr).to.contain('rank 1 on node2 could not start: /tmp/here/sleep was not found');
-    expect(directory.stderr).to.contain('rank 1 on node2 could not start: the directory /tmp/here does not exist');
+    expect(directory.stderr).to.contain(
+      'rank 1 on node2 could not start: the directory /tmp/here does not exist',
+    );
     expect([program.status, directory.status]).to.eql([127, 1]);
   });
 
   for (const root of ['/tmp', '/dev/shm']) {
     it(`names a host whose ${root} is full`, async () => {
-      await cluster.run('node2', ['sh', '-c', `mount -t tmpfs -o size=64k full ${root}; cat /dev/zero >${root}/ballast`]);
+      await cluster.run('node2', [
+        'sh',
+        '-c',
+        `mount -t tmpfs -o size=64k full ${root}; cat /dev/zero >${root}/ballast`,
+      ]);
       const { status, stderr } = await cluster.mpirun([...chain(), 'sleep', '600']);
       const left = await cluster.run('node2', ['sh', '-c', `ls ${root}; umount ${root}`]);
       expect(stderr).to.contain(`node2: ${root} is full`);
@@ -54,7 +70,9 @@ describe('faults of hosts', () => {
     await job.ranksUp(3);
     cluster.testnet('cut', 'node2');
     const { status, stderr } = await job.done;
-    expect(stderr).to.match(/^mpirun: lost the daemon on node2 .*not answered on the network for 30 s/).and.contain('no confirmation from node[2-3]');
+    expect(stderr)
+      .to.match(/^mpirun: lost the daemon on node2 .*not answered on the network for 30 s/)
+      .and.contain('no confirmation from node[2-3]');
     expect(status).to.equal(255);
     await cluster.becomesClean(60_000);
     cluster.testnet('heal', 'node2');

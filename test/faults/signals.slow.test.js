@@ -1,33 +1,65 @@
 import { expect } from 'chai';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
-import { checkCleanAfterEach, daemonPid, ranks, signalOn, SLEEPERS, startJob, statusField, UP } from '../support/job.js';
+import {
+  checkCleanAfterEach,
+  daemonPid,
+  ranks,
+  signalOn,
+  SLEEPERS,
+  startJob,
+  statusField,
+  UP,
+} from '../support/job.js';
 import { eventually, MPIRUN } from '../support/run.js';
 
 /** Rank 0 is beside mpirun, and rank 2 two links away. */
 const HOSTS = ['-H', 'head,node1,node2', '--mca', 'routed_radix', '1'];
 const WAIT = 'while :; do sleep 600 & wait; done';
-const WITH_DETACHED_CHILD = ranks(`setsid sh -c 'env -i sleep 600 &'; echo x >$ORTE_SHM_DIR/segment; ${UP}; exec sleep 600`);
+const WITH_DETACHED_CHILD = ranks(
+  `setsid sh -c 'env -i sleep 600 &'; echo x >$ORTE_SHM_DIR/segment; ${UP}; exec sleep 600`,
+);
 
 describe('signals', () => {
   const cluster = useCluster(2);
   checkCleanAfterEach(cluster);
 
-  for (const [name, status] of [['INT', 130], ['TERM', 143], ['HUP', 129]]) {
+  for (const [name, status] of [
+    ['INT', 130],
+    ['TERM', 143],
+    ['HUP', 129],
+  ]) {
     it(`SIG${name} reaches every rank as itself`, async () => {
-      const job = startJob(cluster, [...HOSTS, ...ranks(`trap 'echo got ${name} $rank; exit' ${name}; ${UP}; ${WAIT}`)]);
+      const job = startJob(cluster, [
+        ...HOSTS,
+        ...ranks(`trap 'echo got ${name} $rank; exit' ${name}; ${UP}; ${WAIT}`),
+      ]);
       await job.ranksUp(3);
       await job.signal(name);
       const result = await job.done;
-      expect(result.lines.filter((line) => line.startsWith('got'))).to.eql([0, 1, 2].map((rank) => `got ${name} ${rank}`));
-      expect(result.stderr).to.contain(`mpirun: interrupted by SIG${name}\n  3 ranks were stopped; all 3 hosts confirmed that they are clean`);
+      expect(result.lines.filter((line) => line.startsWith('got'))).to.eql(
+        [0, 1, 2].map((rank) => `got ${name} ${rank}`),
+      );
+      expect(result.stderr).to.contain(
+        `mpirun: interrupted by SIG${name}\n  3 ranks were stopped; all 3 hosts confirmed that they are clean`,
+      );
       expect(result.status).to.equal(status);
     });
   }
 
   it('ends the job at any moment of the launch', async () => {
     for (let delay = 0.005; delay < 0.6; delay *= 1.35) {
-      const argv = ['timeout', '--preserve-status', '-s', 'INT', `${delay}`, MPIRUN, ...HOSTS, 'sleep', '600'];
+      const argv = [
+        'timeout',
+        '--preserve-status',
+        '-s',
+        'INT',
+        `${delay}`,
+        MPIRUN,
+        ...HOSTS,
+        'sleep',
+        '600',
+      ];
       expect((await cluster.run('head', argv)).status, `after ${delay} s`).to.equal(130);
       // A login that was cut short is not ours to wait for.
       await cluster.becomesClean();
@@ -35,21 +67,36 @@ describe('signals', () => {
   });
 
   it('gives ranks their grace period, and collectives still work in it', async () => {
-    const job = startJob(cluster, [...HOSTS, '--grace', '600', ...ranks(`init; trap 'sleep 1; barrier; echo saved; exit' TERM; ${UP}; ${WAIT}`)]);
+    const job = startJob(cluster, [
+      ...HOSTS,
+      '--grace',
+      '600',
+      ...ranks(`init; trap 'sleep 1; barrier; echo saved; exit' TERM; ${UP}; ${WAIT}`),
+    ]);
     await job.ranksUp(3);
     await job.signal('TERM');
     expect((await job.done).lines.filter((line) => line === 'saved')).to.have.length(3);
   });
 
   it('kills ranks that outlast the grace period', async () => {
-    const job = startJob(cluster, [...HOSTS, '--grace', '0.3', ...ranks(`trap '' TERM; ${UP}; exec sleep 600`)]);
+    const job = startJob(cluster, [
+      ...HOSTS,
+      '--grace',
+      '0.3',
+      ...ranks(`trap '' TERM; ${UP}; exec sleep 600`),
+    ]);
     await job.ranksUp(3);
     await job.signal('TERM');
     expect((await job.done).status).to.equal(143);
   });
 
   it('kills at once on a second Ctrl-C', async () => {
-    const job = startJob(cluster, [...HOSTS, '--grace', '600', ...ranks(`trap 'echo no' INT; ${UP}; ${WAIT}`)]);
+    const job = startJob(cluster, [
+      ...HOSTS,
+      '--grace',
+      '600',
+      ...ranks(`trap 'echo no' INT; ${UP}; ${WAIT}`),
+    ]);
     await job.ranksUp(3);
     await job.signal('INT');
     await job.printed('^no', 3);
@@ -59,7 +106,10 @@ describe('signals', () => {
   });
 
   it('works while stdout is blocked', async () => {
-    const job = startJob(cluster, [...HOSTS, ...ranks(`${UP} >&2; exec yes`)], { redirect: '>blocked', prelude: 'mkfifo blocked; exec 3<>blocked' });
+    const job = startJob(cluster, [...HOSTS, ...ranks(`${UP} >&2; exec yes`)], {
+      redirect: '>blocked',
+      prelude: 'mkfifo blocked; exec 3<>blocked',
+    });
     await eventually(() => job.stderr.match(/^up/gm)?.length === 3, 'the ranks');
     await sleep(500);
     await job.signal('INT');
@@ -74,14 +124,24 @@ describe('signals', () => {
     await job.printed('^one', 3);
     await job.signal('USR2');
     const { status, lines, stderr } = await job.done;
-    expect(lines.filter((line) => !line.startsWith('up'))).to.eql(['one 0', 'one 1', 'one 2', 'two 0', 'two 1', 'two 2']);
+    expect(lines.filter((line) => !line.startsWith('up'))).to.eql([
+      'one 0',
+      'one 1',
+      'one 2',
+      'two 0',
+      'two 1',
+      'two 2',
+    ]);
     expect({ status, stderr }).to.eql({ status: 0, stderr: '' });
   });
 
   it('stops the ranks and then mpirun on Ctrl-Z, and resumes them', async () => {
     const job = startJob(cluster, [...HOSTS, ...SLEEPERS]);
     const processes = [{ host: 'head', pid: await job.pid() }, ...(await job.ranksUp(3))];
-    const states = async () => (await Promise.all(processes.map(({ host, pid }) => statusField(cluster, host, pid, 'State')))).join('');
+    const states = async () =>
+      (await Promise.all(processes.map(({ host, pid }) => statusField(cluster, host, pid, 'State')))).join(
+        '',
+      );
     await job.signal('TSTP');
     await eventually(async () => (await states()) === 'TTTT', 'all to stop');
     await job.signal('CONT');
@@ -112,7 +172,9 @@ describe('signals', () => {
     await job.ranksUp(3);
     await signalOn(cluster, 'node1', 'KILL', await daemonPid(cluster, 'node1'));
     const { status, stderr } = await job.done;
-    expect(stderr).to.match(/^mpirun: lost the daemon on node1 /).and.contain('no confirmation from node[1-2]');
+    expect(stderr)
+      .to.match(/^mpirun: lost the daemon on node1 /)
+      .and.contain('no confirmation from node[1-2]');
     expect(status).to.equal(255);
     await cluster.becomesClean();
   });

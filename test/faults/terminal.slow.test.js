@@ -7,13 +7,29 @@ import { eventually, ROOT } from '../support/run.js';
 describe('at a terminal', () => {
   const cluster = useCluster(2);
   needs('terminal');
-  const tmux = (...args) => execFileSync('tmux', ['-S', `${cluster.home}/tmux`, '-f', '/dev/null', ...args], { encoding: 'utf8', cwd: cluster.home });
+  const tmux = (...args) =>
+    execFileSync('tmux', ['-S', `${cluster.home}/tmux`, '-f', '/dev/null', ...args], {
+      encoding: 'utf8',
+      cwd: cluster.home,
+    });
   const type = (line) => (tmux('send-keys', '-l', line), tmux('send-keys', 'Enter'));
   const screen = () => tmux('capture-pane', '-p');
-  const shows = (pattern) => eventually(() => pattern.test(screen()), () => `${pattern} in:\n${screen()}`);
+  const shows = (pattern) =>
+    eventually(
+      () => pattern.test(screen()),
+      () => `${pattern} in:\n${screen()}`,
+    );
 
   beforeEach(async () => {
-    tmux('new-session', '-d', '-x', '160', '-y', '50', ...cluster.on('head', ['bash', '--norc'], { PS1: 'ready> ', PATH: `${ROOT}/bin:${process.env.PATH}` }));
+    tmux(
+      'new-session',
+      '-d',
+      '-x',
+      '160',
+      '-y',
+      '50',
+      ...cluster.on('head', ['bash', '--norc'], { PS1: 'ready> ', PATH: `${ROOT}/bin:${process.env.PATH}` }),
+    );
     await shows(/ready>/);
   });
   afterEach(async () => {

@@ -8,7 +8,8 @@ describe('what a rank starts with', () => {
   const scratch = useScratch();
 
   it("has Open MPI's and Hydra's rank variables", async () => {
-    const names = 'OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_SIZE OMPI_COMM_WORLD_NODE_RANK PMI_RANK PMI_SIZE MPI_LOCALRANKID MPI_LOCALNRANKS PMIX_RANK';
+    const names =
+      'OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_SIZE OMPI_COMM_WORLD_NODE_RANK PMI_RANK PMI_SIZE MPI_LOCALRANKID MPI_LOCALNRANKS PMIX_RANK';
     const { lines } = await mpirun(['-np', '2', 'sh', '-c', `echo $(printenv ${names})`]);
     expect(lines).to.eql(['0 2 0 2 0 0 2 0 2 0', '1 2 1 2 1 1 2 1 2 1']);
   });
@@ -20,7 +21,11 @@ describe('what a rank starts with', () => {
   });
 
   it("keeps exported functions, odd names and Node's own variables", async () => {
-    const env = { 'a.b-c': '1', NODE_OPTIONS: '--require /nonexistent', 'BASH_FUNC_module%%': '() { echo ok; }' };
+    const env = {
+      'a.b-c': '1',
+      NODE_OPTIONS: '--require /nonexistent',
+      'BASH_FUNC_module%%': '() { echo ok; }',
+    };
     const { lines } = await mpirun(['-np', '1', 'env'], { env });
     expect(lines).to.include.members(Object.entries(env).map((entry) => entry.join('=')));
     expect(lines.filter((line) => /^ORTE_(START|SAVED|SHEPHERD)/.test(line))).to.eql([]);
@@ -36,11 +41,18 @@ describe('what a rank starts with', () => {
     const signals = await shell(`trap '' USR2 PIPE; "$0" -np 1 grep -E '^Sig(Ign|Blk)' /proc/self/status`);
     expect(signals.stdout).to.match(/^SigBlk:\t0+\nSigIgn:\t0+\n$/);
     const { stdout } = await shell(`"$0" -np 1 sh -c 'ls /proc/$$/fd | cat' 9</dev/null`);
-    expect(stdout.trim().split('\n').filter((fd) => +fd > 5)).to.eql([]);
+    expect(
+      stdout
+        .trim()
+        .split('\n')
+        .filter((fd) => +fd > 5),
+    ).to.eql([]);
   });
 
   it("has the caller's descriptor limit, not the one that Node raised", async () => {
-    expect((await shell(`ulimit -Sn 123; exec "$0" -np 60 sh -c 'ulimit -Sn'`)).lines).to.eql(Array(60).fill('123'));
+    expect((await shell(`ulimit -Sn 123; exec "$0" -np 60 sh -c 'ulimit -Sn'`)).lines).to.eql(
+      Array(60).fill('123'),
+    );
   });
 
   it("starts in the caller's directory, under the name that the shell uses", async () => {
@@ -57,6 +69,9 @@ describe('what a rank starts with', () => {
 
   it('runs as mpiexec, and through a link', async () => {
     symlinkSync(`${ROOT}/bin/mpiexec`, `${scratch.path}/mpiexec`);
-    expect((await run(['./mpiexec', '-n', '2', 'echo', 'x'], { cwd: scratch.path })).lines).to.eql(['x', 'x']);
+    expect((await run(['./mpiexec', '-n', '2', 'echo', 'x'], { cwd: scratch.path })).lines).to.eql([
+      'x',
+      'x',
+    ]);
   });
 });

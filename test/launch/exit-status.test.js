@@ -24,7 +24,9 @@ describe('a program that cannot start', () => {
   ]) {
     it(`gives ${status} for ${args.join(' ')}`, async () => {
       const result = await mpirun(['-np', '3', ...args], { cwd: scratch.path });
-      expect(result.stderr).to.match(/^mpirun: rank 0 on \S+ could not start: /).and.match(reason);
+      expect(result.stderr)
+        .to.match(/^mpirun: rank 0 on \S+ could not start: /)
+        .and.match(reason);
       expect(result.stderr.split('\n').length).to.be.below(6);
       expect(result.status).to.equal(status);
     });
@@ -38,9 +40,18 @@ describe('a program that cannot start', () => {
 });
 
 describe('the exit status', () => {
-  for (const [code, status] of [[42, 42], [300, 44], [256, 1], [0, 0]]) {
+  for (const [code, status] of [
+    [42, 42],
+    [300, 44],
+    [256, 1],
+    [0, 0],
+  ]) {
     it(`is ${status} for an abort with code ${code}`, async () => {
-      const result = await mpirun(['-np', '2', ...ranks(`init; [ $rank = 1 ] && abort ${code}; exec sleep 600`)]);
+      const result = await mpirun([
+        '-np',
+        '2',
+        ...ranks(`init; [ $rank = 1 ] && abort ${code}; exec sleep 600`),
+      ]);
       expect(result.stderr).to.match(new RegExp(`rank 1 .* aborted with code ${code}`));
       expect(result.status).to.equal(status);
     });
@@ -48,25 +59,38 @@ describe('the exit status', () => {
 
   it('is still the failure when the other ranks are allowed to go on', async () => {
     const script = '[ $rank = 0 ] && exit 5; sleep 0.3; echo went on';
-    const { status, stdout } = await mpirun(['-np', '2', '--mca', 'orte_abort_on_non_zero_status', '0', ...ranks(script)]);
+    const { status, stdout } = await mpirun([
+      '-np',
+      '2',
+      '--mca',
+      'orte_abort_on_non_zero_status',
+      '0',
+      ...ranks(script),
+    ]);
     expect({ status, stdout }).to.eql({ status: 5, stdout: 'went on\n' });
   });
 
   it('is 110 under MPIEXEC_TIMEOUT', async () => {
-    expect((await mpirun(['-np', '1', 'sleep', '600'], { env: { MPIEXEC_TIMEOUT: '0.2' } })).status).to.equal(110);
+    expect((await mpirun(['-np', '1', 'sleep', '600'], { env: { MPIEXEC_TIMEOUT: '0.2' } })).status).to.equal(
+      110,
+    );
   });
 });
 
 describe('--max-restarts', () => {
   it('reruns a failed job with its stdin, and tells the ranks which attempt it is', async () => {
     const script = '[ $rank = 1 ] && exit; echo $ORTE_RESTART_COUNT $(cat); [ $ORTE_RESTART_COUNT = 2 ]';
-    const { status, stdout, stderr } = await mpirun(['-np', '2', '--max-restarts', '5', ...ranks(script)], { input: 'deck' });
+    const { status, stdout, stderr } = await mpirun(['-np', '2', '--max-restarts', '5', ...ranks(script)], {
+      input: 'deck',
+    });
     expect({ status, stdout }).to.eql({ status: 0, stdout: '0 deck\n1 deck\n2 deck\n' });
     expect(stderr).to.contain('restart 2 of 5');
   });
 
   it("gives up with the last attempt's status", async () => {
-    expect((await mpirun(['-np', '1', '--max-restarts', '2', 'sh', '-c', 'exit 1$ORTE_RESTART_COUNT'])).status).to.equal(12);
+    expect(
+      (await mpirun(['-np', '1', '--max-restarts', '2', 'sh', '-c', 'exit 1$ORTE_RESTART_COUNT'])).status,
+    ).to.equal(12);
   });
 
   it('does not rerun what cannot start, or what timed out', async () => {

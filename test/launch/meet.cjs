@@ -14,6 +14,8 @@ if (RANK === '0') {
 
 (function call(tries) {
   const socket = connect(MASTER_PORT, MASTER_ADDR);
-  socket.on('connect', () => socket.end(`${RANK} ${LOCAL_RANK} ${WORLD_SIZE} ${LOCAL_WORLD_SIZE} ${GROUP_RANK}\n`));
+  socket.on('connect', () =>
+    socket.end(`${RANK} ${LOCAL_RANK} ${WORLD_SIZE} ${LOCAL_WORLD_SIZE} ${GROUP_RANK}\n`),
+  );
   socket.on('error', () => (tries > 0 ? setTimeout(call, 50, tries - 1) : process.exit(1)));
 })(400);

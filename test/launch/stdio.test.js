@@ -12,20 +12,41 @@ describe('output and stdin', () => {
   before(() => writeFileSync(`${scratch.path}/data`, data));
 
   it('keeps stdout and stderr apart, with a pty for stdout alone', async () => {
-    const { stdout, stderr } = await mpirun(['-np', '1', 'sh', '-c', 'test -t 1 && echo out; test -t 2 || echo err >&2; echo more >/dev/stdout']);
+    const { stdout, stderr } = await mpirun([
+      '-np',
+      '1',
+      'sh',
+      '-c',
+      'test -t 1 && echo out; test -t 2 || echo err >&2; echo more >/dev/stdout',
+    ]);
     expect({ stdout, stderr }).to.eql({ stdout: 'out\nmore\n', stderr: 'err\n' });
   });
 
   it('delivers every line of busy writers, whole and in order', async () => {
-    const { stdout } = await mpirun(['-np', '4', 'sh', '-c', 'seq -f "$PMI_RANK %g abcdefghijklmnopqrstuvwxyz" 50000 | cat']);
+    const { stdout } = await mpirun([
+      '-np',
+      '4',
+      'sh',
+      '-c',
+      'seq -f "$PMI_RANK %g abcdefghijklmnopqrstuvwxyz" 50000 | cat',
+    ]);
     const next = [1, 1, 1, 1];
-    const torn = stdout.trimEnd().split('\n').filter((line) => line !== `${line[0]} ${next[line[0]]++} abcdefghijklmnopqrstuvwxyz`);
+    const torn = stdout
+      .trimEnd()
+      .split('\n')
+      .filter((line) => line !== `${line[0]} ${next[line[0]]++} abcdefghijklmnopqrstuvwxyz`);
     expect(torn.slice(0, 3)).to.eql([]);
     expect(next).to.eql([50001, 50001, 50001, 50001]);
   });
 
   it('keeps a line of a megabyte whole', async () => {
-    const { lines } = await mpirun(['-np', '3', 'node', '-e', 'console.log(process.env.PMI_RANK.repeat(1e6))']);
+    const { lines } = await mpirun([
+      '-np',
+      '3',
+      'node',
+      '-e',
+      'console.log(process.env.PMI_RANK.repeat(1e6))',
+    ]);
     expect(lines.map(md5)).to.eql(['0', '1', '2'].map((rank) => md5(rank.repeat(1e6))));
   });
 
@@ -48,7 +69,9 @@ describe('output and stdin', () => {
   }
 
   it('passes stdin from a socket, and to all ranks on request', async () => {
-    expect((await mpirun(['-np', '3', '--stdin', 'all', 'md5sum'], { input: data })).lines).to.eql(Array(3).fill(`${md5(data)}  -`));
+    expect((await mpirun(['-np', '3', '--stdin', 'all', 'md5sum'], { input: data })).lines).to.eql(
+      Array(3).fill(`${md5(data)}  -`),
+    );
   });
 
   it('ends when the ranks do, though stdin is endless', async () => {
@@ -67,7 +90,9 @@ describe('output and stdin', () => {
 
   it("leaves the flags of the caller's descriptors alone", async () => {
     const flags = 'grep -h flags /proc/$shell/fdinfo/[01]';
-    const { stdout } = await shell(`echo | (export shell=$BASHPID; ${flags}; "$0" -np 1 sh -c 'echo; cat; sleep 0.1; ${flags}'; true) | cat`);
+    const { stdout } = await shell(
+      `echo | (export shell=$BASHPID; ${flags}; "$0" -np 1 sh -c 'echo; cat; sleep 0.1; ${flags}'; true) | cat`,
+    );
     const seen = stdout.match(/flags.*/g);
     expect(seen).to.have.length(4);
     expect(seen.slice(2)).to.eql(seen.slice(0, 2));

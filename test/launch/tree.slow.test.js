@@ -2,7 +2,15 @@ import { expect } from 'chai';
 import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
-import { checkCleanAfterEach, daemonPid, hostList, ranks, SLEEPERS, startJob, statusField } from '../support/job.js';
+import {
+  checkCleanAfterEach,
+  daemonPid,
+  hostList,
+  ranks,
+  SLEEPERS,
+  startJob,
+  statusField,
+} from '../support/job.js';
 import { MPIRUN } from '../support/run.js';
 
 describe('launching on several hosts', () => {
@@ -10,71 +18,145 @@ describe('launching on several hosts', () => {
   checkCleanAfterEach(cluster);
   const radix = (count) => ['--mca', 'routed_radix', `${count}`];
 
-  for (const [hosts, width] of [[1, 2], [2, 2], [3, 2], [6, 2], [7, 2], [4, 1], [7, 64]]) {
+  for (const [hosts, width] of [
+    [1, 2],
+    [2, 2],
+    [3, 2],
+    [6, 2],
+    [7, 2],
+    [4, 1],
+    [7, 64],
+  ]) {
     it(`runs a barrier on ${hosts} hosts with radix ${width}`, async () => {
       const script = 'init; barrier; finalize; echo $rank $HOSTNAME ${SSH_CONNECTION%% *}';
-      const { status, lines } = await cluster.mpirun([...hostList(cluster, hosts), ...radix(width), ...ranks(script)]);
+      const { status, lines } = await cluster.mpirun([
+        ...hostList(cluster, hosts),
+        ...radix(width),
+        ...ranks(script),
+      ]);
       const parentOf = (rank) => (rank < width ? '10.77.0.1' : `10.77.1.${Math.floor(rank / width)}`);
-      expect(lines).to.eql(cluster.nodes.slice(0, hosts).map((node, rank) => `${rank} ${node} ${parentOf(rank)}`));
+      expect(lines).to.eql(
+        cluster.nodes.slice(0, hosts).map((node, rank) => `${rank} ${node} ${parentOf(rank)}`),
+      );
       expect(status).to.equal(0);
     });
   }
 
   it('relays through a daemon that has no ranks', async () => {
-    const args = ['-H', 'node1,node2', ...radix(1), '-np', '1', 'true', ':', '-np', '1', ...ranks('echo $HOSTNAME')];
+    const args = [
+      '-H',
+      'node1,node2',
+      ...radix(1),
+      '-np',
+      '1',
+      'true',
+      ':',
+      '-np',
+      '1',
+      ...ranks('echo $HOSTNAME'),
+    ];
     expect((await cluster.mpirun(args)).stdout).to.equal('node2\n');
     writeFileSync(`${cluster.home}/ranks`, 'rank 0=node3 slot=0\n');
-    const far = await cluster.mpirun([...hostList(cluster, 3), ...radix(1), '-rf', 'ranks', ...ranks('init; barrier; finalize; cat')], { input: 'hi' });
+    const far = await cluster.mpirun(
+      [...hostList(cluster, 3), ...radix(1), '-rf', 'ranks', ...ranks('init; barrier; finalize; cat')],
+      { input: 'hi' },
+    );
     expect(far).to.include({ status: 0, stdout: 'hi' });
   });
 
   it('works when port 22 is the only one open', async () => {
-    const rules = 'table inet only22 { chain in { type filter hook input priority 0; iif != lo tcp dport != 22 tcp flags & (syn|ack) == syn drop; }; }';
-    const everyHost = (argv) => Promise.all(['head', 'node1', 'node2', 'node3'].map(async (host) => (await cluster.run(host, argv)).status));
+    const rules =
+      'table inet only22 { chain in { type filter hook input priority 0; iif != lo tcp dport != 22 tcp flags & (syn|ack) == syn drop; }; }';
+    const everyHost = (argv) =>
+      Promise.all(
+        ['head', 'node1', 'node2', 'node3'].map(async (host) => (await cluster.run(host, argv)).status),
+      );
     expect(await everyHost(['nft', rules])).to.eql([0, 0, 0, 0]);
-    const { status } = await cluster.mpirun([...hostList(cluster, 3, 2), ...radix(2), ...ranks('init; barrier; finalize')]);
+    const { status } = await cluster.mpirun([
+      ...hostList(cluster, 3, 2),
+      ...radix(2),
+      ...ranks('init; barrier; finalize'),
+    ]);
     await everyHost(['nft', 'delete table inet only22']);
     expect(status).to.equal(0);
   });
 
   it('gives two names for one machine one daemon', async () => {
-    const { lines } = await cluster.mpirun(['-H', 'node1,10.77.1.1,head,10.77.0.1', ...ranks('echo $HOSTNAME $OMPI_COMM_WORLD_LOCAL_SIZE')]);
+    const { lines } = await cluster.mpirun([
+      '-H',
+      'node1,10.77.1.1,head,10.77.0.1',
+      ...ranks('echo $HOSTNAME $OMPI_COMM_WORLD_LOCAL_SIZE'),
+    ]);
     expect(lines).to.eql(['head 2', 'head 2', 'node1 2', 'node1 2']);
   });
 
   it("forwards the caller's environment, less what belongs to its host", async () => {
-    const env = { PLAIN: 'a "b" $c', DISPLAY: ':1', CUDA_VISIBLE_DEVICES: '3', XDG_RUNTIME_DIR: '/x', TMPDIR: '/dev/shm' };
+    const env = {
+      PLAIN: 'a "b" $c',
+      DISPLAY: ':1',
+      CUDA_VISIBLE_DEVICES: '3',
+      XDG_RUNTIME_DIR: '/x',
+      TMPDIR: '/dev/shm',
+    };
     const script = `echo $HOSTNAME "$PLAIN" $DISPLAY $CUDA_VISIBLE_DEVICES $XDG_RUNTIME_DIR $TMPDIR $OMPI_MCA_pml`;
-    const { lines } = await cluster.mpirun(['-H', 'head,node1', '--mca', 'pml', 'ob1', ...ranks(script)], { env });
+    const { lines } = await cluster.mpirun(['-H', 'head,node1', '--mca', 'pml', 'ob1', ...ranks(script)], {
+      env,
+    });
     expect(lines).to.eql(['head a "b" $c :1 3 /x /dev/shm ob1', 'node1 a "b" $c ob1']);
   });
 
   it('keeps values off every command line and out of the trace, and calls the daemon orted', async () => {
-    const job = startJob(cluster, ['-H', 'node1', '-np', '1', '-d', '-x', 'KEY', ...SLEEPERS], { env: { KEY: 'hunter2' } });
+    const job = startJob(cluster, ['-H', 'node1', '-np', '1', '-d', '-x', 'KEY', ...SLEEPERS], {
+      env: { KEY: 'hunter2' },
+    });
     await job.ranksUp(1);
     expect((await cluster.run('node1', ['ps', 'axww'])).stdout).not.to.contain('hunter2');
     expect(await statusField(cluster, 'node1', await daemonPid(cluster, 'node1'), 'Name')).to.equal('orted');
     await job.signal('TERM');
-    expect((await job.done).stderr).to.contain('add_local_procs').and.not.contain('hunter2');
+    expect((await job.done).stderr)
+      .to.contain('add_local_procs')
+      .and.not.contain('hunter2');
   });
 
   it("gives ranks their own host's limits", async () => {
     const login = await cluster.run('head', ['ssh', 'node1', 'ulimit -Sn; ulimit -Ss']);
-    const job = await cluster.run('head', ['bash', '-c', `ulimit -Sn 99; "$0" -H node1 -np 1 sh -c 'ulimit -Sn; ulimit -Ss'`, MPIRUN]);
-    expect(job.stdout).to.equal(login.stdout).and.match(/^\d+\n/);
+    const job = await cluster.run('head', [
+      'bash',
+      '-c',
+      `ulimit -Sn 99; "$0" -H node1 -np 1 sh -c 'ulimit -Sn; ulimit -Ss'`,
+      MPIRUN,
+    ]);
+    expect(job.stdout)
+      .to.equal(login.stdout)
+      .and.match(/^\d+\n/);
   });
 
   it('carries stdin and output byte for byte down and up the tree', async () => {
     const input = randomBytes(5_000_000);
-    const { stdout } = await cluster.mpirun([...hostList(cluster, 3), ...radix(1), '--stdin', '2', 'cat'], { input, encoding: 'latin1' });
+    const { stdout } = await cluster.mpirun([...hostList(cluster, 3), ...radix(1), '--stdin', '2', 'cat'], {
+      input,
+      encoding: 'latin1',
+    });
     const md5 = (bytes) => createHash('md5').update(bytes).digest('hex');
     expect(md5(Buffer.from(stdout, 'latin1'))).to.equal(md5(input));
   });
 
   it('falls back to pipes when ptys run out', async () => {
-    const script = 'mount -t devpts -o newinstance,max=3,ptmxmode=666 devpts /dev/pts; mount --bind /dev/pts/ptmx /dev/ptmx; exec "$@"';
+    const script =
+      'mount -t devpts -o newinstance,max=3,ptmxmode=666 devpts /dev/pts; mount --bind /dev/pts/ptmx /dev/ptmx; exec "$@"';
     const rank = ranks('init; barrier; finalize; test -t 1 && echo pty || echo pipe');
-    const { lines } = await cluster.run('head', ['unshare', '--mount', 'sh', '-ec', script, 'sh', MPIRUN, '-np', '5', ...rank]);
+    const { lines } = await cluster.run('head', [
+      'unshare',
+      '--mount',
+      'sh',
+      '-ec',
+      script,
+      'sh',
+      MPIRUN,
+      '-np',
+      '5',
+      ...rank,
+    ]);
     expect(lines).to.eql(['pipe', 'pipe', 'pty', 'pty', 'pty']);
   });
 
@@ -88,8 +170,15 @@ describe('launching on several hosts', () => {
   }
 
   it('restarts on the daemons that are up', async () => {
-    const script = 'echo $HOSTNAME $SSH_CONNECTION; init; barrier; finalize; [ $ORTE_RESTART_COUNT$rank != 01 ]';
-    const { status, lines } = await cluster.mpirun([...hostList(cluster, 3), ...radix(2), '--max-restarts', '1', ...ranks(script)]);
+    const script =
+      'echo $HOSTNAME $SSH_CONNECTION; init; barrier; finalize; [ $ORTE_RESTART_COUNT$rank != 01 ]';
+    const { status, lines } = await cluster.mpirun([
+      ...hostList(cluster, 3),
+      ...radix(2),
+      '--max-restarts',
+      '1',
+      ...ranks(script),
+    ]);
     expect([status, lines.length, new Set(lines).size]).to.eql([0, 6, 3]);
   });
 });

@@ -47,11 +47,17 @@ export class Cluster {
 
   /** The pid by which this machine knows a process of `host`. */
   outerPid(host, pid) {
-    const inside = execFileSync(TESTNET, ['on', this.name, host, 'readlink', `/proc/${pid}/ns/pid`], { encoding: 'utf8' });
+    const inside = execFileSync(TESTNET, ['on', this.name, host, 'readlink', `/proc/${pid}/ns/pid`], {
+      encoding: 'utf8',
+    });
     const rows = execFileSync('ps', ['-eo', 'pid=,pidns='], { encoding: 'utf8' }).trim().split('\n');
-    const neighbours = rows.map((row) => row.trim().split(/\s+/)).filter(([, space]) => inside.includes(`[${space}]`));
+    const neighbours = rows
+      .map((row) => row.trim().split(/\s+/))
+      .filter(([, space]) => inside.includes(`[${space}]`));
     const status = (outer) => String(spawnSync('cat', [`/proc/${outer}/status`]).stdout);
-    return neighbours.map(([outer]) => Number(outer)).find((outer) => new RegExp(`^NSpid:.*\\t${pid}$`, 'm').test(status(outer)));
+    return neighbours
+      .map(([outer]) => Number(outer))
+      .find((outer) => new RegExp(`^NSpid:.*\\t${pid}$`, 'm').test(status(outer)));
   }
 
   /** Stray processes and files on all hosts, a line each; empty when all is clean. */

@@ -23,7 +23,13 @@ export const UP = 'echo up $rank $HOSTNAME $$ $PPID';
 export const SLEEPERS = ranks(`${UP}; exec sleep 600`);
 
 export function hostList(cluster, count, slots = 1) {
-  return ['-H', cluster.nodes.slice(0, count).map((node) => `${node}:${slots}`).join(',')];
+  return [
+    '-H',
+    cluster.nodes
+      .slice(0, count)
+      .map((node) => `${node}:${slots}`)
+      .join(','),
+  ];
 }
 
 /** `prelude` is shell text before the command, and `redirect` after it; the status is still mpirun's. */
@@ -38,7 +44,9 @@ export function startJob(cluster, args, { prelude = '', redirect = '', ...option
   job.ranksUp = async (count) => {
     await job.printed('^up ', count);
     const found = [...job.stdout.matchAll(/^up (\d+) (\S+) (\d+) (\d+)$/gm)];
-    return found.map(([, rank, host, pid, shepherd]) => ({ rank: +rank, host, pid: +pid, shepherd: +shepherd })).sort((a, b) => a.rank - b.rank);
+    return found
+      .map(([, rank, host, pid, shepherd]) => ({ rank: +rank, host, pid: +pid, shepherd: +shepherd }))
+      .sort((a, b) => a.rank - b.rank);
   };
   return job;
 }

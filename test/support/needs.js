@@ -20,7 +20,16 @@ export const PACKAGES = {
   terminal: ['tmux'],
   man: ['man-db'],
   verbs: ['libibverbs-dev', 'librdmacm-dev', 'ibverbs-providers', 'ibverbs-utils'],
-  guest: ['openssh-server', 'openssh-client', 'qemu-system-x86', 'busybox-static', 'cpio', 'xz-utils', 'kmod', 'iproute2'],
+  guest: [
+    'openssh-server',
+    'openssh-client',
+    'qemu-system-x86',
+    'busybox-static',
+    'cpio',
+    'xz-utils',
+    'kmod',
+    'iproute2',
+  ],
 };
 
 function missingOf(packages) {
