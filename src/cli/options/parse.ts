@@ -72,11 +72,13 @@ function tracingOf(context: Context): JobInvocation['tracing'] {
   return { levels, daemonFiles, traceFile };
 }
 
-function stdinOf(context: Context, { apps }: PlacementRequest): JobRequest['stdin'] {
+/** The job's size, or more if that depends on its hosts. */
+const mostRanks = ({ apps }: PlacementRequest): number => apps.reduce((sum, app) => sum + (app.size ?? MAX_RANKS), 0);
+
+function stdinOf(context: Context, placement: PlacementRequest): JobRequest['stdin'] {
   const given = textOf(context, 'stdin') ?? '0';
   if (given === 'all' || given === 'none') return given;
-  const size = apps.reduce((sum, app) => sum + (app.size ?? MAX_RANKS), 0);
-  const ranks = { ...integer(0, '', 0, size - 1), expected: 'all, none or one of the ranks' };
+  const ranks = { ...integer(0, '', 0, mostRanks(placement) - 1), expected: 'all, none or one of the ranks' };
   return parseValue(ranks, '--stdin', given);
 }
 
@@ -86,6 +88,11 @@ function timeoutOf(context: Context): number | undefined {
   // Hydra's users write -1 for "none".
   if (text === '' || text === '-1') return undefined;
   return parseValue(seconds(0, ''), given ? '--timeout' : 'MPIEXEC_TIMEOUT', text) || undefined;
+}
+
+function checkOutput({ json, ranks }: PresentOptions, request: JobRequest): void {
+if (ranks && ranks[0]![0] >= mostRanks(request.placement)) throw new UserError('--output-ranks names no rank of this job');
+if (json && request.displayMap && !request.dryRun) throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
 }
 
 /** One rank on each host that the options name, whatever its slots. */
@@ -146,7 +153,8 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
     dryRun: isDryRun ? (output.json ? 'json' : 'text') : undefined,
     params: { ...settings.all(RUNTIME_PARAMS), ...settings.all(PLM_PARAMS) },
   };
-  if (request.stackTraces && !request.timeoutSeconds)
+  checkOutput(output, request);
+if (request.stackTraces && !request.timeoutSeconds)
     settings.warnings.add('--get-stack-traces does nothing without --timeout');
   return {
     kind: 'job',

@@ -12,7 +12,7 @@ type SlotList = readonly (readonly (Ranges | '*')[])[];
 
 export function parseSlotList(text: string, numbering: Pins['numbering']): SlotList {
   // A new path starts at ";", or at a comma that has a colon on either side: `0:0,1,1:0-2`.
-  return text.split(/;|(?<=:[^;]*),(?=[^,;]*:)/).map((path) => {
+  return text.split(/;|,(?=[^,;]*:)(?<=:[^;]*)/).map((path) => {
     const steps = path.split(':').map((step) => (step === '*' ? step : parseRanges(step)));
     if (steps.length > (numbering === 'logical' ? 3 : 1) || steps.includes(undefined))
       throw new UserError(`slot=${text} is not a list like 1-2${numbering === 'logical' ? ' or 0:0,1' : ''}`);
