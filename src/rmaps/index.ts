@@ -67,7 +67,9 @@ export function placeSpawn(
   const widest = [
     ...new Set(parent.apps.map(({ lists }) => parent.lists[lists.findLast(isStanding) ?? lists[0]!]!)),
   ];
-  const entries = widest.flatMap((list) => list.entries);
+  // The job's own hosts, each with all the slots that it has in the allocation, hostfile or DVM.
+  const chosen = new Set(hostsOf(parent).map(({ name }) => name));
+  const entries = widest.flatMap((list) => list.entries).filter(({ address }) => chosen.has(address.name));
   const lists: HostList[] = [{ ...widest[0]!, entries, standing: true }];
   // A rank knows a host by its own name, which need not be the one that it was launched by.
   const named = machines.map((machine) => ({
@@ -103,14 +105,14 @@ export function onDvm(request: PlacementRequest, dvm: PlacementRequest): Placeme
   const narrowed = new Map<number, number>();
   const apps = request.apps.map((app): AppRequest => {
     const named = app.lists.filter((index) => !request.lists[index]!.implicit);
-    for (const index of named) {
-      const list = request.lists[index]!;
-      // Only the last list's hosts are used, so only they must be the DVM's.
-      const isLast = index === named.at(-1);
-      if (!narrowed.has(index))
-        narrowed.set(index, lists.push(isLast ? narrow(list, lists[standing.length - 1]) : list) - 1);
-    }
-    return { ...app, lists: [...standing, ...named.map((index) => narrowed.get(index)!)] };
+    const own = named.map((index) =>
+      obtain(narrowed, index, () => {
+        const list = request.lists[index]!;
+        // Only the last list's hosts are used, so only they must be the DVM's.
+        return lists.push(index === named.at(-1) ? narrow(list, lists[standing.length - 1]) : list) - 1;
+      }),
+    );
+    return { ...app, lists: [...standing, ...own] };
   });
   const { oversubscribe = dvm.policy.oversubscribe, defaultSlots = dvm.policy.defaultSlots } = request.policy;
   const hwthreads = request.policy.hwthreads || dvm.policy.hwthreads;

@@ -18,7 +18,12 @@ describe('hosts on a cluster', () => {
 
   it('are used in the order given, from a file saved on Windows', async () => {
     const text = '\ufeff# hosts\r\nroot@node2 SLOTS = 2 port=22\r\n[::1]:1\r\nnode[1-1]:1';
-    expect(await linesWith(text, ['--hostfile', 'hosts'])).to.deep.equal(['0 node2 2', '1 node2 2', '2 head 1', '3 node1 1']);
+    expect(await linesWith(text, ['--hostfile', 'hosts'])).to.deep.equal([
+      '0 node2 2',
+      '1 node2 2',
+      '2 head 1',
+      '3 node1 1',
+    ]);
   });
 
   it("add up their slots when two names are one machine's", async () => {
@@ -27,7 +32,9 @@ describe('hosts on a cluster', () => {
   });
 
   it('are left out by --nolocal under any name for this host', async () => {
-    expect(await linesWith('10.77.0.1:1\nnode1:1\n', ['--hostfile', 'hosts', '--nolocal'])).to.deep.equal(['0 node1 1']);
+    expect(await linesWith('10.77.0.1:1\nnode1:1\n', ['--hostfile', 'hosts', '--nolocal'])).to.deep.equal([
+      '0 node1 1',
+    ]);
   });
 
   it('take ranks line by line from a rankfile', async () => {

@@ -72,6 +72,12 @@ describe('jobs on persistent daemons', () => {
     expect(fitsNow(job('-H a -np 1 --map-by slot:PE=3'), one)).to.equal(false);
   });
 
+  it('spawn only on the hosts that they named', () => {
+    const parent = job('-H b -np 1');
+    const machines = running(idle, ranksOf(place(parent, idle), idle));
+    expect(summary(ranksOf(placeSpawn(parent, [{ size: 1 }], machines), machines))).to.equal('b:23');
+  });
+
   it('are refused at once, not queued, if they could never run', () => {
     const busy = running(idle, ranksFor('-np 1', idle));
     expect(fitsNow(job('-np 5'), busy)).to.equal(true);

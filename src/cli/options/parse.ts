@@ -73,7 +73,8 @@ function tracingOf(context: Context): JobInvocation['tracing'] {
 }
 
 /** The job's size, or more if that depends on its hosts. */
-const mostRanks = ({ apps }: PlacementRequest): number => apps.reduce((sum, app) => sum + (app.size ?? MAX_RANKS), 0);
+const mostRanks = ({ apps }: PlacementRequest): number =>
+  apps.reduce((sum, app) => sum + (app.size ?? MAX_RANKS), 0);
 
 function stdinOf(context: Context, placement: PlacementRequest): JobRequest['stdin'] {
   const given = textOf(context, 'stdin') ?? '0';
@@ -91,8 +92,10 @@ function timeoutOf(context: Context): number | undefined {
 }
 
 function checkOutput({ json, ranks }: PresentOptions, request: JobRequest): void {
-if (ranks && ranks[0]![0] >= mostRanks(request.placement)) throw new UserError('--output-ranks names no rank of this job');
-if (json && request.displayMap && !request.dryRun) throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
+  if (ranks && ranks[0]![0] >= mostRanks(request.placement))
+    throw new UserError('--output-ranks names no rank of this job');
+  if (json && request.displayMap && !request.dryRun)
+    throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
 }
 
 /** One rank on each host that the options name, whatever its slots. */
@@ -154,7 +157,7 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
     params: { ...settings.all(RUNTIME_PARAMS), ...settings.all(PLM_PARAMS) },
   };
   checkOutput(output, request);
-if (request.stackTraces && !request.timeoutSeconds)
+  if (request.stackTraces && !request.timeoutSeconds)
     settings.warnings.add('--get-stack-traces does nothing without --timeout');
   return {
     kind: 'job',

@@ -25,12 +25,13 @@ const firstLabel = (name: string): string => (/^[\d.]+$|:/.test(name) ? name : n
 /** Finds a host by its name; failing that, by the name with or without its domain, or as this host. */
 function finderIn(known: readonly HostAddress[]): (wanted: string) => readonly HostAddress[] {
   const byLabel = groupBy(known, ({ name }) => firstLabel(name.toLowerCase()));
+  const byName = groupBy(known, ({ name }) => name.toLowerCase());
   const find = (wanted: string): HostAddress[] => {
+    if (byName.has(wanted)) return byName.get(wanted)!;
     const label = firstLabel(wanted);
-    const alike = byLabel.get(label) ?? [];
-    const exact = alike.filter(({ name }) => name.toLowerCase() === wanted);
-    if (exact.length > 0) return exact;
-    const loose = alike.filter(({ name }) => wanted === label || name.toLowerCase() === label);
+    const loose = (byLabel.get(label) ?? []).filter(
+      ({ name }) => wanted === label || name.toLowerCase() === label,
+    );
     return loose.length === 1 ? loose : [];
   };
   return (wanted) => {
@@ -77,22 +78,19 @@ export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): Ho
     throw new UserError(`${list.origin} names ${wanted.name}, which is not in ${where}`);
   };
 
-  let entries: readonly HostEntry[];
-  if (!wider && !list.entries.some(({ address }) => address.name.startsWith('+'))) {
-    entries = list.entries;
-  } else if (list.entries.length > 0) {
+  // A list of exclusions alone starts from the whole of the wider one.
+  const { entries: written, bare } = list.entries.length > 0 ? list : (wider ?? list);
+  let entries = written;
+  if (wider ? entries !== wider.entries : entries.some(({ address }) => RELATIVE_HOST.test(address.name))) {
     const resolved = new Map<HostEntry, HostEntry>();
-    entries = list.entries.map((entry) =>
+    entries = entries.map((entry) =>
       obtain(resolved, entry, () => ({ ...entry, address: resolve(entry.address) })),
     );
-  } else {
-    entries = known.map((address) => ({ address }));
-    list.bare = 'all';
   }
   if (excluded.length > 0) {
     const unwanted = new Set(excluded.flatMap(directoryOf(entries).find).map(({ name }) => name));
     entries = entries.filter(({ address }) => !unwanted.has(address.name));
   }
   if (entries.length === 0) throw new UserError(`${list.origin} leaves no host to run on`);
-  return { ...list, entries };
+  return { ...list, entries, bare };
 }
