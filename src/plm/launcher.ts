@@ -5,6 +5,7 @@ import { createAgentTransport } from './agent.ts';
 import { Bootstrap } from './bootstrap/bootstrap.ts';
 import { findProgram } from './child.ts';
 import { usesSrun } from './choice.ts';
+import { LaunchFailure } from './failure.ts';
 import { launchHost } from './host-launch.ts';
 import type { Transport } from './session.ts';
 import type { LauncherSettings } from './settings.ts';
@@ -16,6 +17,9 @@ export type { LauncherSettings };
 
 function chooseTransport(settings: LauncherSettings): Transport {
   const { params, env } = settings;
+  if (params.plm === 'isolated') {
+    throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', 'add --mca plm rsh');
+  }
   // A container inside a Slurm job has the job's variables, but often no srun.
   if (usesSrun(params, env) && (params.plm === 'slurm' || findProgram('srun', env)))
     return createSrunTransport(settings);

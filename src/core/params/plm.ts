@@ -2,14 +2,19 @@
 
 import { flag, integer, seconds, text, type Param, type ParamValues } from './param.ts';
 
-const METHODS = ['auto', 'rsh', 'slurm'] as const;
+const METHODS = ['auto', 'rsh', 'slurm', 'isolated'] as const;
+/** As Open MPI 5 and Hydra spell them, and as scripts rule srun out. */
+const SYNONYMS = new Map([
+  ['ssh', 'rsh'],
+  ['^slurm', 'rsh'],
+  ['fork', 'isolated'],
+]);
 
 const method: Param<(typeof METHODS)[number]> = {
   default: 'auto',
-  help: 'How daemons are started: rsh (ssh or the agent), slurm (srun), or auto (srun inside a Slurm job).',
-  expected: 'auto, rsh or slurm',
-  // Open MPI 5 calls rsh "ssh", and scripts for either rule srun out with "^slurm".
-  parse: (value) => (/^(ssh|\^slurm)$/.test(value) ? 'rsh' : METHODS.find((name) => name === value)),
+  help: 'How daemons start: rsh (ssh or the agent), slurm (srun), isolated (none), or auto (srun in a Slurm job).',
+  expected: 'auto, rsh, slurm or isolated',
+  parse: (value) => METHODS.find((name) => name === (SYNONYMS.get(value) ?? value)),
 };
 
 export const PLM_PARAMS = {
