@@ -36,7 +36,8 @@ function check(lines, compare) {
   expect(ran).to.be.above(RUNS.numRuns / 2);
 }
 
-describe('beside the real Open MPI', () => {
+describe('beside the real Open MPI', function () {
+  this.timeout(300_000);
   needs('openmpi');
 
   it('gives each rank the same host, and refuses the same lines', () => {
