@@ -150,10 +150,11 @@ export class Hnp {
 
   private startRuns(): void {
     if (!this.daemons.isReady || this.halting) return;
+    let behind = false;
     for (const run of this.runs) {
-      if (run.state === 'waiting' && !run.tryStart()) return;
+      if (run.state === 'waiting' && !run.tryStart(behind)) behind = true;
       // Its slots do not show as busy until it has its port.
-      if (run.state === 'placed') return;
+      if (run.state === 'placed') behind = true;
     }
   }
 

@@ -36,6 +36,7 @@ export class Run {
   /** Set once the user, or the clock, has asked for the end: there is no restart after that. */
   private interruption?: Failure;
   private whereStuck: string[] = [];
+  private queued = false;
   private detached = false;
   private suspended = false;
   private readonly stdin: StdinSource;
@@ -69,13 +70,15 @@ export class Run {
     if (!this.detached && this.state !== 'finished') this.client(event);
   }
 
-  /** Returns false while it must wait for slots. */
-  tryStart(): boolean {
+  /** Returns false while it must wait. Even `behind` another, it is refused at once if it could never run. */
+  tryStart(behind: boolean): boolean {
     const { hnp, request } = this;
     if (this.suspended) return true;
+    if (behind && this.queued) return false;
+    this.queued = true;
     try {
       const mapping = mapRequest(request, hnp.machines(), this.trace);
-      if (!mapping) return false;
+      if (!mapping || behind) return false;
       for (const [stream, text] of showMap(request, mapping)) this.emit({ type: 'print', stream, text });
       this.placement = mapping.placement;
     } catch (error) {

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
@@ -156,11 +156,11 @@ describe('faults of ranks', () => {
   });
 
   it('holds bounded memory for a slow reader, and loses nothing', async () => {
-    const script = `${UP} >&2; yes 0123456789012345678901234567890123456789012345678 | head -c 100000000`;
+    const script = `init; barrier; finalize; touch writing; yes 0123456789012345678901234567890123456789012345678 | head -c 100000000`;
     const job = startJob(cluster, [...HOSTS, '--no-pty', ...ranks(script)], {
       redirect: '| (until [ -e read ]; do sleep 0.05; done; wc -lc)',
     });
-    await eventually(() => job.stderr.match(/^up/gm)?.length === 3, 'the ranks');
+    await eventually(() => existsSync(`${cluster.home}/writing`), 'the ranks');
     await sleep(2000);
     for (const [host, pid] of [
       ['head', await job.pid()],

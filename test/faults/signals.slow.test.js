@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
 import {
@@ -106,11 +107,11 @@ describe('signals', () => {
   });
 
   it('works while stdout is blocked', async () => {
-    const job = startJob(cluster, [...HOSTS, ...ranks(`${UP} >&2; exec yes`)], {
+    const job = startJob(cluster, [...HOSTS, ...ranks(`init; barrier; touch writing; exec yes`)], {
       redirect: '>blocked',
       prelude: 'mkfifo blocked; exec 3<>blocked',
     });
-    await eventually(() => job.stderr.match(/^up/gm)?.length === 3, 'the ranks');
+    await eventually(() => existsSync(`${cluster.home}/writing`), 'the ranks');
     await sleep(500);
     await job.signal('INT');
     expect((await job.done).status).to.equal(130);
