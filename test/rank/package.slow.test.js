@@ -30,7 +30,7 @@ describe('the orte-ts package, built without libibverbs', function () {
         `Promise.all([require('orte-ts').init(), import('orte-ts').then(({ init }) => init())]).then(async ([world, same]) => {
           const data = Int32Array.of(world.rank + 1);
           await same.allreduce(data, 'sum');
-          console.log('sum', data[0]);
+          console.log('sum ' + data[0]);
           await world.finalize();
         });`,
       );

@@ -5,7 +5,7 @@ import { expect } from 'chai';
 import { needs } from '../support/needs.js';
 import { MPIRUN, ROOT, useScratch } from '../support/run.js';
 import { Guest } from './support/guest.js';
-import { cableFor, joinGuests } from './support/two-guests.js';
+import { Cable, joinGuests } from './support/two-guests.js';
 import {
   CONTRACT,
   example,
@@ -24,7 +24,8 @@ describe('verbs on Soft-RoCE', function () {
   this.timeout(600_000);
   needs('verbs', 'guest');
   const scratch = useScratch();
-  let guest;
+  let guest, cables;
+  const cardsFor = (number) => cables.map((cable) => cable.cardFor(number)).join(' ');
 
   before(async () => {
     const source = `${ROOT}/test/rank/support/verbs-faults.c`;
@@ -38,12 +39,16 @@ describe('verbs on Soft-RoCE', function () {
       '-libverbs',
       '-lrdmacm',
     ]);
+    cables = [0, 1].map((index) => new Cable(scratch.path, index));
     guest = await Guest.boot({
-      qemu: cableFor(1, scratch.path),
+      qemu: cardsFor(1),
       memory: process.env.SWEEP === 'full' ? 4096 : 2048,
     });
   });
-  after(() => guest?.stop());
+  after(async () => {
+    await guest?.stop();
+    for (const { server } of cables ?? []) server.close();
+  });
 
   /** `faults` are those of support/verbs-faults.c, and `wrapper` goes before mpirun. */
   function launch(program, { on = ranks(2), faults, wrapper = [], ...params } = {}) {
@@ -207,15 +212,17 @@ describe('verbs on Soft-RoCE', function () {
 
   describe('across two guests', () => {
     const on = ['-H', 'guest1,guest2', '-np', '2'];
-    const CUT = 'tc qdisc add dev eth1 root netem loss 100%';
     let second;
 
     before(async () => {
-      second = await Guest.boot({ qemu: cableFor(2, scratch.path), cpus: 1, memory: 1024 });
+      second = await Guest.boot({ qemu: cardsFor(2), cpus: 1, memory: 1024 });
       await joinGuests([guest, second], scratch.path);
     });
     after(() => second?.stop());
-    afterEach(() => guest.shell('tc qdisc del dev eth1 root || true; ip neigh flush dev eth1 nud all'));
+    afterEach(() => {
+      cables[1].longestFrame = Infinity;
+      return guest.shell('ip neigh flush dev eth1 nud all');
+    });
 
     it('is chosen by default, on the one fabric that they share', async () => {
       const result = await launch(scene('transfer', '3000000'), { on, btl: '', btl_base_verbose: 1 });
@@ -226,7 +233,7 @@ describe('verbs on Soft-RoCE', function () {
     });
 
     it('reports the broadcast that would hang on a link that loses large packets', async () => {
-      await guest.shell('tc qdisc add dev eth1 root tbf rate 100mbit burst 800 limit 1mb');
+      cables[1].longestFrame = 800;
       expectFailure(
         await launch(example('broadcast'), {
           on,
@@ -238,8 +245,17 @@ describe('verbs on Soft-RoCE', function () {
       );
     });
 
+    it('gives up by itself on a device that retries for ever', async () => {
+      cables[1].longestFrame = 800;
+      const params = { btl_openib_ib_retry_count: 7, btl_openib_ib_timeout: 12, btl_base_connect_timeout: 3 };
+      expectFailure(
+        await launch(scene('transfer', '100000'), { on, ...params }),
+        /rank 1 on guest2 lost rank 0 on guest1\n.*no completion in 4 s/,
+      );
+    });
+
     it('gives up on ARP when told to, and --check-links names the pair', async () => {
-      await guest.shell(CUT);
+      cables[1].longestFrame = 0;
       const params = {
         on: ['--check-links', '-H', 'guest1,guest2'],
         btl_openib_connect_rdmacm_resolve_timeout: 300,
@@ -261,7 +277,10 @@ describe('verbs on Soft-RoCE', function () {
 
     it('finalizes although no disconnect is ever answered', async () => {
       // The connection manager would wait for 103 s.
-      const result = await launch(scene('break-link', `sleep 1; ${CUT}`), { on: [...on, '--timeout', '90'] });
+      const result = await launch(
+        scene('break-link', 'sleep 1; tc qdisc add dev eth1 root netem loss 100%'),
+        { on: [...on, '--timeout', '90'] },
+      );
       expectSuccess(result, 'received 1');
     });
   });

@@ -15,6 +15,7 @@ export class PmiClient {
   private readonly replies: Reply[] = [];
   private inBarrier: Operation | undefined;
   private kvsname = '';
+  private hasPut = false;
 
   /** `ours` says that the launcher is orte-ts, which takes notes and prints an abort's message. */
   private constructor(
@@ -53,10 +54,13 @@ export class PmiClient {
   }
 
   put(key: string, value: string): void {
+    this.hasPut = true;
     this.ask('put', { kvsname: this.kvsname, key, value });
   }
 
   get(key: string): string {
+    // A peer that has left the barrier can call on us before our own host has heard what was put.
+    while (this.hasPut && this.inBarrier?.done === false) this.awaitLine('barrier_in', -1);
     return this.ask('get', { kvsname: this.kvsname, key }).get('value') ?? '';
   }
 
@@ -97,15 +101,17 @@ export class PmiClient {
 
   private ask(cmd: string, fields?: Fields, patienceMs = -1): Reply {
     this.tell(cmd, fields);
-    while (this.replies.length === 0) {
-      if (system.waitFor(this.fd, READABLE, patienceMs) === 0) this.lost(`no answer to ${cmd}`);
-      this.read();
-    }
+    while (this.replies.length === 0) this.awaitLine(cmd, patienceMs);
     const reply = this.replies.shift()!;
     if ((reply.get('rc') ?? '0') === '0') return reply;
     throw new UserError(
       `the launcher refused ${cmd} ${fields?.key ?? ''}: ${reply.get('msg') ?? 'no reason given'}`,
     );
+  }
+
+  private awaitLine(after: string, patienceMs: number): void {
+    if (system.waitFor(this.fd, READABLE, patienceMs) === 0) this.lost(`no answer to ${after}`);
+    this.read();
   }
 
   private read(): void {
@@ -115,8 +121,11 @@ export class PmiClient {
     const lines = (this.partial + this.chunk.toString('latin1', 0, count)).split('\n');
     this.partial = lines.pop()!;
     for (const reply of lines.map(parseLine)) {
-      if (reply.get('cmd') === 'barrier_out') this.inBarrier?.finish();
-      else this.replies.push(reply);
+      if (reply.get('cmd') !== 'barrier_out') this.replies.push(reply);
+      else {
+        this.hasPut = false;
+        this.inBarrier?.finish();
+      }
     }
   }
 }

@@ -33,7 +33,7 @@ export class Guest {
       '-c',
       AGENT,
     ];
-    guest.machine = start(['nice', `${ROOT}/test/rank/support/softroce`, ...command], {
+    guest.machine = start([`${ROOT}/test/rank/support/softroce`, ...command], {
       cwd: ROOT,
       timeout: 0,
       env: {

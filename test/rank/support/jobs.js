@@ -22,7 +22,7 @@ export function expectSuccess({ status, stdout, stderr }, text) {
 /** Also that it is the only report: no stack trace, and no blame on a flushed request or a missing finalize. */
 export function expectFailure({ status, stderr }, ...patterns) {
   expect(status, stderr).to.be.oneOf([1, 7, 137]);
-  for (const pattern of patterns) expect(stderr).to.match(pattern);
+  for (const pattern of patterns) expect(stderr, stderr).to.match(pattern);
   expect(stderr).not.to.match(/^\s+at |FLUSH|without.*finaliz/im);
 }
 
@@ -51,5 +51,5 @@ export function keepsTheContract(launch, route) {
     expect(result.stderr).to.match(route);
   });
   for (const name of Object.keys(CHECKS))
-    it(name, () => expect(result.stdout, result.stderr).to.contain(`passed: ${name}\n`));
+    it(name, () => expect(result.stdout).to.contain(`passed: ${name}\n`));
 }

@@ -1,14 +1,41 @@
 // Two guests as a cluster: guest1 logs in to guest2 over eth0, and rxe2 is Soft-RoCE on eth1. The cables are
-// Unix sockets between the two emulators, so neither guest has a route anywhere else.
+// Unix sockets of ours, so neither guest has a route anywhere else.
 
 import { execFileSync } from 'node:child_process';
+import { createServer } from 'node:net';
 
-/** QEMU's arguments for guest 1, which must boot first, or guest 2. */
-export function cableFor(number, directory) {
-  const card = (index) =>
-    `-netdev stream,id=n${index},server=${number === 1 ? 'on' : 'off'},addr.type=unix,addr.path=${directory}/cable${index} ` +
-    `-device virtio-net-pci,netdev=n${index},mac=02:00:00:00:0${index}:0${number}`;
-  return `${card(0)} ${card(1)}`;
+/** Joins the first two emulators that connect. Each sends its frames after their length in four bytes. */
+export class Cable {
+  /** Longer frames are lost, as at a switch with too small an MTU. */
+  longestFrame = Infinity;
+  #ends = [];
+
+  constructor(directory, index) {
+    this.index = index;
+    this.path = `${directory}/cable${index}`;
+    this.server = createServer((socket) => this.#plugIn(socket)).listen(this.path);
+  }
+
+  /** QEMU's arguments for guest 1 or 2. */
+  cardFor(number) {
+    const { index, path } = this;
+    const card = `-device virtio-net-pci,netdev=n${index},mac=02:00:00:00:0${index}:0${number}`;
+    return `-netdev stream,id=n${index},server=off,addr.type=unix,addr.path=${path} ${card}`;
+  }
+
+  #plugIn(socket) {
+    const other = 2 - this.#ends.push(socket);
+    let held = Buffer.alloc(0);
+    socket
+      .on('error', () => {})
+      .on('data', (chunk) => {
+        held = Buffer.concat([held, chunk]);
+        for (let length; held.length >= 4 && held.length >= 4 + (length = held.readUInt32BE());) {
+          if (length <= this.longestFrame) this.#ends[other]?.write(held.subarray(0, 4 + length));
+          held = held.subarray(4 + length);
+        }
+      });
+  }
 }
 
 export async function joinGuests(guests, directory) {

@@ -41,6 +41,8 @@ export class Lane {
   up = false;
   readonly settings: Settings;
   private posted = 0;
+  private completed = 0;
+  private watched = false;
   private readonly reported = new Set<string>();
 
   constructor(
@@ -125,9 +127,26 @@ export class Lane {
 
   private track(done: (succeeded: boolean) => void): number {
     this.posted++;
+    if (!this.watched) this.watchForStall();
     return this.rail.device.track((succeeded) => {
       this.posted--;
+      this.completed++;
       done(succeeded);
+    });
+  }
+
+  /** Work completes whatever the peer's process is doing, if only with an error. Some devices never give up. */
+  private watchForStall(): void {
+    const { settings, completed, context } = this;
+    // A device may take four times the nominal wait for each try.
+    const retrying = 4 * (settings.retryCount + 1) * 4.096e-6 * 2 ** settings.ackTimeout;
+    const seconds = Math.ceil(retrying + context.params.btl_base_connect_timeout);
+    this.watched = true;
+    context.reactor.after(seconds * 1000, () => {
+      while (this.completed === completed && this.rail.device.poll());
+      if (this.completed === completed) this.lose('link', `no completion in ${seconds} s`);
+      else if (this.posted > 0) this.watchForStall();
+      else this.watched = false;
     });
   }
 
