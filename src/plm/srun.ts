@@ -16,6 +16,13 @@ const STEP_OPTIONS = [
   '--unbuffered',
 ];
 
+const SIGNALS = 'HUP INT TERM USR1 USR2';
+/**
+ * An unbuffered step's stdout is a terminal; cat makes it a pipe. Slurm signals every process of a step, and
+ * kills them all when the first has gone, so these two must outlast the ranks' last moments.
+ */
+const TASK = `trap : ${SIGNALS}; /bin/sh | { trap '' ${SIGNALS}; exec cat; }`;
+
 /** A killed srun gets its step killed outright, or not told at all. At end of input the daemon tidies up. */
 const UNWIND_SECONDS = 10;
 
@@ -46,8 +53,7 @@ export function createSrunTransport(settings: LauncherSettings): Transport {
     async open(host, attempt) {
       if (host.name === settings.env.SLURMD_NODENAME) return 'this-host';
       requirePlainNames(host, 'srun');
-      // An unbuffered step's stdout is a terminal; cat makes it the pipe that it is under ssh.
-      const argv = [srun, ...options, `--nodelist=${host.name}`, '/bin/sh', '-c', '/bin/sh | cat'];
+      const argv = [srun, ...options, `--nodelist=${host.name}`, '/bin/sh', '-c', TASK];
       const session = await openChild(
         { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, descriptorLimit },
         settings.trace,

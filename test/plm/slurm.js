@@ -32,7 +32,6 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
-KillWait=5
 NodeName=node[1-${cluster.nodes.length}] CPUs=${Math.min(2, availableParallelism())}
 PartitionName=all Nodes=ALL Default=YES
 `,

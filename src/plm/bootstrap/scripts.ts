@@ -54,8 +54,9 @@ o_receive() (
   umask 077
   mkdir -p "$o_root" 2>/dev/null || o_unfit 'cannot be created'
   o_is_private "$o_root" || o_unfit 'is not private to this user'
+  o_new=
+  trap 'rm -rf "$o_new"; rmdir "$o_root" 2>/dev/null' EXIT
   o_new=$(mktemp -d "$o_root/${INCOMING_PREFIX}XXXXXX" 2>/dev/null) || o_unfit 'is full or read-only'
-  trap 'rm -rf "$o_new"' EXIT
   trap 'exit 1' HUP INT PIPE TERM
   { mkdir "$o_new/$1" && true >"$o_new/probe" && chmod 700 "$o_new/probe"; } 2>/dev/null || o_unfit 'is full'
   "$o_new/probe" 2>/dev/null || o_unfit 'is mounted noexec'

@@ -6,7 +6,6 @@ import type { BaseAgent, ParsedKey, SignCallback, SigningRequestOptions } from '
 import agents from 'ssh2/lib/agent.js';
 import keyParser from 'ssh2/lib/protocol/keyParser.js';
 import { isShortRsaKey } from './key-size.ts';
-import { memoize } from './memoize.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
 
 const ECDSA_HASHES: Readonly<Record<string, string>> = {
@@ -66,6 +65,15 @@ function fromAgent(socket: string): Promise<Identity[]> {
 
 const sameKey = (one: Identity, other: Identity): boolean =>
   one.key.getPublicSSH().equals(other.key.getPublicSSH());
+
+/** Remembers what `compute` gave for each key. What it throws is not remembered. */
+function memoize<Value>(compute: (key: string) => Value): (key: string) => Value {
+  const values = new Map<string, Value>();
+  return (key) => {
+    if (!values.has(key)) values.set(key, compute(key));
+    return values.get(key) as Value;
+  };
+}
 
 export class Identities {
   private readonly inFile = memoize(fromFile);

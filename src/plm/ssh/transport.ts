@@ -1,9 +1,7 @@
 // Reaches hosts over ssh: with the built-in client where it can do all that is asked, else with the system's.
 
-import { existsSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import type { HostAddress } from '../../core/host.ts';
-import { messageOf } from '../../core/user-error.ts';
 import type { Attempt } from '../attempt.ts';
 import { findProgram, openChild } from '../child.ts';
 import { LaunchFailure } from '../failure.ts';
@@ -16,8 +14,7 @@ import type { Directive } from './config-file.ts';
 import { resolveConfig, type HostConfig } from './config.ts';
 import { hostKeyAlgorithms, KnownByOtherType, objectionTo } from './host-key.ts';
 import { Identities } from './identities.ts';
-import { KnownHosts } from './known-hosts.ts';
-import { memoize } from './memoize.ts';
+import { KnownHostsFiles } from './known-hosts-files.ts';
 import { makePlan, NeedsSystemSsh, type Account, type Plan } from './plan.ts';
 import { sshCommand, type SshProgram } from './system.ts';
 import { connect, findAddresses, isOwnAddress } from './tcp.ts';
@@ -33,22 +30,12 @@ function findAccount({ env }: LauncherSettings): Account {
   }
 }
 
-function readKnownHosts(paths: readonly string[]): KnownHosts {
-  const known = new KnownHosts();
-  try {
-    for (const path of paths) if (existsSync(path)) known.add(path, readFileSync(path, 'latin1'));
-  } catch (error) {
-    throw new NeedsSystemSsh(messageOf(error));
-  }
-  return known;
-}
-
 export class SshTransport implements Transport {
   private readonly account: Account;
   private readonly args: readonly string[];
   private readonly directives: readonly Directive[];
   private readonly identities = new Identities();
-  private readonly knownHostsIn = memoize((paths) => readKnownHosts(paths.split('\0')));
+  private readonly knownHosts = new KnownHostsFiles();
 
   /** With `chosen`, the user asked for that ssh, and the built-in client is not used. */
   constructor(
@@ -83,7 +70,7 @@ export class SshTransport implements Transport {
   }
 
   private async openBuiltIn(plan: Plan, addresses: readonly string[], attempt: Attempt): Promise<Session> {
-    const known = this.knownHostsIn(plan.knownHostsFiles.join('\0'));
+    const known = this.knownHosts.read(plan.knownHostsFiles);
     if (plan.knownAs.some((name) => known.hasAuthorityFor(name)))
       throw new NeedsSystemSsh('host certificates');
     if (plan.agentSocket) attempt.enter(`asking the ssh agent at ${plan.agentSocket} for its keys`);
