@@ -6,7 +6,13 @@ import { compile } from './libraries.js';
 
 export const PROGRAMS = `${ROOT}/test/interop/programs`;
 
-const printsOk = ({ status, stdout }) => status === 0 && stdout === 'ok\n';
+/** Exactly once. UCX prints warnings to stdout too. */
+const printsOk = ({ status, lines }) => status === 0 && lines.filter((line) => line === 'ok').length === 1;
+
+const sessions = (count) => ({
+  job: (program, hosts) => ['-np', hosts.length * 2, program('sessions'), hosts.length * 2, count],
+  absent: ({ name }) => /^openmpi4/.test(name),
+});
 
 /**
  * `job` is given the path of a `program` by its name, and the `hosts`, which have two slots each.
@@ -46,10 +52,8 @@ export const FEATURES = {
   'failed spawn': {
     job: (program) => ['-np', 1, program('spawn'), 'missing'],
   },
-  sessions: {
-    job: (program, hosts) => ['-np', hosts.length * 2, program('sessions'), hosts.length * 2],
-    absent: ({ name }) => /^openmpi4/.test(name),
-  },
+  sessions: sessions(1),
+  'two sessions in turn': sessions(2),
   'mpi4py.futures': {
     job: (_program, _hosts, { python }) => ['-np', 1, python, `${PROGRAMS}/futures.py`],
     passes: ({ status, stdout }, hosts) =>
@@ -58,9 +62,9 @@ export const FEATURES = {
   },
 };
 
-/** The start of a command line that gives each host two slots, for our launcher or the library's own. */
-export function launch(library, hosts, own) {
-  const list = hosts.map((host) => `${host}:2`).join(',');
+/** The start of a command line that names the hosts, for our launcher or the library's own. */
+export function launch(library, hosts, own, slots = 2) {
+  const list = hosts.map((host) => `${host}:${slots}`).join(',');
   if (!own) return [MPIRUN, '-H', list];
   if (library.family === 'mpich') return [library.launcher, '-hosts', list];
   // Open MPI's launcher believes the slot counts, and the hosts of a test cluster share their cores.

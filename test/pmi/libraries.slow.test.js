@@ -53,15 +53,7 @@ describe('real MPI libraries', function () {
 
   describe('MPICH 4.0 on one host', () => {
     needs('mpich');
-    itServes(LIBRARIES.mpich40, [
-      'wire-up',
-      'MPMD',
-      'two programs in turn',
-      'abort',
-      'killed rank',
-      'publish, lookup',
-      'sessions',
-    ]);
+    itServes(LIBRARIES.mpich40, ['wire-up', 'MPMD', 'abort', 'killed rank', 'publish, lookup']);
   });
 
   describe("Slurm's PMI-2 client", () => {

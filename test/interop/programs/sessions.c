@@ -1,4 +1,4 @@
-/* sessions SIZE: without MPI_Init, communicators over the even and the odd ranks and then over all, twice. */
+/* sessions SIZE COUNT: in each session, communicators over the even and the odd ranks, then over all. */
 #include "check.h"
 
 static void check_group(MPI_Group group, const char *tag, int size, int is_last) {
@@ -11,9 +11,9 @@ static void check_group(MPI_Group group, const char *tag, int size, int is_last)
 }
 
 int main(int argc, char **argv) {
-  CHECK(argc == 2);
-  int size = atoi(argv[1]), rank;
-  for (int round = 0; round < 2; round++) {
+  CHECK(argc == 3);
+  int size = atoi(argv[1]), count = atoi(argv[2]), rank;
+  for (int round = 0; round < count; round++) {
     MPI_Session session;
     MPI_Group world, half;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
     int range[][3] = {{rank % 2, size - 1, 2}};
     MPI_Group_range_incl(world, 1, range, &half);
     check_group(half, rank % 2 ? "odd" : "even", (size + 1 - rank % 2) / 2, 0);
-    check_group(world, "all", size, round == 1);
+    check_group(world, "all", size, round == count - 1);
     MPI_Session_finalize(&session);
   }
   return 0;

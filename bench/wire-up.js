@@ -1,0 +1,86 @@
+// What an MPI program waits for: its start against its library's own launcher, wire-up by job size, and spawn.
+
+import { execFileSync } from 'node:child_process';
+import { environmentEntries } from '../src/core/byte-text.ts';
+import { probeHints } from '../src/odls/probe-hints.ts';
+import { launch, programFor } from '../test/interop/features.js';
+import { installLibrary, LIBRARIES } from '../test/interop/libraries.js';
+import { ROOT } from '../test/support/run.js';
+
+const HOSTS = 8;
+const WIRE_UP_HOSTS = 4;
+const WIRE_UP_SIZES = [4, 16, 64, 256];
+
+function available(names) {
+  return names.flatMap((name) => {
+    try {
+      return installLibrary(name);
+    } catch (error) {
+      console.log(`\nskipped: ${error.message}`);
+      return [];
+    }
+  });
+}
+
+async function benchExchanges(compare, cluster) {
+  const hosts = cluster.nodes.slice(0, WIRE_UP_HOSTS);
+  const libpmix = execFileSync('pkg-config', ['--cflags', '--libs', 'pmix'], { encoding: 'utf8' })
+    .trim()
+    .split(' ');
+  for (const [protocol, peer, options] of [
+    ['pmi1', LIBRARIES.mpich40, []],
+    ['pmix', LIBRARIES.openmpi41, libpmix],
+  ]) {
+    const program = `${cluster.home}/${protocol}`;
+    execFileSync('cc', ['-O1', '-o', program, `${ROOT}/bench/wire-up/${protocol}.c`, ...options]);
+    for (const size of WIRE_UP_SIZES) {
+      const perHost = size / hosts.length;
+      const exchange = (own) => async () => {
+        const argv = [...launch(peer, hosts, own, perHost), '-np', size, program, size, perHost];
+        const { status, stdout, stderr } = await cluster.run('head', argv.map(String));
+        if (status !== 0) throw new Error(`exit status ${status}: ${stderr.split('\n')[0]}`);
+        return Number(stdout);
+      };
+      await compare(`Put, share and read ${size} addresses on ${hosts.length} hosts, ${protocol}`, {
+        'orte-ts': exchange(false),
+        [peer.family === 'mpich' ? 'Hydra' : 'Open MPI 4']: exchange(true),
+      });
+    }
+  }
+}
+
+export default async function ({ compare, cluster: startCluster }) {
+  const cluster = startCluster(HOSTS);
+
+  /** Us, the library's launcher, and that launcher with the start-up hints that we would give. */
+  function contenders(library, hosts, size, name, ...args) {
+    const program = programFor(cluster, library, name);
+    const hints = environmentEntries(probeHints(program, { HOME: cluster.home }, {}));
+    const exported = hints.flatMap((hint) =>
+      library.family === 'mpich' ? ['-genv', ...hint.split('=')] : ['-x', hint],
+    );
+    const command = (own, ...options) =>
+      cluster.on('head', [...launch(library, hosts, own), ...options, '-np', String(size), program, ...args]);
+    return {
+      'orte-ts': command(false),
+      'its own launcher': command(true),
+      'its own launcher, with our hints': command(true, ...exported),
+      'orte-ts, without hints': command(false, '--mca', 'odls_spare_probing', '0'),
+    };
+  }
+
+  const libraries = available(['openmpi41', 'openmpi5', 'mpich5']);
+  for (const library of libraries)
+    await compare(
+      `MPI hello on ${HOSTS} hosts x 2, ${library.title}`,
+      contenders(library, cluster.nodes, HOSTS * 2, 'hello'),
+    );
+  for (const library of libraries)
+    await compare(
+      `One rank spawns 5 on 3 hosts, 3 times, ${library.title}`,
+      contenders(library, cluster.nodes.slice(0, 3), 1, 'spawn', 'any', '5', '3'),
+      { runs: 3 },
+    );
+
+  await benchExchanges(compare, cluster);
+}
