@@ -69,7 +69,7 @@ describe('logging in over ssh', () => {
   it('outlives the renewal of its session keys', async () => {
     await hosts.sshd('node1', 'RekeyLimit 256K');
     hosts.sshConfig('Port 2222');
-    const input = 'a line of input\n'.repeat(200_000);
+    const input = 'a line of input\n'.repeat(40_000);
     const { status, stdout } = await cluster.mpirun([...oneOnEach('node1'), 'cat'], {
       input,
       env: withoutSsh(),

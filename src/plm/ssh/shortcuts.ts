@@ -10,6 +10,7 @@ interface Protocol {
     GLOBAL_REQUEST: (protocol: Protocol, name: string, wantsReply: boolean) => void;
   };
   requestFailure(): void;
+  ping(): void;
 }
 
 /** Call after `connect`. */
@@ -24,7 +25,9 @@ export function takeShortcuts(client: Client, isCheapToSignWith: (key: ParsedKey
   };
 
   // sshd announces its other host keys, and ssh2 would have it sign with each. We record no keys.
-  protocol._handlers.GLOBAL_REQUEST = (_protocol, _name, wantsReply) => {
+  protocol._handlers.GLOBAL_REQUEST = (_protocol, name, wantsReply) => {
     if (wantsReply) protocol.requestFailure();
+    // sshd still has Nagle's algorithm on, and would hold its next packet for the 40 ms of our delayed ACK.
+    else if (name === 'hostkeys-00@openssh.com') protocol.ping();
   };
 }

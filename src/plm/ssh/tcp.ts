@@ -15,6 +15,19 @@ const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
 const BETWEEN_ROUNDS_MS = 1000;
 
+/** ssh2 writes each packet in three pieces, which with TCP_NODELAY would be three segments. */
+function gatherWrites(socket: Socket): Socket {
+  const write = socket.write.bind(socket);
+  socket.write = (bytes: Uint8Array | string) => {
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    return write(bytes);
+  };
+  return socket;
+}
+
 let ownAddresses: Set<string> | undefined;
 
 export function isOwnAddress(address: string): boolean {
@@ -55,7 +68,7 @@ function connectTo(host: string, port: number, seconds: number, attempt: Attempt
     if (seconds > 0) patience.renew();
     socket.on('error', failWith).connect({ host, port, noDelay: true }, () => {
       patience.stop();
-      resolve(socket);
+      resolve(gatherWrites(socket));
     });
   });
 }
