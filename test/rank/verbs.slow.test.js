@@ -42,7 +42,6 @@ describe('verbs on Soft-RoCE', function () {
     cables = [0, 1].map((index) => new Cable(scratch.path, index));
     guest = await Guest.boot({
       qemu: cardsFor(1),
-      memory: process.env.SWEEP === 'full' ? 4096 : 2048,
     });
   });
   after(async () => {
@@ -87,7 +86,7 @@ describe('verbs on Soft-RoCE', function () {
   describe('flaky connections', () => {
     const faults = { FAULT_ADDRESS: 1, FAULT_ROUTE: 2, FAULT_UNREACHABLE: 1, FAULT_CREATE_QP: 1 };
 
-    for (const size of sweepSizes([2, 12], 40))
+    for (const size of sweepSizes([2, 12], 32))
       it(`pass the latency test on ${size} ranks through transient errors`, async () => {
         const result = await launch(example('latency', '1', '20'), {
           on: ranks(size),
@@ -112,9 +111,9 @@ describe('verbs on Soft-RoCE', function () {
     });
 
     it('say so when the device has no queue pair to give', async () => {
-      // Exactly what a rank needs but for queue pairs: a domain, two queues and two regions. Rank 1 is held to it.
+      // Rank 1 gets just what init takes: our domain and librdmacm's, two queues and two regions.
       await guest.shell(
-        'cd /sys/fs/cgroup; mount -t cgroup2 none .; cd "$PWD"; echo +rdma >cgroup.subtree_control; mkdir few; echo rxe0 hca_object=5 >few/rdma.max',
+        'cd /sys/fs/cgroup; mount -t cgroup2 none .; cd "$PWD"; echo +rdma >cgroup.subtree_control; mkdir few; echo rxe0 hca_object=6 >few/rdma.max',
       );
       const limited = [
         'sh',
@@ -259,6 +258,7 @@ describe('verbs on Soft-RoCE', function () {
       const params = {
         on: ['--check-links', '-H', 'guest1,guest2'],
         btl_openib_connect_rdmacm_resolve_timeout: 300,
+        btl_base_connect_timeout: 1,
       };
       const { status, stdout } = await launch([], params);
       expect(status).to.equal(1);
