@@ -18,9 +18,13 @@ export type TypedArray = NumberArray | BigInt64Array | BigUint64Array;
 
 export const NO_BYTES = new Uint8Array(0);
 
+export function checkData(data: unknown): void {
+  if (!isTypedArray(data)) throw new TypeError('data must be a typed array or a Buffer');
+}
+
 export function bytesOf(data: TypedArray): Uint8Array {
   if (data instanceof Uint8Array) return data;
-  if (!isTypedArray(data)) throw new TypeError('data must be a typed array or a Buffer');
+  checkData(data);
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 

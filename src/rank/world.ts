@@ -1,6 +1,6 @@
 // The calls that a rank's program makes, and the checks on their arguments.
 
-import { bytesOf, type TypedArray } from './bytes.ts';
+import { bytesOf, checkData, type TypedArray } from './bytes.ts';
 import { allgatherv } from './collectives/allgatherv.ts';
 import { allreduce } from './collectives/allreduce.ts';
 import { barrier } from './collectives/barrier.ts';
@@ -69,7 +69,7 @@ export class World {
   sendSync(dest: number, data: TypedArray, tag = 0): void {
     const { waiter } = this.#check('dest', dest, tag, 0);
     const send = this.#messenger.send(dest, tag, bytesOf(data), dest === this.rank);
-    waiter.block(send, send.done ? undefined : this.#messenger.peer(dest).link);
+    waiter.block(send, undefined);
   }
 
   /** `recv` that blocks the event loop. */
@@ -78,10 +78,10 @@ export class World {
     if ((source === this.rank || this.size === 1) && !this.#messenger.hasArrived(source, tag))
       throw new Error('recvSync would wait for ever: only this rank could send that message');
     const receive = this.#messenger.receive(source, tag, bytesOf(into));
-    waiter.block(
-      receive,
-      source === ANY_SOURCE || reactor.streams === 0 ? undefined : this.#messenger.peer(source).link,
-    );
+    const link =
+      source === ANY_SOURCE || reactor.streams === 0 ? undefined : this.#messenger.peer(source).link;
+    // Peeking at a socket while a long message pours into it would only fight the kernel for its lock.
+    waiter.block(receive, link && receive.into.length <= link.eagerLimit ? link : undefined);
     return statusOf(receive);
   }
 
@@ -99,14 +99,14 @@ export class World {
 
   /** Overwrites each element with its reduction over all ranks. Every rank gets the same result. */
   async allreduce(data: TypedArray, reduction: Reduction = 'sum'): Promise<void> {
-    bytesOf(data);
+    checkData(data);
     const fold = foldFor(data, reduction);
     await allreduce(this.#group('allreduce'), data, fold);
   }
 
   /** Every rank's `data`, by rank. Lengths may differ or be 0. The parts are views of one new buffer. */
   async allgatherv<Data extends TypedArray>(data: Data): Promise<Data[]> {
-    bytesOf(data);
+    checkData(data);
     return await allgatherv(this.#group('allgatherv'), data);
   }
 
