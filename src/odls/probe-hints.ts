@@ -5,7 +5,7 @@ import { readdirSync } from 'node:fs';
 import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
-import { linkedMpi } from './probing/linked-mpi.ts';
+import { linkedMpi, type LinkedMpi } from './probing/linked-mpi.ts';
 import { openMpiFileSettings, ucxFileSettings } from './probing/settings.ts';
 
 /** Network adapters, accelerators, and the kernel's helpers for copying between processes. */
@@ -16,6 +16,9 @@ const MCA_PREFIX = 'OMPI_MCA_';
 
 /** The components that need a fabric, unless told to use libfabric's TCP. */
 const FABRIC_COMPONENTS = { mtl: ['ofi', 'psm', 'psm2'], btl: ['ofi'] };
+
+/** hwloc's two ways to list PCI devices. It still finds the processors, caches and memory. */
+const NO_PCI = '-pci,-linux:pci';
 
 /** Someone who set one of these wants libfabric, or keeps settings in files that we do not read. */
 const FABRIC_PARAMETER = /ofi|psm|^mca_(base_)?(param|envar|override)_.*file/;
@@ -33,7 +36,7 @@ export function hasFabricDevices(): boolean {
   }
 }
 
-function openMpiHints(library: ByteText, env: Environment): Environment {
+function openMpiHints({ library, needed }: LinkedMpi, env: Environment): Environment {
   const files = openMpiFileSettings(library, env);
   if (!files) return {};
   const variables = Object.keys(env);
@@ -44,6 +47,9 @@ function openMpiHints(library: ByteText, env: Environment): Environment {
   if (/^[^^]*cm/.test(env.OMPI_MCA_pml ?? files.get('pml') ?? '')) return {};
 
   const hints: Environment = {};
+  // Reading every PCI device's registers serves only to find the nearest adapter, unless the program looks too.
+  if (![...variables, ...needed].some((name) => /^(HWLOC_|libhwloc)/.test(name)))
+    hints.HWLOC_COMPONENTS = NO_PCI;
   for (const [framework, components] of Object.entries(FABRIC_COMPONENTS)) {
     const inFile = files.get(framework) || '^';
     if (MCA_PREFIX + framework in env || !inFile.startsWith('^')) continue;
@@ -64,11 +70,12 @@ function ucxHints(library: ByteText, env: Environment): Environment {
 /** The variables to add for `program`, given that no host of the job has a fabric or a GPU. */
 export function probeHints(program: ByteText, env: Environment, trace: Trace): Environment {
   try {
-    const library = linkedMpi(program, env);
-    if (!library) return {};
+    const linked = linkedMpi(program, env);
+    if (!linked) return {};
+    const { library } = linked;
     const hints = {
       ...ucxHints(library, env),
-      ...(OPEN_MPI_LIBRARY.test(library) && openMpiHints(library, env)),
+      ...(OPEN_MPI_LIBRARY.test(library) && openMpiHints(linked, env)),
     };
     for (const [name, value] of Object.entries(hints))
       trace.odls?.(

@@ -13,8 +13,19 @@ type Default = readonly [value: ByteText, ...names: string[]];
 /** What the launcher and Open MPI itself put in a rank's environment to describe that one world. */
 const WORLD_IDENTITY = /^OMPI_MCA_(orte_|ess|pmix=|initial_wdir=|num_procs=|mpi_oversubscribe=)/;
 
+/** Where ranks outnumber cores, one that spins holds the core that its peer needs for a whole time slice. */
+const YIELD_WHEN_IDLE: Default[] = [
+  ['1', 'OMPI_MCA_mpi_yield_when_idle'],
+  ['1', 'MPIR_CVAR_CH4_PROGRESS_THROTTLE'],
+  ['16', 'MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT'],
+  ['2', 'I_MPI_THREAD_YIELD'],
+  ['1', 'I_MPI_SPIN_COUNT'],
+];
+
 function defaultsFor({ runtime }: Job, world: World): Default[] {
   const defaults: Default[] = [
+    // MPICH 5 refuses to choose between two servers.
+    ['1', 'MPIR_CVAR_PMI_VERSION'],
     // Segments in the job's own directory go with it, and cannot collide with another job's.
     [runtime.shmDir, 'OMPI_MCA_btl_vader_backing_directory', 'OMPI_MCA_btl_sm_backing_directory'],
     [runtime.shmDir, 'OMPI_MCA_osc_sm_backing_directory'],
@@ -24,7 +35,7 @@ function defaultsFor({ runtime }: Job, world: World): Default[] {
     ['0', 'I_MPI_PIN'],
     ['0', 'MV2_ENABLE_AFFINITY', 'MVP_ENABLE_AFFINITY'],
   ];
-  if (contains(world.oversubscribed, runtime.vpid)) defaults.push(['1', 'OMPI_MCA_mpi_yield_when_idle']);
+  if (contains(world.oversubscribed, runtime.vpid)) defaults.push(...YIELD_WHEN_IDLE);
   // This optional reordering of ranks needs the host of every rank, which so large a world is not told.
   if (world.size > MAX_DESCRIBED_RANKS) defaults.push(['^treematch', 'OMPI_MCA_topo']);
   return defaults;
@@ -56,8 +67,7 @@ export function wireUpEnvironment(job: Job, world: World, given: Environment): W
     PMI_HOSTNAME: host,
     PMI_SPAWNED: world.spawn ? '1' : '0',
   };
-  // MPICH 5 refuses to choose between two servers.
-  for (const [value, ...names] of [['1', 'MPIR_CVAR_PMI_VERSION'] as Default, ...defaultsFor(job, world)]) {
+  for (const [value, ...names] of defaultsFor(job, world)) {
     if (names.some((name) => name in given)) continue;
     for (const name of names) job.defaults.add(`${name}=${(shared[name] = value)}`);
   }

@@ -5,7 +5,12 @@ import { probeHints } from '../../src/odls/probe-hints.ts';
 import { useScratch } from '../support/run.js';
 
 const UCX = { UCX_MEM_EVENTS: 'no' };
-const ALL = { ...UCX, OMPI_MCA_mtl: '^ofi,psm,psm2', OMPI_MCA_btl: '^ofi' };
+const ALL = {
+  ...UCX,
+  OMPI_MCA_mtl: '^ofi,psm,psm2',
+  OMPI_MCA_btl: '^ofi',
+  HWLOC_COMPONENTS: '-pci,-linux:pci',
+};
 
 describe('probe hints', () => {
   const scratch = useScratch();
@@ -52,13 +57,13 @@ describe('probe hints', () => {
       expect(hints({ files: { [SITE_FILE]: text } })).to.eql({ ...ALL, OMPI_MCA_btl: '^uct,openib,ofi' });
   });
 
-  const { OMPI_MCA_btl, OMPI_MCA_mtl } = ALL;
+  const without = (name) => Object.fromEntries(Object.entries(ALL).filter(([key]) => key !== name));
   const settings = {
-    "the user's variable": [{ env: { OMPI_MCA_btl: '^tcp' } }, { ...UCX, OMPI_MCA_mtl }],
-    "the site's choice": [{ files: { [SITE_FILE]: 'mtl = psm2' } }, { ...UCX, OMPI_MCA_btl }],
+    "the user's variable": [{ env: { OMPI_MCA_btl: '^tcp' } }, without('OMPI_MCA_btl')],
+    "the site's choice": [{ files: { [SITE_FILE]: 'mtl = psm2' } }, without('OMPI_MCA_mtl')],
     "the user's file": [
       { files: { 'home/.openmpi/mca-params.conf': 'btl=self,ofi' } },
-      { ...UCX, OMPI_MCA_mtl },
+      without('OMPI_MCA_btl'),
     ],
     'a wish for libfabric': [{ env: { FI_PROVIDER: 'tcp' } }, UCX],
     'a libfabric parameter': [{ files: { [SITE_FILE]: 'opal_common_ofi_provider_include = tcp' } }, UCX],
@@ -66,8 +71,9 @@ describe('probe hints', () => {
     'other parameter files': [{ env: { OMPI_MCA_mca_base_param_files: '/x' } }, UCX],
     "the site's overrides": [{ files: { 'etc/openmpi-mca-params-override.conf': '' } }, UCX],
     'a site file that it cannot find': [{ files: { [SITE_FILE]: undefined } }, UCX],
-    "UCX's variable": [{ env: { UCX_MEM_EVENTS: 'yes' } }, { OMPI_MCA_btl, OMPI_MCA_mtl }],
-    "UCX's file": [{ files: { 'etc/ucx/ucx.conf': 'UCX_MEM_EVENTS=yes' } }, { OMPI_MCA_btl, OMPI_MCA_mtl }],
+    "hwloc's variables": [{ env: { HWLOC_XMLFILE: '/x' } }, without('HWLOC_COMPONENTS')],
+    "UCX's variable": [{ env: { UCX_MEM_EVENTS: 'yes' } }, without('UCX_MEM_EVENTS')],
+    "UCX's file": [{ files: { 'etc/ucx/ucx.conf': 'UCX_MEM_EVENTS=yes' } }, without('UCX_MEM_EVENTS')],
   };
   for (const [name, [given, expected]] of Object.entries(settings))
     it(`yields to ${name}`, () => expect(hints(given)).to.eql(expected));

@@ -68,8 +68,15 @@ function linkingOf(program: ByteText): Linking | undefined {
 
 const realPath = (path: ByteText): ByteText => realpathSync.native(bytesOf(path), 'latin1');
 
-/** The library's real path. Undefined for a program that names none, or if we cannot tell which copy it gets. */
-export function linkedMpi(program: ByteText, env: Environment): ByteText | undefined {
+export interface LinkedMpi {
+  /** Its real path. */
+  readonly library: ByteText;
+  /** All the libraries that the program names. */
+  readonly needed: readonly ByteText[];
+}
+
+/** Undefined for a program that names no MPI library, or if we cannot tell which copy it gets. */
+export function linkedMpi(program: ByteText, env: Environment): LinkedMpi | undefined {
   const linking = linkingOf(program);
   const name = linking?.needed.find((needed) => MPI_LIBRARY.test(needed));
   if (!linking || !name || env.LD_PRELOAD) return undefined;
@@ -85,5 +92,5 @@ export function linkedMpi(program: ByteText, env: Environment): ByteText | undef
   const found = directories
     .map((directory) => `${directory.replace(/\$ORIGIN|\$\{ORIGIN\}/g, () => origin) || '.'}/${name}`)
     .find((path) => existsSync(bytesOf(path)));
-  return found && realPath(found);
+  return found ? { library: realPath(found), needed: linking.needed } : undefined;
 }
