@@ -2,6 +2,7 @@
 
 import { HNP_VPID, type Vpid } from '../core/ids.ts';
 import type { ByteStream, Cancel, Clock } from '../core/io.ts';
+import { RUNTIME_PARAMS } from '../core/params/runtime.ts';
 import { contains, type Ranges } from '../core/ranges.ts';
 import type { Trace } from '../core/trace.ts';
 import type { DaemonMessage, HnpMessage, Message } from '../wire/messages.ts';
@@ -24,7 +25,7 @@ export class Router {
   readonly routes = new Map<Vpid, Vpid>();
   readonly children = new Map<Vpid, Link>();
   parent?: Link;
-  private deadAfterMs = Infinity;
+  private deadAfterMs = RUNTIME_PARAMS.routed_dead_after.default * 1000;
   private unwatchParent?: Cancel;
 
   constructor(
@@ -40,11 +41,14 @@ export class Router {
         this.events.parentClosed(reason);
       },
     });
+    // From the start, since the cable may be pulled before the welcome gets here.
+    this.unwatchParent = watchLink(this.parent, this.clock, this.deadAfterMs);
     this.parent.open();
   }
 
   settle(vpid: Vpid, deadAfterMs: number, trace: Trace): void {
     [this.vpid, this.deadAfterMs, this.trace] = [vpid, deadAfterMs, trace];
+    this.unwatchParent?.();
     if (this.parent) this.unwatchParent = watchLink(this.parent, this.clock, deadAfterMs);
   }
 

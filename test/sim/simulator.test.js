@@ -71,6 +71,10 @@ describe('the simulator', function () {
     expect(faults.size).to.equal(15);
   });
 
+  it('ends a daemon whose cable is pulled before its welcome arrives', () => {
+    expect(runSeed(3556).report).to.contain('did not check in');
+  });
+
   it('reproduces a run from its seed', () => {
     expect(runSeed(77)).to.eql(runSeed(77));
   });
@@ -92,7 +96,7 @@ describe('the simulator', function () {
           contents: source.replace(right, wrong),
           loader: 'ts',
         }));
-      const outfile = `${scratch.path}/planted-${index}.cjs`;
+      const outfile = `${scratch.path}/planted-${index}.mjs`;
       await build({
         entryPoints: [`${ROOT}/test/sim/scenario.js`],
         bundle: true,
@@ -100,7 +104,7 @@ describe('the simulator', function () {
         outfile,
         plugins: [{ name: 'plant', setup: plant }],
       });
-      const planted = (await import(outfile)).default;
+      const planted = await import(outfile);
       expect(() => Array.from({ length: SEEDS }, (_, seed) => planted.runSeed(seed + 1))).to.throw(complaint);
     });
   }
