@@ -5,14 +5,19 @@ import { installLibrary } from '../test/interop/libraries.js';
 import { MPIRUN, ROOT } from '../test/support/run.js';
 
 export function installPeers() {
-  const [hydra, openmpi5, openmpi4] = ['mpich5', 'openmpi5', 'openmpi41'].map((name) => installLibrary(name).launcher);
+  const [hydra, openmpi5, openmpi4] = ['mpich5', 'openmpi5', 'openmpi41'].map(
+    (name) => installLibrary(name).launcher,
+  );
   return { hydra, openmpi5, openmpi4 };
 }
 
 /** Command lines that run `perHost` copies of `program` on the cluster's first `hosts` nodes. */
 export function launchers(cluster, hosts, perHost, program, ourOptions = []) {
   const { hydra, openmpi5, openmpi4 } = installPeers();
-  const list = cluster.nodes.slice(0, hosts).map((node) => `${node}:${perHost}`).join(',');
+  const list = cluster.nodes
+    .slice(0, hosts)
+    .map((node) => `${node}:${perHost}`)
+    .join(',');
   const on = (...argv) => cluster.on('head', [...argv, '-np', `${hosts * perHost}`, ...program]);
   return {
     'orte-ts': on(MPIRUN, ...ourOptions, '-H', list),
@@ -32,18 +37,45 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
 
   for (const hosts of [4, 32, 128]) {
     const lines = launchers(cluster, hosts, 1, ['hostname']);
-    const curve25519 = lines.Hydra.toSpliced(lines.Hydra.indexOf(hydra) + 1, 0, '-launcher', 'ssh', '-launcher-exec', quickSsh);
-    await compare(`hostname on ${hosts} hosts`, { ...lines, 'Hydra, curve25519 ssh': curve25519 }, { runs: hosts > 32 ? 3 : 7 });
+    const curve25519 = lines.Hydra.toSpliced(
+      lines.Hydra.indexOf(hydra) + 1,
+      0,
+      '-launcher',
+      'ssh',
+      '-launcher-exec',
+      quickSsh,
+    );
+    await compare(
+      `hostname on ${hosts} hosts`,
+      { ...lines, 'Hydra, curve25519 ssh': curve25519 },
+      { runs: hosts > 32 ? 3 : 7 },
+    );
   }
 
   await orteDvm(cluster, 'start', '-H', cluster.nodes.slice(0, 32).join(','));
   const warm = launchers(cluster, 32, 1, ['hostname'], ['--dvm']);
-  await compare('hostname on 32 hosts, on persistent daemons', { 'orte-ts --dvm': warm['orte-ts'], Hydra: warm.Hydra }, { runs: 11 });
+  await compare(
+    'hostname on 32 hosts, on persistent daemons',
+    { 'orte-ts --dvm': warm['orte-ts'], Hydra: warm.Hydra },
+    { runs: 11 },
+  );
   await orteDvm(cluster, 'stop');
 
-  for (const [count, runs] of [[4, 21], [512, 5], [2000, 3]]) {
-    const on = (...argv) => cluster.on('head', ['timeout', '-s', 'KILL', '20', ...argv, '-np', `${count}`, '/bin/true']);
-    const openmpi = count <= 512 && { 'Open MPI 5': on(openmpi5, '--oversubscribe'), 'Open MPI 4': on(openmpi4, '--oversubscribe') };
-    await compare(`${count} local ranks of /bin/true`, { 'orte-ts': on(MPIRUN), Hydra: on(hydra), ...openmpi }, { runs });
+  for (const [count, runs] of [
+    [4, 21],
+    [512, 5],
+    [2000, 3],
+  ]) {
+    const on = (...argv) =>
+      cluster.on('head', ['timeout', '-s', 'KILL', '20', ...argv, '-np', `${count}`, '/bin/true']);
+    const openmpi = count <= 512 && {
+      'Open MPI 5': on(openmpi5, '--oversubscribe'),
+      'Open MPI 4': on(openmpi4, '--oversubscribe'),
+    };
+    await compare(
+      `${count} local ranks of /bin/true`,
+      { 'orte-ts': on(MPIRUN), Hydra: on(hydra), ...openmpi },
+      { runs },
+    );
   }
 }

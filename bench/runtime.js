@@ -5,7 +5,8 @@ import { hostList, signalOn, SLEEPERS, startJob } from '../test/support/job.js';
 import { ROOT } from '../test/support/run.js';
 import { launchers } from './launch.js';
 
-const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
+const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
 
 /** Runs a command line that `Cluster.on` made under a bash script, which gets it as "$@". */
 function wrapped(argv, script) {
@@ -19,7 +20,13 @@ function whileRunning(cluster, argv, ranks, measure) {
     until [ $(wc -l <$out) -ge ${ranks} ]; do sleep 0.05; done; sleep 0.5; ${measure}; rm $out`;
   return async () => {
     const [command, ...args] = wrapped(argv, script);
-    const figure = Number(execFileSync(command, args, { encoding: 'utf8', timeout: 120_000, stdio: ['ignore', 'pipe', 'ignore'] }));
+    const figure = Number(
+      execFileSync(command, args, {
+        encoding: 'utf8',
+        timeout: 120_000,
+        stdio: ['ignore', 'pipe', 'ignore'],
+      }),
+    );
     await cluster.becomesClean(5000).catch(() => {});
     return figure;
   };
@@ -30,28 +37,57 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
   const sleepers = (hosts) => launchers(cluster, hosts, 1, ['sh', '-c', 'echo up; exec sleep 60']);
 
   const resident = `ssh node1 'ps -eo rss=,comm=' | awk '$2 ~ /orted|shepherd|prted|hydra/ { sum += $1 } END { print sum / 1024 }'; kill $job; wait $job`;
-  await compare("A leaf daemon's resident memory, with its shepherds", mapValues(sleepers(1), (argv) => whileRunning(cluster, argv, 1, resident)), { runs: 3, unit: 'MiB' });
+  await compare(
+    "A leaf daemon's resident memory, with its shepherds",
+    mapValues(sleepers(1), (argv) => whileRunning(cluster, argv, 1, resident)),
+    { runs: 3, unit: 'MiB' },
+  );
 
-  const interrupt = 'start=${EPOCHREALTIME/./}; kill -INT $job; wait $job; echo $((${EPOCHREALTIME/./} - start))e-3';
-  await compare('Ctrl-C to exit, on 8 hosts', mapValues(sleepers(8), (argv) => whileRunning(cluster, argv, 8, interrupt)));
+  const interrupt =
+    'start=${EPOCHREALTIME/./}; kill -INT $job; wait $job; echo $((${EPOCHREALTIME/./} - start))e-3';
+  await compare(
+    'Ctrl-C to exit, on 8 hosts',
+    mapValues(sleepers(8), (argv) => whileRunning(cluster, argv, 8, interrupt)),
+  );
 
   const text = `${scratch}/text`;
-  execFileSync('sh', ['-c', 'yes "a line of output, of about the length that a simulation prints" | head -c 100000000 >"$0"', text]);
+  execFileSync('sh', [
+    '-c',
+    'yes "a line of output, of about the length that a simulation prints" | head -c 100000000 >"$0"',
+    text,
+  ]);
   const counted = (argv) => wrapped(argv, 'set -o pipefail; [ $("$@" | wc -c) = 400000000 ]');
   const { Hydra, ...throughPtys } = mapValues(launchers(cluster, 4, 1, ['cat', text]), counted);
   await compare('400 MB of output from 4 hosts, through ptys', throughPtys, { runs: 3 });
-  await compare('400 MB of output from 4 hosts, through pipes', { 'orte-ts --no-pty': counted(launchers(cluster, 4, 1, ['cat', text], ['--no-pty'])['orte-ts']), Hydra });
+  await compare('400 MB of output from 4 hosts, through pipes', {
+    'orte-ts --no-pty': counted(launchers(cluster, 4, 1, ['cat', text], ['--no-pty'])['orte-ts']),
+    Hydra,
+  });
 
   for (const bytes of [1000, 100_000_000]) {
-    const fed = (argv) => wrapped(argv, `[ $(head -c ${bytes} ${text} | timeout -s KILL 20 "$@") = ${bytes} ]`);
-    await compare(`${bytes} bytes of stdin to a rank on another host`, mapValues(launchers(cluster, 1, 1, ['wc', '-c']), fed), { runs: 3 });
+    const fed = (argv) =>
+      wrapped(argv, `[ $(head -c ${bytes} ${text} | timeout -s KILL 20 "$@") = ${bytes} ]`);
+    await compare(
+      `${bytes} bytes of stdin to a rank on another host`,
+      mapValues(launchers(cluster, 1, 1, ['wc', '-c']), fed),
+      { runs: 3 },
+    );
   }
 
-  for (const [hosts, perHost] of [[1, 2], [32, 16]]) {
+  for (const [hosts, perHost] of [
+    [1, 2],
+    [32, 16],
+  ]) {
     const job = startJob(cluster, [...hostList(cluster, hosts, perHost), ...SLEEPERS]);
     await job.ranksUp(hosts * perHost);
-    await compare(`Tools beside a job of ${hosts * perHost} ranks on ${hosts} hosts`, { 'orte-ps': cluster.on('head', [`${ROOT}/bin/orte-ps`]) });
-    await compare(`orte-clean -H on those hosts`, { 'orte-clean': cluster.on('head', [`${ROOT}/bin/orte-clean`, ...hostList(cluster, hosts)]) }, { runs: 3 });
+    await compare(`Tools beside a job of ${hosts * perHost} ranks on ${hosts} hosts`, {
+      'orte-ps': cluster.on('head', [`${ROOT}/bin/orte-ps`]),
+    });
+    await compare(
+      `orte-clean -H on those hosts`,
+      { 'orte-clean': cluster.on('head', [`${ROOT}/bin/orte-clean`, ...hostList(cluster, hosts)]) },
+      { runs: 3 },
+    );
     await signalOn(cluster, 'head', 'TERM', await job.pid());
     await job.done;
   }

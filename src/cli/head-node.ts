@@ -38,8 +38,10 @@ export class HeadNode {
   private root?: RootShepherd;
 
   constructor({ payloadDir, start, hosts, params, levels, persistent }: HeadNodeOptions) {
-    const rootShepherd = (): Promise<string> =>
-      (this.root ??= startRootShepherd(payloadDir, start.descriptorLimit)).address;
+    const rootShepherd = (): Promise<string> => {
+      if (!this.root?.alive) this.root = startRootShepherd(payloadDir, start.descriptorLimit);
+      return this.root.address;
+    };
     this.around = {
       ...nodeSurroundings(payloadDir, loginEnvironment(start.environment), rootShepherd),
       randomHex,

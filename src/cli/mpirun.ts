@@ -1,5 +1,6 @@
 // The entry point of mpirun and mpiexec.
 
+import type { StreamName } from '../core/output.ts';
 import { CHECK_LINKS } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/run-protocol.ts';
@@ -10,13 +11,11 @@ import { readStart, type Start } from './caller.ts';
 import { runCommand } from './command.ts';
 import { connectToDvm } from './control/client.ts';
 import { ControlServer } from './control/server.ts';
+import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { HeadNode } from './head-node.ts';
 import { parseMpirun, type JobInvocation } from './options/parse.ts';
 import { Attendant } from './terminal/attendant.ts';
 import { Screen } from './terminal/screen.ts';
-
-/** Nobody asks orte-ps about a job that is over sooner, so it is spared the cost of the socket. */
-const CONTROL_DELAY_MS = 25;
 
 function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
   if (!checkLinks) return request;
@@ -81,23 +80,22 @@ async function runOnDvm(
   return attendant.outcome;
 }
 
+async function printOnly(screen: Screen, texts: [StreamName, string][]): Promise<number> {
+  for (const [stream, text] of texts) screen.print(stream, text);
+  await screen.close();
+  return screen.failure ? 1 : 0;
+}
+
 async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   const start = readStart(args);
   // It also takes the values of -x off the command line that other users can see.
   process.title = 'mpirun';
   const invocation = parseMpirun(args, start);
   const screen = new Screen(payloadDir);
-  if (invocation.kind === 'print' || invocation.topology) {
-    const texts =
-      invocation.kind === 'print'
-        ? ([['stdout', invocation.text]] as const)
-        : showAssumedMap(invocation.request, invocation.topology!);
-    if (invocation.kind === 'job' && !invocation.quiet)
-      for (const warning of invocation.warnings) screen.print('stderr', `mpirun: ${warning}\n`);
-    for (const [stream, text] of texts) screen.print(stream, text);
-    await screen.close();
-    return screen.failure ? 1 : 0;
-  }
+  if (invocation.kind === 'print') return printOnly(screen, [['stdout', invocation.text]]);
+  for (const warning of invocation.quiet ? [] : invocation.warnings)
+    screen.print('stderr', `mpirun: ${warning}\n`);
+  if (invocation.topology) return printOnly(screen, showAssumedMap(invocation.request, invocation.topology));
 
   const { tracing } = invocation;
   const tracer =
@@ -106,7 +104,6 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
       : undefined;
   const attendant = new Attendant(invocation, screen, payloadDir, start.underNohup);
   attendant.tracer = tracer;
-  for (const warning of invocation.warnings) attendant.notice(warning);
   const outcome = invocation.dvm
     ? runOnDvm(invocation, attendant, payloadDir)
     : runCold(invocation, attendant, payloadDir, start);

@@ -1,10 +1,11 @@
 // orte-ps: says where this user's running jobs stand, and who waits for whom.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { UserError } from '../core/user-error.ts';
 import { printAll, runCommand } from './command.ts';
 import { askForReport, findControlSockets } from './control/client.ts';
-import { dvmSocket, MPIRUN_SOCKET } from './control/protocol.ts';
+import { CONTROL_DELAY_MS, dvmSocket, MPIRUN_SOCKET } from './control/protocol.ts';
 import { describeHead } from './control/report-text.ts';
 
 /** A session directory's name ends with the pid of the process that made it. */
@@ -20,6 +21,8 @@ async function ortePs(args: string[]): Promise<number> {
   const { json, getStackTraces = false } = command.opts<{ json?: boolean; getStackTraces?: boolean }>();
   const [pid] = command.args;
 
+  // A job that was started just before us is about to open its socket.
+  await sleep(Math.max(0, CONTROL_DELAY_MS - process.uptime() * 1000));
   const sockets = findControlSockets(
     (name) => name === MPIRUN_SOCKET || name.startsWith(dvmSocket('')),
   ).filter((path) => !pid || pidOf(path) === pid);

@@ -25,7 +25,8 @@ function serve(payloadDir: string, shepherd: string): Promise<number> {
     const daemon = new Daemon(
       nodeSurroundings(payloadDir, login, () => Promise.resolve(shepherd)),
       {
-        exit: () => (output.writableLength > 0 ? output.write('', () => resolve(0)) : resolve(0)),
+        exit: () =>
+          output.writable && output.writableLength > 0 ? output.write('', () => resolve(0)) : resolve(0),
       },
     );
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => daemon.resign(signal));
@@ -33,8 +34,6 @@ function serve(payloadDir: string, shepherd: string): Promise<number> {
     for (const signal of ['SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});
     daemon.serveParent(
       toByteStream(input, output, {
-        // With the parent gone nobody can hear us, and the shepherds end the ranks.
-        release: () => exit(1),
         unacknowledged: () => isUnacknowledged(ownPort ?? 0, parentPort ?? 0),
       }),
     );

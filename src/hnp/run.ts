@@ -158,7 +158,8 @@ export class Run {
       job?.state === 'stopping'
         ? `${clip(job.procs.nameHosts(job.awaited))} to stop (Ctrl-C kills at once)`
         : '';
-    this.emit({ type: 'waiting', text: this.waitingFor || ending });
+    const text = this.waitingFor || ending;
+    if (text) this.emit({ type: 'waiting', text });
   }
 
   private prepareAttempt(): void {

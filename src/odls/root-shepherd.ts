@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 
 export interface RootShepherd {
   readonly address: Promise<string>;
+  readonly alive: boolean;
   /** Lets it go, and resolves once it has gone. */
   stop(): Promise<void>;
 }
@@ -25,6 +26,9 @@ export function startRootShepherd(payloadDir: string, descriptorLimit: string): 
   address.catch(() => {});
   return {
     address,
+    get alive() {
+      return root.exitCode === null && root.signalCode === null;
+    },
     stop() {
       root.stdin.destroy();
       return gone;

@@ -1,6 +1,5 @@
-// Talks to one job's shepherd process, and keeps the job's session files with it.
+// Talks to one job's shepherd process.
 
-import { existsSync, rmSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { constants } from 'node:os';
 import { toByteText } from '../core/byte-text.ts';
@@ -9,15 +8,9 @@ import type { Straggler } from '../core/proc-status.ts';
 import { findTcpRows } from '../core/tcp-table.ts';
 import { coalesce, every } from '../core/timers.ts';
 import { messageOf } from '../core/user-error.ts';
+import { JobFiles } from './job-files.ts';
 import { killMarked } from './leftovers.ts';
 import { descendantsOf, oomKillCount, readProcFile, signalProcess } from './processes.ts';
-import {
-  addToRecord,
-  createSessionDirectory,
-  describeOwner,
-  sessionName,
-  SHM_ROOT,
-} from './session-files.ts';
 import * as protocol from './shepherd-protocol.ts';
 import type { Channel, ChannelEvents, ProcessEvents, Shepherd, Slot, SpawnOrder } from './site.ts';
 import { DESCRIPTOR_ADVICE, describeErrno, explainStartError } from './start-errors.ts';
@@ -42,8 +35,7 @@ export class ShepherdClient implements Shepherd {
   private pid = 0;
   private port = 0;
   private state: 'open' | 'finishing' | 'finished' = 'open';
-  private readonly directories: string[];
-  private readonly ownedPaths = new Set<string>();
+  private readonly files: JobFiles;
   private oomSamples = [oomKillCount()];
 
   constructor(
@@ -51,9 +43,8 @@ export class ShepherdClient implements Shepherd {
     private readonly processes: ProcessEvents,
     private readonly channels: ChannelEvents,
   ) {
-    const roots = new Set([place.tmpRoot, existsSync(SHM_ROOT) ? SHM_ROOT : place.tmpRoot]);
-    this.directories = [...roots].map((root) => `${root}/${sessionName(place.marker, place.hostname)}`);
-    for (const directory of this.directories) this.own(directory);
+    this.files = new JobFiles(place.tmpRoot, place.marker, place.hostname);
+    for (const path of this.files.paths) this.entrust(path);
     place.address.then(
       (address) => this.connect(address),
       (error) => void this.lost(`cannot start the shepherd process: ${messageOf(error)}`),
@@ -86,19 +77,7 @@ export class ShepherdClient implements Shepherd {
   }
 
   own(path: string): void {
-    if (this.ownedPaths.has(path)) return;
-    this.ownedPaths.add(path);
-    this.send('own', 0, protocol.strings([toByteText(path)]));
-    if (this.pid) this.record(path);
-  }
-
-  /** In the directory that orte-clean finds whatever TMPDIR was. */
-  private record(path: string): void {
-    try {
-      addToRecord(this.directories.at(-1)!, path);
-    } catch {
-      // The record is only for orte-clean, and a rank may have removed its directory.
-    }
+    if (this.files.add(path)) this.entrust(path);
   }
 
   finish(kill: boolean): void {
@@ -122,13 +101,22 @@ export class ShepherdClient implements Shepherd {
     return oomKillCount() > this.oomSamples[0]!;
   }
 
+  abandon(): void {
+    this.socket?.end();
+  }
+
+  private entrust(path: string): void {
+    this.send('own', 0, protocol.strings([toByteText(path)]));
+  }
+
   private send(command: protocol.ShepherdCommand, id: number, ...payload: Uint8Array[]): void {
     this.outbox.push(...protocol.frame(command, id, payload));
     this.flushSoon();
   }
 
   private flush(): void {
-    if (this.outbox.length > 0) this.socket?.write(Buffer.concat(this.outbox.splice(0)));
+    if (this.outbox.length > 0 && this.socket?.writable)
+      this.socket.write(Buffer.concat(this.outbox.splice(0)));
   }
 
   private connect(address: string): void {
@@ -192,16 +180,14 @@ export class ShepherdClient implements Shepherd {
     if (port < 0)
       return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
     try {
-      const owner = describeOwner(this.place.hostname, [process.pid, pid]);
-      for (const directory of this.directories) createSessionDirectory(directory, owner);
+      this.files.create(pid);
     } catch (error) {
       return this.processes.broken({
         reason: messageOf(error),
         advice: 'make room there, or choose another place with -x TMPDIR=...',
       });
     }
-    if (this.place.tmpRoot !== '/tmp') this.record(this.directories[0]!);
-    this.processes.ready({ port, tmpDir: this.directories[0]!, shmDir: this.directories.at(-1)! });
+    this.processes.ready({ port, tmpDir: this.files.tmpDir, shmDir: this.files.shmDir });
   }
 
   /** The shepherd asks the kernel directly; one built without socket diagnostics has only the table. */
@@ -214,7 +200,7 @@ export class ShepherdClient implements Shepherd {
   private async lost(reason: string): Promise<void> {
     this.processes.broken({ reason });
     await killMarked(this.place.marker);
-    for (const path of this.ownedPaths) rmSync(path, { recursive: true, force: true });
+    this.files.remove();
     this.processes.done();
   }
 }

@@ -80,6 +80,8 @@ export interface Shepherd {
   own(path: string): void;
   /** Kills what is left, or else leaves it running; then `done` follows. */
   finish(kill: boolean): void;
+  /** Kills and removes everything, and drops the output; then `done` follows. */
+  abandon(): void;
   stragglers(): Straggler[];
   /** Sends SIGTERM to every descendant that is not in one of these process groups. */
   terminateOutside(groups: readonly number[]): void;

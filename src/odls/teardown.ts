@@ -26,7 +26,8 @@ export class Teardown {
   private hurried = false;
   private keepDescendants = false;
   private settling = false;
-  private gone = false;
+  /** The shepherd has finished. */
+  gone = false;
   private emptyAt = 0;
   private stragglers: Straggler[] = [];
   private readonly timers: Cancel[] = [];

@@ -36,6 +36,9 @@ export interface DaemonEvents {
 /** The messages that may be the first of their job. Any other, for a job that is not here, is late. */
 const OPENERS = new Set<Message['type']>(['host_environment', 'add_local_procs', 'relay_signal', 'stop_job']);
 
+/** How long a daemon that has lost its parent stays to see its jobs cleaned up. */
+const ORPHAN_MS = 5000;
+
 export class Daemon {
   readonly router: Router;
   readonly jobs = new Map<JobId, DaemonJob>();
@@ -51,7 +54,7 @@ export class Daemon {
     this.router = new Router(around.clock, {
       deliver: (message, child) => this.deliver(message, child),
       childClosed: (child, reason) => this.childClosed(child, reason),
-      parentClosed: () => this.exit(),
+      parentClosed: () => this.orphaned(),
       checkedIn: (child) => this.launches.stopAwaiting(child),
     });
   }
@@ -171,6 +174,15 @@ export class Daemon {
     if (!childrenDone || this.jobs.size > 0) return;
     if (router.parent) router.parent.whenFlushed(() => this.exit());
     else this.around.clock.soon(() => this.exit());
+  }
+
+  /** The shepherds would clean up after us, unless they were killed by whatever cut us off. */
+  private orphaned(): void {
+    const locals = [...this.jobs.values()].flatMap(({ local }) => local ?? []);
+    let left = locals.length;
+    if (left === 0) return this.exit();
+    for (const local of locals) local.abandon(() => --left === 0 && this.exit());
+    this.around.clock.after(ORPHAN_MS, () => this.exit());
   }
 
   private exit(): void {

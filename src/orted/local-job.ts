@@ -10,6 +10,7 @@ import type { World } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
 import { DirectModex } from '../grpcomm/direct-modex.ts';
 import { OUTPUT_WINDOW, type OutputRelay } from '../iof/output-relay.ts';
+import { Absentees } from '../odls/absentees.ts';
 import { ExitReports } from '../odls/exit-reports.ts';
 import { LocalProcs, type Ending, type LocalProc } from '../odls/local-procs.ts';
 import { givenEnvironment } from '../odls/rank-environment.ts';
@@ -32,10 +33,12 @@ export class LocalJob {
   private session?: Session;
   private readonly untilReady: ((server: PmiServer) => void)[] = [];
   private readonly exits: ExitReports;
+  private readonly absentees: Absentees;
   /** By world: how many of its processes have yet to be launched. */
   private readonly unlaunched = new Map<number, number>();
   private readonly readers: ProcId[] = [];
   private suspended = false;
+  private onGone?: () => void;
   private readonly failuresReported = new Set<string>();
 
   constructor(
@@ -59,6 +62,7 @@ export class LocalJob {
       failed: (failure) => this.fail(failure),
       ended: (local, ending) => this.ended(local, ending),
     });
+    this.absentees = new Absentees(this.procs, clock, (failure) => this.fail(failure));
     this.teardown = new Teardown(this.shepherd, this.procs, clock, trace, (confirmation) => {
       this.channels.lines.releaseAll();
       trace.timeline?.(1, '');
@@ -106,7 +110,14 @@ export class LocalJob {
     this.startMore();
   }
 
-  failHost(error: LaunchError): void {
+  /** Nobody is left to hear of the job. Calls back once nothing of it remains here. */
+  abandon(gone: () => void): void {
+    if (this.teardown.gone) return gone();
+    this.onGone = gone;
+    this.shepherd.abandon();
+  }
+
+  private failHost(error: LaunchError): void {
     this.fail({ kind: 'host', vpid: this.around.router.vpid, ...error });
   }
 
@@ -139,7 +150,10 @@ export class LocalJob {
       exited: (slot, code, signal) => this.procs.exited(slot, code, signal),
       empty: (slots) => this.teardown.empty(slots),
       broken: (error) => this.failHost(error),
-      done: () => this.teardown.done(),
+      done: () => {
+        this.teardown.done();
+        this.onGone?.();
+      },
     };
   }
 
@@ -156,9 +170,10 @@ export class LocalJob {
     this.channels.stdin.open(this.readers);
   }
 
-  private ended({ proc }: LocalProc, ending: Ending): void {
-    this.server?.procEnded(proc);
-    this.exits.add(proc, ending, this.procs.allEnded);
+  private ended(local: LocalProc, ending: Ending): void {
+    this.server?.procEnded(local.proc);
+    if (this.settings.requireFinalize) this.absentees.ended(local);
+    this.exits.add(local.proc, ending, this.procs.allEnded);
     if (!this.procs.allEnded) return;
     this.around.trace.timeline?.(1, 'ranks ended');
     this.teardown.review();

@@ -1,7 +1,17 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { compressLayout, ranksOn, vpidOf, vpidRangesOf, vpidsOf } from '../../src/core/layout.ts';
-import { contains, countOf, formatRanges, intersect, parseRanges, subtract, toRanges, union, valuesOf } from '../../src/core/ranges.ts';
+import {
+  contains,
+  countOf,
+  formatRanges,
+  intersect,
+  parseRanges,
+  subtract,
+  toRanges,
+  union,
+  valuesOf,
+} from '../../src/core/ranges.ts';
 
 const SEEDED = { seed: 1, numRuns: 500 };
 const numbers = fc.array(fc.nat(40), { maxLength: 60 });
@@ -24,20 +34,28 @@ describe('ranges', () => {
 
 describe('a layout', () => {
   it('gives back any placement', () => {
-    const runs = fc.array(fc.tuple(fc.nat(4), fc.integer({ min: 1, max: 3 })), { minLength: 1, maxLength: 30 });
+    const runs = fc.array(fc.tuple(fc.nat(4), fc.integer({ min: 1, max: 3 })), {
+      minLength: 1,
+      maxLength: 30,
+    });
     const property = fc.property(runs, (pieces) => {
       const vpids = pieces.flatMap(([vpid, count]) => Array(count).fill(vpid));
       const layout = compressLayout(vpids);
       expect(vpids.map((_, rank) => vpidOf(layout, rank))).to.eql(vpids);
       expect(vpidsOf(layout)).to.eql([...new Set(vpids)]);
       expect(vpidRangesOf(layout)).to.eql(toRanges(vpids));
-      for (let vpid = 0; vpid < 6; vpid++) expect(ranksOn(layout, vpid)).to.eql([...vpids.keys()].filter((rank) => vpids[rank] === vpid));
+      for (let vpid = 0; vpid < 6; vpid++)
+        expect(ranksOn(layout, vpid)).to.eql([...vpids.keys()].filter((rank) => vpids[rank] === vpid));
     });
     fc.assert(property, SEEDED);
   });
 
   it('takes one block by slot and by node', () => {
-    expect(compressLayout(Int32Array.from({ length: 99_950 }, (_, rank) => 1 + Math.floor(rank / 100)))).to.have.length(1);
-    expect(compressLayout(Int32Array.from({ length: 99_950 }, (_, rank) => 1 + (rank % 1000)))).to.have.length(1);
+    expect(
+      compressLayout(Int32Array.from({ length: 99_950 }, (_, rank) => 1 + Math.floor(rank / 100))),
+    ).to.have.length(1);
+    expect(
+      compressLayout(Int32Array.from({ length: 99_950 }, (_, rank) => 1 + (rank % 1000))),
+    ).to.have.length(1);
   });
 });

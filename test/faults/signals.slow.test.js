@@ -201,6 +201,18 @@ describe('signals', () => {
     });
   }
 
+  for (const rank of [0, 2]) {
+    it(`cleans up after SIGKILL of both shepherds above rank ${rank}`, async () => {
+      const job = startJob(cluster, [...HOSTS, ...ranks(`setsid sleep 600 & ${UP}; exec sleep 600`)]);
+      const { host, shepherd } = (await job.ranksUp(3))[rank];
+      await signalOn(cluster, host, 'KILL', await statusField(cluster, host, shepherd, 'PPid'), shepherd);
+      const { status, stderr } = await job.done;
+      expect(stderr.split('\n')[0]).to.contain(host);
+      expect(status).to.be.oneOf([1, 255]);
+      await cluster.becomesClean();
+    });
+  }
+
   it('returns in bounded time when a daemon is stopped, and does not call its host clean', async () => {
     const job = startJob(cluster, [...HOSTS, '--grace', '0', ...SLEEPERS]);
     await job.ranksUp(3);

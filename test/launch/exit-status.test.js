@@ -70,6 +70,16 @@ describe('the exit status', () => {
     expect({ status, stdout }).to.eql({ status: 5, stdout: 'went on\n' });
   });
 
+  it('is 1 when a rank skips init while its neighbours wait outside any collective, as MPICH 5 does', async () => {
+    const { status, stderr } = await mpirun([
+      '-np',
+      '2',
+      ...ranks('[ $rank = 1 ] && exit; init; exec sleep 600'),
+    ]);
+    expect(stderr).to.match(/^mpirun: rank 1 .* exited without initializing/);
+    expect(status).to.equal(1);
+  });
+
   it('is 110 under MPIEXEC_TIMEOUT', async () => {
     expect((await mpirun(['-np', '1', 'sleep', '600'], { env: { MPIEXEC_TIMEOUT: '0.2' } })).status).to.equal(
       110,

@@ -16,7 +16,11 @@ describe('the package', function () {
   let source;
 
   async function succeed(cwd, ...argv) {
-    const result = await run(argv, { cwd, timeout: 280_000, env: { npm_config_prefer_offline: 'true', npm_config_audit: 'false' } });
+    const result = await run(argv, {
+      cwd,
+      timeout: 280_000,
+      env: { npm_config_prefer_offline: 'true', npm_config_audit: 'false' },
+    });
     expect(result.status, `${argv.join(' ')}\n${result.stdout}${result.stderr}`).to.equal(0);
     return result;
   }
@@ -35,8 +39,16 @@ describe('the package', function () {
   // A repository of the files as they are now, whether or not they have been committed.
   before(async () => {
     source = join(scratch.path, 'a checkout');
-    cpSync(ROOT, source, { recursive: true, filter: (path) => !/^\/(node_modules|dist[^/]*|\.git)$/.test(path.slice(ROOT.length)) });
-    await succeed(source, 'sh', '-ec', 'git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm all');
+    cpSync(ROOT, source, {
+      recursive: true,
+      filter: (path) => !/^\/(node_modules|dist[^/]*|\.git)$/.test(path.slice(ROOT.length)),
+    });
+    await succeed(
+      source,
+      'sh',
+      '-ec',
+      'git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm all',
+    );
   });
 
   it('installs, builds and runs the example with `npm start`', async () => {

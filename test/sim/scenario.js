@@ -185,6 +185,8 @@ function judge(sim, fault) {
   const idle = outcome.time - Math.max(sim.struckAt ?? 0, sim.readerDone ?? 0) - (fault.delay ?? 0);
   assert(idle < VERDICT_MS, `the verdict took ${Math.round(idle)} ms`);
   assert.equal(outcome.status, fault.status ?? (fault.check ? 255 : 0), outcome.report);
+  if (outcome.status !== 255)
+    assert.equal(job?.unclean.size ?? 0, 0, 'a host that was in reach did not confirm');
   for (const [field, value] of Object.entries((job && fault.expected) ?? {}))
     assert.equal(job.cause[field], value, outcome.report);
   if (fault.check && (job || !fault.strike)) fault.check(sim, job?.cause);

@@ -78,6 +78,10 @@ export class SimShepherd {
     this.hasFiles = false;
   }
 
+  abandon() {
+    this.#obey(() => (this.sweep(), this.#tell(() => this.processes.done())));
+  }
+
   write() {}
   close() {}
   own() {}

@@ -13,7 +13,7 @@ const PLANTED = [
     'a barrier that releases early',
     'grpcomm/collectives.ts',
     'if (operation.missing !== 0) return;',
-    'if (operation.missing > 1) return;',
+    'if (operation.missing !== 0 && operation.arrived !== 3) return;',
     /released early/,
   ],
   [
@@ -100,7 +100,8 @@ describe('the simulator', function () {
       await build({
         entryPoints: [`${ROOT}/test/sim/scenario.js`],
         bundle: true,
-        platform: 'node',
+        external: ['node:*'],
+        format: 'esm',
         outfile,
         plugins: [{ name: 'plant', setup: plant }],
       });

@@ -14,6 +14,8 @@ import { CONTROL } from '../../wire/frames.ts';
 
 /** Not under TMPDIR, which differs from shell to shell and may be too long for a socket's address. */
 export const CONTROL_ROOT = '/tmp';
+/** mpirun opens its socket only after this long, which spares the shortest jobs its cost. */
+export const CONTROL_DELAY_MS = 100;
 export const MPIRUN_SOCKET = 'mpirun';
 export const dvmSocket = (name: string): string => `dvm.${name}`;
 

@@ -70,7 +70,7 @@ export class Attendant {
       case 'print':
         return screen.print(event.stream, event.text);
       case 'notice':
-        return this.notice(event.text);
+        return screen.print('stderr', invocation.quiet ? '' : `mpirun: ${event.text}\n`);
       case 'waiting':
         return screen.showProgress(invocation.quiet ? '' : event.text);
       case 'trace':
@@ -85,10 +85,6 @@ export class Attendant {
       case 'finished':
         return this.finished(event);
     }
-  }
-
-  notice(text: string): void {
-    if (!this.invocation.quiet) this.screen.print('stderr', `mpirun: ${text}\n`);
   }
 
   /** Gives the verdict after the last output, and returns the exit status. */
