@@ -1,6 +1,7 @@
 // The named fields of a PMI-1 or PMI-2 request.
 
 import type { ByteText } from '../core/byte-text.ts';
+import type { ClientEvent } from '../core/pmi-runtime.ts';
 import { excerpt, ProtocolError } from './limits.ts';
 
 export type Request = ReadonlyMap<string, ByteText>;
@@ -25,8 +26,15 @@ export function numberedPairs(request: Request, keyPrefix: string, valuePrefix: 
   return numbered(request, keyPrefix).map((key, at) => [key, values[at] ?? '']);
 }
 
+/** What MPICH sends when it has printed its own message. */
+const NO_MESSAGE = 'abort';
+
 /** A client that names no code, or none that can be read, has still failed. */
-export function exitCode(request: Request): number {
+export function abortEvent(request: Request, message: string): ClientEvent {
   const code = request.get('exitcode') ?? '';
-  return /^-?\d{1,10}$/.test(code) ? Number(code) | 0 : 1;
+  return {
+    kind: 'abort',
+    code: /^-?\d{1,10}$/.test(code) ? Number(code) | 0 : 1,
+    message: message === NO_MESSAGE ? '' : message,
+  };
 }

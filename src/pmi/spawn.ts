@@ -47,17 +47,13 @@ function objectionTo({ apps, unserved }: SpawnRequest): string | undefined {
 
 /** Gives the new world, or nothing if it could not start. */
 export function spawnWorld(client: Client, request: SpawnRequest, done: (world?: World) => void): void {
-  // MPI hands the caller a bare error code, so the reason goes to the user.
-  function fail(reason: string): void {
-    const text = `spawn failed: ${reason}`;
-    client.trace?.(1, text);
-    client.report({ kind: 'help', topic: text, text: `${text}\n` });
-    done();
-  }
   const objection = objectionTo(request);
-  if (objection) return fail(objection);
-  client.ask({ kind: 'spawn', apps: request.apps, preput: request.preput }, (reply) => {
-    if (reply.kind === 'spawned') done(client.job.worlds[reply.world]);
-    else fail(reply.kind === 'refused' ? reply.reason : reply.kind);
-  });
+  if (objection) {
+    // MPI hands the caller a bare error code, so the reason goes to the user, as the HNP's own do.
+    client.report({ kind: 'help', topic: objection, text: `mpirun: a spawn failed: ${objection}\n` });
+    return done();
+  }
+  client.ask({ kind: 'spawn', apps: request.apps, preput: request.preput }, (reply) =>
+    done(reply.kind === 'spawned' ? client.job.worlds[reply.world] : undefined),
+  );
 }

@@ -8,7 +8,7 @@ import { FEATURES, tryFeature } from './features.js';
 import { installLibrary, LIBRARIES } from './libraries.js';
 
 const HOSTS = 3;
-const SECONDS_PER_JOB = 30;
+const SECONDS_PER_JOB = 25;
 const wanted = new RegExp(process.argv[2] ?? '', 'i');
 
 /** What a failed job or another launcher leaves must not count against the next, so it gets a fresh cluster. */

@@ -46,6 +46,12 @@ describe('real MPI libraries', function () {
       expect(result).to.include({ status: 0, stdout: 'ok\n', stderr: '' });
     });
 
+    it('splits by core and by NUMA node as the ranks are bound', async () => {
+      const args = ['-H', 'node1:2', '-np', '2', '--cpu-set', '0', '--bind-to', 'core:overload-allowed'];
+      const { lines } = await cluster.mpirun([...args, programFor(cluster, library, 'locality')]);
+      expect(lines).to.eql(Array(2).fill('socket 2 numa 2 core 2'));
+    });
+
     it('passes HPC Challenge on 2 hosts', async () => {
       expect(await tryApplication(cluster, APPLICATIONS['HPC Challenge, Open MPI 4.1'])).to.equal(undefined);
     });

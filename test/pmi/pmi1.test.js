@@ -106,7 +106,7 @@ describe('PMI-1', () => {
     const hosts = new Hosts([0]);
     const reply = hosts.pmi1(0).send('mcmd=spawn\nnprocs=-1\nexecname=a\ntotspawns=1\nendcmd\n');
     expect(reply).to.contain('rc=-1');
-    expect(hosts.eventsOf('help')[0].text).to.match(/^spawn failed: each program needs from 1 to/);
+    expect(hosts.eventsOf('help')[0].text).to.match(/a spawn failed: each program needs from 1 to/);
     expect(hosts.asked).to.eql([]);
   });
 

@@ -125,7 +125,6 @@ describe('PMIx', () => {
     });
     hosts.asked[0].done({ kind: 'refused', reason: 'no free slots' });
     expect(client.last().status).to.equal(Status.error);
-    expect(hosts.eventsOf('help')[0].text).to.equal('spawn failed: no free slots\n');
   });
 
   it('answers what it does not serve at once, and traces it', () => {

@@ -4,7 +4,7 @@ import { readable, type ByteText } from '../../core/byte-text.ts';
 import { contains, parseRanges, toRanges, type Ranges } from '../../core/ranges.ts';
 import { appIndexOf } from '../../core/world.ts';
 import type { Client, Connection, Protocol } from '../connection.ts';
-import { exitCode, required, type Request } from '../fields.ts';
+import { abortEvent, required, type Request } from '../fields.ts';
 import { procsOf } from '../job.ts';
 import * as kvs from '../kvs.ts';
 import { excerpt, MAX_LINE_BYTES, ProtocolError } from '../limits.ts';
@@ -41,8 +41,7 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
     client.report({ kind: 'finalized' });
     reply('finalize_ack');
   },
-  abort: (client, request) =>
-    client.report({ kind: 'abort', code: exitCode(request), message: messageOf(request) }),
+  abort: (client, request) => client.report(abortEvent(request, messageOf(request))),
   note: (client, request) => client.report({ kind: 'note', text: messageOf(request) }),
 
   get_maxes: (_client, _request, reply) =>

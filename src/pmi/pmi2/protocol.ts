@@ -3,7 +3,7 @@
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { appIndexOf, worldOf } from '../../core/world.ts';
 import type { Client, Protocol } from '../connection.ts';
-import { exitCode, numbered, numberedPairs, required, type Request } from '../fields.ts';
+import { abortEvent, numbered, numberedPairs, required, type Request } from '../fields.ts';
 import { procsOf } from '../job.ts';
 import * as kvs from '../kvs.ts';
 import { excerpt } from '../limits.ts';
@@ -45,7 +45,7 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
   },
   abort(client, request) {
     const message = readable(request.get('msg') ?? request.get('message') ?? '');
-    client.report({ kind: 'abort', code: exitCode(request), message });
+    client.report(abortEvent(request, message));
   },
   'job-getid': ({ world }, _request, reply) => reply({ jobid: world.name }),
 
