@@ -7,7 +7,7 @@ const RANK = `import { init } from 'orte-ts';
   const world = await init();
   const sum = Int32Array.of(world.rank);
   await world.allreduce(sum, 'sum');
-  console.log(world.size, sum[0]);
+  console.log([world.size, sum[0]].join(' '));
   await world.finalize();`;
 
 describe('the package', function () {
