@@ -66,12 +66,22 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
   function failed(failure: LaunchFailure): void {
     cancel();
     const pause = pauseBeforeRetry(failure);
-    if (pause === undefined) return events.failed({ reason: failure.reason, advice: failure.advice });
+    if (pause === undefined) return events.failed({ reason: failure.reason, advice: adviceFor(failure) });
     const summary = failure.reason.split('\n').at(-1);
     trace.plm?.(1, `${host.name}: trying again after: ${summary}`);
     const timer = setTimeout(() => (stopWaiting = context.slots.take(start)), pause);
     stopWaiting = () => clearTimeout(timer);
     events.progress(`trying again (${summary})`);
+  }
+
+  function adviceFor({ kind, advice }: LaunchFailure): string | undefined {
+    if (kind !== 'not-up') return advice;
+    const seconds = params.plm_wait_for_hosts;
+    const waiting =
+      seconds > 0
+        ? `it was tried for ${seconds} s`
+        : 'for hosts that are still starting, use --wait-for-hosts SECONDS';
+    return advice ? `${advice}; ${waiting}` : waiting;
   }
 
   function pauseBeforeRetry({ kind }: LaunchFailure): number | undefined {

@@ -45,6 +45,12 @@ describe('launching through an agent', () => {
     expectFailure(await cluster.mpirun(through(deaf, 'node1')), /kubectl exec and docker exec need -i/);
   });
 
+  it('starts no daemon when plm is isolated', async () => {
+    const env = { OMPI_MCA_plm: 'isolated' };
+    expectLines(await cluster.mpirun(['-np', '1', 'hostname'], { env }), ['head']);
+    expectFailure(await cluster.mpirun([...oneOnEach('node1'), 'hostname'], { env }), /plm is isolated/);
+  });
+
   it('keeps to plm_rsh_num_concurrent and plm_rsh_no_tree_spawn', async () => {
     const body = `mkdir ${hosts.scratch}/busy && sleep 0.1 && rmdir ${hosts.scratch}/busy || exit 9`;
     const agent = hosts.script('agent', `hostname >>${log()}; ${body}; exec ${SSH} "$@"`);

@@ -130,6 +130,25 @@ describe('starting the daemon after login', () => {
     expect(existsSync(cache())).to.equal(false);
   });
 
+  describe("with other systems' tools", () => {
+    needs('guest');
+
+    it("copes with bash or BusyBox as /bin/sh, and with BusyBox's tools", async () => {
+      await hosts.must('node1', ['busybox', '--install', '-s', hosts.scratch]);
+      hosts.write(`${cluster.home}/.bashrc`, `PATH=${hosts.scratch}:$PATH`);
+      for (const [node, shell] of [
+        ['node1', '/bin/bash'],
+        ['node2', '/bin/busybox'],
+      ]) {
+        await hosts.mount(node, '--bind', shell, '/bin/sh');
+        await hosts.hideInstallation(node);
+        expectLines(await hostname(node), [node]);
+        expectLines(await hostname(node), [node]);
+        rmSync(cache(), { recursive: true });
+      }
+    });
+  });
+
   it('names another architecture', async () => {
     await hosts.hideInstallation('node1');
     await hosts.mount('node1', '--bind', hosts.script('uname', 'echo s390x'), '/usr/bin/uname');

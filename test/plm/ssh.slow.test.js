@@ -107,19 +107,29 @@ describe('logging in over ssh', () => {
     expectLines(await builtIn('node1', '--mca', 'plm_rsh_args', '-o ConnectionAttempts=10'), ['node1']);
   });
 
+  /** Runs mpirun under an agent that alone has the key. */
+  function withAgent(key, args, options) {
+    const script = 'ssh-add -q "$0" && rm "$0" "$0"*.pub && "$@"; s=$?; kill $SSH_AGENT_PID; exit $s';
+    const agent = ['ssh-agent', '-a', `${hosts.scratch}/agent`, 'sh', '-c', script, key.path];
+    return cluster.run('head', [...agent, MPIRUN, ...args, 'hostname'], options);
+  }
+
+  function certify(authority, key, ...args) {
+    execFileSync('ssh-keygen', ['-q', '-s', authority.path, '-I', 'test', ...args, `${key.path}.pub`]);
+  }
+
   it('needs an agent on the launching host alone, at any radix', async () => {
     const key = hosts.newKey('agent-only', 'ecdsa');
     authorize(key.line);
-    const script = 'ssh-add -q "$0" && rm "$0" && "$1" -H node1,node2,node3 --mca routed_radix 1 hostname';
-    const argv = [
-      'ssh-agent',
-      '-a',
-      `${hosts.scratch}/agent`,
-      'sh',
-      '-c',
-      `${script}; s=$?; kill $SSH_AGENT_PID; exit $s`,
-    ];
-    expectLines(await cluster.run('head', [...argv, key.path, MPIRUN], { env: withoutSsh() }), cluster.nodes);
+    const args = [...oneOnEach(cluster.nodes), '--mca', 'routed_radix', '1'];
+    expectLines(await withAgent(key, args, { env: withoutSsh() }), cluster.nodes);
+  });
+
+  it("turns to the system's ssh when the host accepts none of our keys", async () => {
+    const [authority, key] = [hosts.newKey('authority'), hosts.newKey('certified')];
+    certify(authority, key, '-n', 'root');
+    authorize(`cert-authority ${authority.line}`);
+    expectLines(await withAgent(key, oneOnEach('node1')), ['node1']);
   });
 
   it('goes through a jump host that alone can resolve and reach the others', async () => {
@@ -129,10 +139,8 @@ describe('logging in over ssh', () => {
 
   it('logs in with user and host certificates', async () => {
     const [authority, user, host] = ['authority', 'user', 'host'].map((name) => hosts.newKey(name));
-    const certify = (key, ...args) =>
-      execFileSync('ssh-keygen', ['-q', '-s', authority.path, '-I', 'test', ...args, `${key.path}.pub`]);
-    certify(user, '-n', 'root');
-    certify(host, '-h', '-n', 'node1');
+    certify(authority, user, '-n', 'root');
+    certify(authority, host, '-h', '-n', 'node1');
     await hosts.sshd('node1', `HostKey ${host.path}\nHostCertificate ${host.path}-cert.pub`);
     hosts.knownHosts(`@cert-authority [node1]:2222 ${authority.line}node2 ${hosts.hostKeyLine()}`);
     hosts.append(`${cluster.home}/.ssh/authorized_keys`, `cert-authority ${authority.line}`);

@@ -119,6 +119,7 @@ describe('hosts that cannot be reached', () => {
     expectFailure(
       await cluster.mpirun([...oneOnEach('never'), '--wait-for-hosts', '0.5', 'hostname']),
       /could not resolve never/,
+      /tried for 0.5 s/,
     );
   });
 });

@@ -9,7 +9,6 @@ import { LaunchFailure } from '../failure.ts';
 import { Patience } from '../patience.ts';
 import type { Plan } from './plan.ts';
 
-const WAIT_ADVICE = 'for hosts that are still starting, use --wait-for-hosts SECONDS';
 /** One silent address, such as an IPv6 one with no route, must leave time for the others. */
 const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
@@ -43,9 +42,7 @@ export function findAddresses(name: string, family: Plan['family']): Promise<str
       if (!error) return resolve(found.map(({ address }) => address));
       const cause =
         error.code === 'ENOTFOUND' ? 'unknown host' : `unknown host, or no name server (${error.code})`;
-      reject(
-        new LaunchFailure('not-up', `could not resolve ${name}: ${cause}`, `check the name; ${WAIT_ADVICE}`),
-      );
+      reject(new LaunchFailure('not-up', `could not resolve ${name}: ${cause}`, 'check the name'));
     }),
   );
 }
@@ -84,7 +81,7 @@ export async function connect(addresses: readonly string[], plan: Plan, attempt:
       problems.push(outcome);
     }
     if (round >= plan.connectionAttempts) {
-      const advice = `check that the host is up and runs sshd; ${WAIT_ADVICE}`;
+      const advice = 'check that the host is up and runs sshd';
       throw new LaunchFailure('not-up', `could not connect to ${problems.join(', or to ')}`, advice);
     }
     await new Promise((resolve) => attempt.hold(() => setTimeout(resolve, BETWEEN_ROUNDS_MS), clearTimeout));
