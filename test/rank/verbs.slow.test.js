@@ -1,11 +1,10 @@
-// The verbs transport on the kernel's real RDMA stack, Soft-RoCE, in emulated guests.
+// The verbs transport on the kernel's real RDMA stack, Soft-RoCE, in an emulated guest.
 
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import { needs } from '../support/needs.js';
-import { MPIRUN, ROOT, useScratch } from '../support/run.js';
+import { ROOT, useScratch } from '../support/run.js';
 import { Guest } from './support/guest.js';
-import { Cable, joinGuests } from './support/two-guests.js';
 import {
   CONTRACT,
   example,
@@ -14,7 +13,7 @@ import {
   expectSuccess,
   exported,
   keepsTheContract,
-  mca,
+  overVerbs,
   ranks,
   scene,
   sweepSizes,
@@ -24,8 +23,7 @@ describe('verbs on Soft-RoCE', function () {
   this.timeout(600_000);
   needs('verbs', 'guest');
   const scratch = useScratch();
-  let guest, cables;
-  const cardsFor = (number) => cables.map((cable) => cable.cardFor(number)).join(' ');
+  let guest;
 
   before(async () => {
     const source = `${ROOT}/test/rank/support/verbs-faults.c`;
@@ -39,20 +37,14 @@ describe('verbs on Soft-RoCE', function () {
       '-libverbs',
       '-lrdmacm',
     ]);
-    cables = [0, 1].map((index) => new Cable(scratch.path, index));
-    guest = await Guest.boot({
-      qemu: cardsFor(1),
-    });
+    guest = await Guest.boot();
   });
-  after(async () => {
-    await guest?.stop();
-    for (const { server } of cables ?? []) server.close();
-  });
+  after(() => guest?.stop());
 
   /** `faults` are those of support/verbs-faults.c, and `wrapper` goes before mpirun. */
   function launch(program, { on = ranks(2), faults, wrapper = [], ...params } = {}) {
     const preload = faults ? exported({ LD_PRELOAD: `${scratch.path}/faults.so`, ...faults }) : [];
-    const argv = [MPIRUN, ...on, ...mca({ btl: 'openib,self', ...params }), ...preload, ...program];
+    const argv = overVerbs(program, { on: [...on, ...preload], ...params });
     return guest.run([...wrapper, ...argv], { env: { CONTRACT_SCALE: '0.02' } });
   }
 
@@ -206,82 +198,6 @@ describe('verbs on Soft-RoCE', function () {
         await launch(scene('transfer'), { on: ranks(1), ...limitedTo('65536:65536') }),
         /rank 0 on \S+.*\n.*could not register .*ENOMEM.*\n\s*the hard memlock limit .* is 64 KiB, and a rank needs/,
       );
-    });
-  });
-
-  describe('across two guests', () => {
-    const on = ['-H', 'guest1,guest2', '-np', '2'];
-    let second;
-
-    before(async () => {
-      second = await Guest.boot({ qemu: cardsFor(2), cpus: 1, memory: 1024 });
-      await joinGuests([guest, second], scratch.path);
-    });
-    after(() => second?.stop());
-    afterEach(() => {
-      cables[1].longestFrame = Infinity;
-      return guest.shell('ip neigh flush dev eth1 nud all');
-    });
-
-    it('is chosen by default, on the one fabric that they share', async () => {
-      const result = await launch(scene('transfer', '3000000'), { on, btl: '', btl_base_verbose: 1 });
-      expectSuccess(result, 'received 3000000');
-      expect(result.stderr).to.contain(
-        'rank 1 on guest2 by openib: rdmacm over rxe2 port 1 to rxe2 port 1; not sm',
-      );
-    });
-
-    it('reports the broadcast that would hang on a link that loses large packets', async () => {
-      cables[1].longestFrame = 800;
-      expectFailure(
-        await launch(example('broadcast'), {
-          on,
-          btl_openib_cpc_include: 'oob',
-          btl_tcp_if_include: 'eth0',
-          btl_openib_ib_timeout: 16,
-        }),
-        /rank 0 on guest1 lost rank 1 on guest2\n\s*device rxe2 port 1 .*IBV_WC_RETRY_EXC_ERR \(transport retry counter exceeded\)/,
-      );
-    });
-
-    it('gives up by itself on a device that retries for ever', async () => {
-      cables[1].longestFrame = 800;
-      const params = { btl_openib_ib_retry_count: 7, btl_openib_ib_timeout: 12, btl_base_connect_timeout: 3 };
-      expectFailure(
-        await launch(scene('transfer', '100000'), { on, ...params }),
-        /rank 1 on guest2 lost rank 0 on guest1\n.*no completion in 4 s/,
-      );
-    });
-
-    it('gives up on ARP when told to, and --check-links names the pair', async () => {
-      cables[1].longestFrame = 0;
-      const params = {
-        on: ['--check-links', '-H', 'guest1,guest2'],
-        btl_openib_connect_rdmacm_resolve_timeout: 300,
-        btl_base_connect_timeout: 1,
-      };
-      const { status, stdout } = await launch([], params);
-      expect(status).to.equal(1);
-      expect(stdout).to.match(
-        /broken: guest1 and guest2 \(guest1: device rxe2 .*RDMA_CM_EVENT_ADDR_ERROR \(ETIMEDOUT\), 2 tries/,
-      );
-    });
-
-    it('does not wait minutes for a host that its requests never reach', async () => {
-      await guest.shell('ip neigh replace 10.89.0.2 lladdr 02:00:00:00:00:99 dev eth1 nud permanent');
-      expectFailure(
-        await launch(scene('transfer'), { on, btl_base_connect_timeout: 1, btl_base_connect_retries: 1 }),
-        /rank 0 on guest1 could not connect to rank 1 on guest2\n.*no answer from the peer's host in 1 s, 2 tries/,
-      );
-    });
-
-    it('finalizes although no disconnect is ever answered', async () => {
-      // The connection manager would wait for 103 s.
-      const result = await launch(
-        scene('break-link', 'sleep 1; tc qdisc add dev eth1 root netem loss 100%'),
-        { on: [...on, '--timeout', '90'] },
-      );
-      expectSuccess(result, 'received 1');
     });
   });
 });

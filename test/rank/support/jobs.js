@@ -1,7 +1,7 @@
 // What the rank tests run, and the contract as a block of tests.
 
 import { expect } from 'chai';
-import { ROOT } from '../../support/run.js';
+import { MPIRUN, ROOT } from '../../support/run.js';
 import { CHECKS } from '../programs/contract-checks.js';
 
 export const NODE = process.execPath;
@@ -13,6 +13,14 @@ export const ranks = (count) => ['--oversubscribe', '-np', String(count)];
 export const mca = (params) =>
   Object.entries(params).flatMap(([name, value]) => ['--mca', name, String(value)]);
 export const exported = (env) => Object.entries(env).flatMap((entry) => ['-x', entry.join('=')]);
+
+/** mpirun's command line; `on` is its options for placement and the like. */
+export const overVerbs = (program, { on, ...params }) => [
+  MPIRUN,
+  ...on,
+  ...mca({ btl: 'openib,self', ...params }),
+  ...program,
+];
 
 export function expectSuccess({ status, stdout, stderr }, text) {
   expect(status, stderr).to.equal(0);
