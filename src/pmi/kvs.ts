@@ -6,7 +6,7 @@ import type { World } from '../core/world.ts';
 import { textOf } from './bytes.ts';
 import type { Client } from './connection.ts';
 import { procsOf } from './job.ts';
-import { expectMpichSegments } from './leftovers.ts';
+import { expectMpichSegments, expectSegmentNamedIn } from './leftovers.ts';
 import { processMapping } from './mapping.ts';
 import { value } from './pmix/encode.ts';
 import { kvsKey } from './store.ts';
@@ -18,6 +18,7 @@ export function initialize(client: Client): void {
 
 export function put({ job, proc, world }: Client, key: ByteText, value: ByteText): void {
   job.store.put(proc, kvsKey(world, key), value, procsOf(world));
+  expectSegmentNamedIn(job.runtime, value);
 }
 
 /** Never waits: a key is there once its writer and the reader have been in a barrier. */

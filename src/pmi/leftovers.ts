@@ -4,7 +4,7 @@ import type { ByteText } from '../core/byte-text.ts';
 import { vpidsOf } from '../core/layout.ts';
 import type { PmiRuntime } from '../core/pmi-runtime.ts';
 import type { World } from '../core/world.ts';
-import { fnv1a } from './bytes.ts';
+import { fnv1a, textOf } from './bytes.ts';
 import type { Job } from './job.ts';
 
 /** A relative path, or one with a `..` in it, may lead anywhere. */
@@ -20,6 +20,15 @@ export function expectMpichSegments(job: Job, world: World): void {
     const suffix = `${fnv1a(world.name).toString(16)}_${vpidsOf(world.layout).indexOf(job.runtime.vpid)}`;
     for (const kind of ['shm', 'vci']) job.runtime.removeAtEnd(`/dev/shm/mpich_${kind}_${suffix}`);
   });
+}
+
+/** The segments of MPICH 4, MVAPICH and Intel MPI. */
+const NAMED_SEGMENT = /^\/dev\/shm\/(mpich_shar_tmp|Intel_MPI_)\w{6}(?=\0|$)/;
+
+/** A rank that makes a segment puts its path, in hex, and can unlink it only once every rank has arrived. */
+export function expectSegmentNamedIn(runtime: PmiRuntime, value: ByteText): void {
+  const [path] = NAMED_SEGMENT.exec(textOf(Buffer.from(value, 'hex'))) ?? [];
+  if (path) runtime.removeAtEnd(path);
 }
 
 /** Takes a client's request to remove a path at the end, and tells whether it will be. */

@@ -9,6 +9,9 @@ export const PROGRAMS = `${ROOT}/test/interop/programs`;
 /** Exactly once. UCX prints warnings to stdout too. */
 const printsOk = ({ status, lines }) => status === 0 && lines.filter((line) => line === 'ok').length === 1;
 
+/** Hydra exits with the bare signal. */
+const wasKilled = ({ status }) => status % 128 === 9;
+
 const sessions = (count) => ({
   job: (program, hosts) => ['-np', hosts.length * 2, program('sessions'), hosts.length * 2, count],
   absent: ({ name }) => /^openmpi4/.test(name),
@@ -34,8 +37,11 @@ export const FEATURES = {
   },
   'killed rank': {
     job: (program) => ['-np', 4, program('ending'), 'kill'],
-    // Hydra exits with the bare signal.
-    passes: ({ status }) => status % 128 === 9,
+    passes: wasKilled,
+  },
+  'rank lost during start-up': {
+    job: (program) => ['-np', 3, program('hello'), ':', '-np', 1, 'sh', '-c', 'sleep 1; kill -9 $$'],
+    passes: wasKilled,
   },
   'publish, lookup': {
     job: (program) => ['-np', 4, program('names')],
@@ -51,6 +57,9 @@ export const FEATURES = {
   },
   'failed spawn': {
     job: (program) => ['-np', 1, program('spawn'), 'missing'],
+  },
+  'reordered graph': {
+    job: (program, hosts) => ['-np', hosts.length * 2, program('graph')],
   },
   sessions: sessions(1),
   'two sessions in turn': sessions(2),

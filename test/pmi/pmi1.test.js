@@ -68,6 +68,15 @@ describe('PMI-1', () => {
       expect([client.isClosed, hosts.events]).to.eql([true, []]);
     });
 
+  it('has the segments that a rank names to its peers removed, and no other path', () => {
+    const hosts = new Hosts([0]);
+    const client = hosts.pmi1(0);
+    expect(hosts.removed.splice(0)).to.match(/^\/dev\/shm\/mpich_shm_[\da-f]+_0,/);
+    const names = ['/dev/shm/Intel_MPI_qlTBXR', '/dev/shm/mpich_shar_tmpiCdnkt\0\0', '/dev/shm/results', '/dev/shm/Intel_MPI_/../..'];
+    for (const name of names) client.ask(`put key=k value=${Buffer.from(name).toString('hex')}`);
+    expect(hosts.removed).to.eql(['/dev/shm/Intel_MPI_qlTBXR', '/dev/shm/mpich_shar_tmpiCdnkt']);
+  });
+
   it('answers an unknown command at once, and traces it', () => {
     const hosts = new Hosts([0]);
     expect(hosts.pmi1(0).ask('constructor')).to.include({ rc: '-1', msg: 'not_supported' });
