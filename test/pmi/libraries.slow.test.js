@@ -37,7 +37,9 @@ describe('real MPI libraries', function () {
 
     itServes(
       library,
-      Object.keys(FEATURES).filter((name) => !FEATURES[name].absent?.(library) && !['wire-up', 'reordered graph'].includes(name)),
+      Object.keys(FEATURES).filter(
+        (name) => !FEATURES[name].absent?.(library) && !['wire-up', 'reordered graph'].includes(name),
+      ),
     );
 
     it('wires up ranks dealt round hosts that go by their addresses, and counts usable slots', async () => {
@@ -59,7 +61,14 @@ describe('real MPI libraries', function () {
 
   describe('MPICH 4.0 on one host', () => {
     needs('mpich');
-    itServes(LIBRARIES.mpich40, ['wire-up', 'MPMD', 'abort', 'killed rank', 'rank lost during start-up', 'publish, lookup']);
+    itServes(LIBRARIES.mpich40, [
+      'wire-up',
+      'MPMD',
+      'abort',
+      'killed rank',
+      'rank lost during start-up',
+      'publish, lookup',
+    ]);
   });
 
   describe("Slurm's PMI-2 client", () => {

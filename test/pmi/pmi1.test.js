@@ -72,7 +72,12 @@ describe('PMI-1', () => {
     const hosts = new Hosts([0]);
     const client = hosts.pmi1(0);
     expect(hosts.removed.splice(0)).to.match(/^\/dev\/shm\/mpich_shm_[\da-f]+_0,/);
-    const names = ['/dev/shm/Intel_MPI_qlTBXR', '/dev/shm/mpich_shar_tmpiCdnkt\0\0', '/dev/shm/results', '/dev/shm/Intel_MPI_/../..'];
+    const names = [
+      '/dev/shm/Intel_MPI_qlTBXR',
+      '/dev/shm/mpich_shar_tmpiCdnkt\0\0',
+      '/dev/shm/results',
+      '/dev/shm/Intel_MPI_/../..',
+    ];
     for (const name of names) client.ask(`put key=k value=${Buffer.from(name).toString('hex')}`);
     expect(hosts.removed).to.eql(['/dev/shm/Intel_MPI_qlTBXR', '/dev/shm/mpich_shar_tmpiCdnkt']);
   });
