@@ -73,6 +73,7 @@ export async function buildDaemon({ root, dist }) {
     buildShepherd(root, out),
     // An old Node must get far enough to say that it is too old.
     build({ ...common, entryPoints: ['src/cli/start.ts'], target: 'node8' }),
+    build({ ...common, entryPoints: ['src/cli/snapshot.ts'], target: 'node20' }),
     build({
       ...common,
       entryPoints: Object.fromEntries(sources.map((source) => [nameOf(source), source])),

@@ -16,6 +16,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildSnapshots } from './build-snapshots.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const dist = join(root, 'dist');
@@ -44,6 +45,7 @@ async function buildInto(fresh) {
   ]);
   await Promise.all([buildRank({ root, dist: fresh }), buildDaemon({ root, dist: fresh })]);
   sealDaemon(fresh);
+  buildSnapshots(join(fresh, 'daemon'));
   // An installed package has no TypeScript to make its types again.
   const [oldTypes, newTypes] = [dist, fresh].map((folder) => join(folder, 'rank/types'));
   if (existsSync(oldTypes) && !existsSync(newTypes)) cpSync(oldTypes, newTypes, { recursive: true });

@@ -1,6 +1,7 @@
-// shepherd run DAEMON...   start a daemon, and serve it; its address is in ORTE_SHEPHERD
-// shepherd serve [LIMIT]   serve our parent until stdin ends; prints the address. LIMIT is the ranks' ulimit -n
-// shepherd tie COMMAND...  become COMMAND, which is killed when our parent ends
+// shepherd run [NAME=VALUE] DAEMON...  start a daemon, and serve it; our address is in ORTE_SHEPHERD
+// shepherd serve [LIMIT]               serve our parent until stdin ends, and print our address;
+//                                      LIMIT is the ranks' ulimit -n
+// shepherd tie COMMAND...              become COMMAND, which is killed when our parent ends
 #include "shepherd.h"
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -47,6 +48,8 @@ int main(int argc, char **argv) {
   if (daemon < 0) fail("cannot fork");
   if (daemon > 0) return root_serve(listener, daemon, -1);
   sigprocmask(SIG_SETMASK, &mask, NULL);
-  execvp(argv[2], argv + 2);
-  fail(argv[2]);
+  char **command = argv + 2;
+  if (command[1] && **command != '/' && strchr(*command, '=')) putenv(*command++);
+  execvp(*command, command);
+  fail(*command);
 }

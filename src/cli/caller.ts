@@ -11,11 +11,15 @@ export interface Start extends Caller {
   readonly underNohup: boolean;
 }
 
+/** Our own malloc settings, which glibc may have cut into several entries where they stand. */
+const OURS = ['ORTE_START=', 'GLIBC_TUNABLES=', 'glibc.malloc.'];
+const SAVED = 'ORTE_SAVED_';
+
 export function readEnvironment(): ByteText[] {
-  const entries = readProcFile('self/environ').split('\0');
-  return entries
-    .filter((entry) => entry && !entry.startsWith('ORTE_START='))
-    .map((entry) => entry.replace(/^ORTE_SAVED_/, ''));
+  return readProcFile('self/environ')
+    .split('\0')
+    .filter((entry) => entry && !OURS.some((start) => entry.startsWith(start)))
+    .map((entry) => (entry.startsWith(SAVED) ? entry.slice(SAVED.length) : entry));
 }
 
 /** The shell's name for the directory is the one that other hosts know, where automounts and links differ. */

@@ -24,11 +24,12 @@ describe('what a rank starts with', () => {
     const env = {
       'a.b-c': '1',
       NODE_OPTIONS: '--require /nonexistent',
+      GLIBC_TUNABLES: 'glibc.malloc.check=0:glibc.malloc.perturb=0',
       'BASH_FUNC_module%%': '() { echo ok; }',
     };
     const { lines } = await mpirun(['-np', '1', 'env'], { env });
     expect(lines).to.include.members(Object.entries(env).map((entry) => entry.join('=')));
-    expect(lines.filter((line) => /^ORTE_(START|SAVED|SHEPHERD)/.test(line))).to.eql([]);
+    expect(lines.filter((line) => /^ORTE_(START|SAVED|SHEPHERD)|hugetlb|top_pad/.test(line))).to.eql([]);
   });
 
   it("does not inherit an enclosing job's identity", async () => {

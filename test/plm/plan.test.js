@@ -27,7 +27,7 @@ describe('what ssh_config means for a launch', () => {
     const debian = 'Host *\n SendEnv LANG LC_*\n HashKnownHosts yes\n GSSAPIAuthentication yes';
     const plan = planOf(debian, { env: { LANG: 'C', SSH_AUTH_SOCK: '/agent' } });
     expect(plan).to.include({ port: 22, user: 'ann', otherKeys: 'refuse', agentSocket: '/agent' });
-    expect(plan.algorithms.kexalgorithms[0]).to.equal('curve25519-sha256');
+    expect(plan.algorithms.kexalgorithms[0]).to.equal('ecdh-sha2-nistp256');
     const redHat = `Match final all
       ForwardX11Trusted yes
       Ciphers aes256-gcm@openssh.com,chacha20-poly1305@openssh.com,aes256-ctr

@@ -35,7 +35,7 @@ describe('logging in over ssh', () => {
     ];
     expectLines(await cluster.run('head', argv, { env: withoutSsh() }), ['node1']);
     expect(log())
-      .to.match(/kex: algorithm: curve25519-sha256/)
+      .to.match(/kex: algorithm: ecdh-sha2-nistp256/)
       .and.match(/cipher: aes128-gcm/);
     expect(log().match(/userauth-request for user root .*method \w+/g)).to.have.length(1);
     expect(log()).not.to.include('hostkeys-prove');

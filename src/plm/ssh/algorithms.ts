@@ -5,9 +5,10 @@ import { compilePatterns } from './patterns.ts';
 /** Each is one that OpenSSH enables by default too. The first of a list costs the least. */
 const OURS = {
   kexalgorithms: [
+    // sshd does this one in OpenSSL's assembly, and the next in portable C that takes 3 ms longer.
+    'ecdh-sha2-nistp256',
     'curve25519-sha256',
     'curve25519-sha256@libssh.org',
-    'ecdh-sha2-nistp256',
     'ecdh-sha2-nistp384',
     'ecdh-sha2-nistp521',
   ],

@@ -1,0 +1,66 @@
+// Builds start-up snapshots of mpirun and orted, which take a third off their start. One works only with
+// the very Node and kind of CPU that made it, so they are made where the package is used, and fits.sh
+// says whether they can be. Where they cannot, or cannot be built, the commands start from start.cjs.
+
+import { spawnSync } from 'node:child_process';
+import { chmodSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** Seeding V8's hashes afresh takes 2 ms, and our tables hold only the user's own data. Sparkplug's code never pays off. */
+const V8_FLAGS = ['--no-rehash-snapshot', '--no-sparkplug'];
+const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
+/** Huge pages for malloc spare Node 2,000 page faults as it reads a snapshot. */
+const MALLOC = 'glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432';
+const CPU = '/sys/devices/system/cpu/modalias';
+
+const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
+
+function fitsScript() {
+  return `# Sourced with orte_node and orte_payload set. It succeeds if the snapshots fit that Node on this CPU.
+orte_malloc=GLIBC_TUNABLES=${MALLOC}
+orte_flags='${NODE_FLAGS.join(' ')} --snapshot-blob'
+[ "$orte_node" -ef ${quote(process.execPath)} ] &&
+  ! [ "$orte_node" -nt "$orte_payload/snapshot/node" ] && ! [ "$orte_node" -ot "$orte_payload/snapshot/node" ] &&
+  { read -r orte_cpu <${CPU}; } 2>/dev/null && [ "$orte_cpu" = ${quote(readFileSync(CPU, 'utf8').trim())} ]
+`;
+}
+
+function buildInto(folder, payloadDir) {
+  const succeeds = (program, ...args) =>
+    spawnSync(program, args, { env: { PATH: process.env.PATH }, stdio: 'ignore', timeout: 60_000 }).status ===
+    0;
+  const node = (command, ...args) =>
+    succeeds(process.execPath, ...NODE_FLAGS, '--snapshot-blob', join(folder, `${command}.blob`), ...args);
+  const build = (command) =>
+    node(
+      command,
+      '--build-snapshot',
+      join(payloadDir, 'snapshot.cjs'),
+      payloadDir,
+      command,
+      V8_FLAGS.join(' '),
+    );
+  const works =
+    existsSync(CPU) &&
+    ['mpirun', 'orted'].every(build) &&
+    node('mpirun', '--', payloadDir, '-np', '2', 'true') &&
+    node('orted', '--', payloadDir, '--help') &&
+    succeeds('touch', '-r', process.execPath, join(folder, 'node'));
+  if (works) writeFileSync(join(folder, 'fits.sh'), fitsScript());
+}
+
+/** The folder is made even if it gets no snapshots, so that bin/launch.bash does not try again. */
+export function buildSnapshots(payloadDir) {
+  const fresh = mkdtempSync(`${payloadDir}-snapshot-`);
+  try {
+    buildInto(fresh, payloadDir);
+    chmodSync(fresh, 0o755);
+    if (!existsSync(join(payloadDir, 'snapshot'))) renameSync(fresh, join(payloadDir, 'snapshot'));
+  } finally {
+    rmSync(fresh, { recursive: true, force: true });
+  }
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url))
+  buildSnapshots(fileURLToPath(new URL('../dist/daemon', import.meta.url)));

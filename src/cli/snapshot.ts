@@ -1,0 +1,32 @@
+// Run by `node --build-snapshot` with PAYLOAD_DIR COMMAND V8_FLAGS. The snapshot holds the command loaded
+// and Node's own code compiled; it is started with PAYLOAD_DIR ARGS... . See scripts/build-snapshots.js.
+
+import { realpathSync } from 'fs';
+import { setFlagsFromString, startupSnapshot } from 'v8';
+import { announce, loadCommand, type LoaderSetting } from './bundles.ts';
+import { warmUp } from './warm-up.ts';
+
+const [payloadDir = '', command = '', flags = ''] = process.argv.slice(2);
+
+const setting: LoaderSetting = {
+  payloadDir,
+  builtIn: require,
+  // V8 takes a code cache only under the flags that it was made with.
+  compile(compile) {
+    setFlagsFromString(flags.replaceAll('--no-', '--'));
+    const script = compile();
+    setFlagsFromString(flags);
+    return script;
+  },
+};
+const bundle = loadCommand(command, setting);
+
+startupSnapshot.setDeserializeMainFunction(() => {
+  const [movedTo = '', ...args] = process.argv.slice(1);
+  setting.payloadDir = realpathSync.native(movedTo);
+  // It was for this process alone.
+  delete process.env.GLIBC_TUNABLES;
+  announce(command);
+  bundle.main(setting.payloadDir, args);
+});
+void warmUp();
