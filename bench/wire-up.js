@@ -77,9 +77,8 @@ export default async function ({ compare, cluster: startCluster }) {
     );
   for (const library of libraries)
     await compare(
-      `One rank spawns 5 on 3 hosts, 3 times, ${library.title}`,
-      contenders(library, cluster.nodes.slice(0, 3), 1, 'spawn', 'any', '5', '3'),
-      { runs: 3 },
+      `One rank spawns 5 on 3 hosts, ${library.title}`,
+      contenders(library, cluster.nodes.slice(0, 3), 1, 'spawn', 'any', '5'),
     );
 
   await benchExchanges(compare, cluster);

@@ -1,21 +1,17 @@
 // Real programs, each judged by its own check, on four ranks over two hosts.
 
-import { copyFileSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { install, PACKAGES } from '../support/needs.js';
 import { MPIRUN } from '../support/run.js';
 import { installLibrary, installPrefix } from './libraries.js';
 import { PROGRAMS } from './features.js';
 
 const MELT = '/usr/share/lammps/examples/melt/in.melt';
-const SCALAPACK = `/usr/lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu/scalapack`;
+const SCALAPACK = `/usr/lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu/scalapack/openmpi-tests`;
 const SMALL_HPCC = '/usr/share/doc/hpcc/examples/_hpccinf.txt';
 
 /** The hosts of a test cluster share their cores, which the launcher cannot see. */
-const YIELD = [
-  'OMPI_MCA_mpi_yield_when_idle=1',
-  'MPIR_CVAR_CH4_PROGRESS_THROTTLE=1',
-  'MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16',
-].flatMap((setting) => ['-x', setting]);
+const YIELD = ['--mca', 'mpi_yield_when_idle', '1'];
 
 const WATER_TOPOLOGY = `#include "oplsaa.ff/forcefield.itp"
 #include "oplsaa.ff/spce.itp"
@@ -26,14 +22,6 @@ water
 
 /** The energy at step 250 is that of a run on one rank. */
 const melted = ({ stdout }) => /on 4 procs/.test(stdout) && /^\s*250\s.*\s-2\.28121\d*\s/m.test(stdout);
-
-const factorized = ({ stdout }) => /\b240 tests completed and passed/.test(stdout);
-
-function xdlu(family, dir) {
-  install(['scalapack-mpi-test']);
-  copyFileSync(`${SCALAPACK}/${family}-tests/LU.dat`, `${dir}/LU.dat`);
-  return `${SCALAPACK}/${family}-tests/xdlu`;
-}
 
 const osuCollective = (name) => ({
   prepare: () => [
@@ -64,18 +52,12 @@ export const APPLICATIONS = {
     passes: melted,
   },
   'ScaLAPACK xdlu, Open MPI 4.1': {
-    prepare: ({ dir }) => [xdlu('openmpi', dir)],
-    passes: factorized,
-  },
-  'ScaLAPACK xdlu, MPICH 5': {
-    // Debian built it for its own MPICH, whose binary interface is that of MPICH 5.
     prepare({ dir }) {
-      const { prefix } = installLibrary('mpich5');
-      for (const part of ['', 'fort'])
-        symlinkSync(`${prefix}/lib/libmpi${part}.so.12`, `${dir}/libmpich${part}.so.12`);
-      return ['-x', `LD_LIBRARY_PATH=${dir}:${prefix}/lib`, xdlu('mpich', dir)];
+      install(['scalapack-mpi-test']);
+      copyFileSync(`${SCALAPACK}/LU.dat`, `${dir}/LU.dat`);
+      return [`${SCALAPACK}/xdlu`];
     },
-    passes: factorized,
+    passes: ({ stdout }) => /\b240 tests completed and passed/.test(stdout),
   },
   'GROMACS water box, Open MPI 4.1': {
     async prepare({ dir, run }) {

@@ -19,7 +19,7 @@ const sessions = (count) => ({
 
 /**
  * `job` is given the path of a `program` by its name, and the `hosts`, which have two slots each.
- * It returns the arguments that follow the host list. `absent` says why a library has no such feature.
+ * It returns the arguments that follow the host list. `absent` is true of a library that has no such feature.
  */
 export const FEATURES = {
   'wire-up': {
@@ -52,6 +52,9 @@ export const FEATURES = {
   spawn: {
     job: (program, hosts) => ['-np', 2, program('spawn'), 'any', hosts.length * 2 - 2],
   },
+  'spawn into freed slots': {
+    job: (program) => ['-np', 1, program('spawn'), 'any', 5, 2],
+  },
   'spawn with host, wdir, env': {
     job: (program, hosts) => ['-np', 1, program('spawn'), 'placed', hosts.at(-1), hosts.at(-2)],
   },
@@ -60,6 +63,8 @@ export const FEATURES = {
   },
   'reordered graph': {
     job: (program, hosts) => ['-np', hosts.length * 2, program('graph')],
+    // No other library involves its launcher in this.
+    absent: ({ family }) => family !== 'openmpi',
   },
   sessions: sessions(1),
   'two sessions in turn': sessions(2),

@@ -58,7 +58,7 @@ async function matrix() {
   }
   printTable(rows);
   console.log(
-    "`no*` fails under the library's own launcher too. `-`: the library has no such feature or build.\n",
+    "`no*` fails under the library's own launcher too. `-`: does not apply to this library or build.\n",
   );
 }
 
