@@ -52,7 +52,16 @@ async function onThisHost(compare, scratch) {
     const jobs = contenders.map(() => []);
     for (const [measure, what, { convert, ...options }] of MEASURES) {
       const readers = contenders.map(([name, launcher, program], index) => {
-        const argv = [...launcher, '-np', '2', '--bind-to', 'core', ...mca({ btl }), ...program, ...batches];
+        const argv = [
+          ...launcher,
+          '-np',
+          '2',
+          '--bind-to',
+          'core',
+          ...mca({ btl, btl_tcp_if_include: 'lo' }),
+          ...program,
+          ...batches,
+        ];
         let turn = 0;
         return [name, async () => convert(ourFigure(await (jobs[index][turn++] ??= run(argv)), measure))];
       });

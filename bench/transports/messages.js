@@ -20,7 +20,7 @@ async function measure(name, count, batch, callsPerRound = 1) {
   // The slower rank's, since a broadcast's root may run ahead.
   const slowest = Float64Array.from(times.slice(10));
   await world.allreduce(slowest, 'max');
-  if (world.rank === 0) console.log(name, slowest.sort()[10]);
+  if (world.rank === 0) console.log(`${name} ${slowest.sort()[10]}`);
 }
 
 function pingPong(data, count) {
