@@ -11,7 +11,7 @@ import { fileURLToPath } from 'node:url';
 const V8_FLAGS = ['--no-rehash-snapshot', '--no-sparkplug'];
 const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
 /** Huge pages for malloc spare Node 2,000 page faults as it reads a snapshot. */
-const MALLOC = 'glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432';
+const MALLOC = 'glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
 const CPU = '/sys/devices/system/cpu/modalias';
 
 const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;

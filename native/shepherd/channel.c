@@ -3,7 +3,11 @@
 #include <search.h>
 #include <sys/epoll.h>
 
-#define CHUNK 65536
+// Large pieces cost the daemon far less for each byte.
+#define CHUNK (256 * 1024)
+#define DEFAULT_PIPE_SIZE 65536
+// Wide pipes count against a limit that all of the user's pipes share.
+#define MOST_WIDE_PIPES 32
 // A client that lets this much pile up unread is not listened to until it catches up.
 #define BACKLOG_LIMIT (1 << 20)
 // More than a pipe can hold, so only a writer that is still running is cut off.
@@ -12,7 +16,7 @@
 struct channel {
   uint32_t id, watched;
   int fd;
-  bool closing;
+  bool closing, widened;
   size_t drained;
   struct buffer backlog;
 };
@@ -59,6 +63,12 @@ void channel_add(uint32_t id, int fd) {
   watch(channel, EPOLL_CTL_ADD);
 }
 
+static void widen(struct channel *channel) {
+  static int count;
+  if (!channel->widened && count < MOST_WIDE_PIPES && fcntl(channel->fd, F_SETPIPE_SZ, CHUNK) > 0) count++;
+  channel->widened = true;
+}
+
 // Returns the number of bytes passed on, or -1 if the channel ended.
 static ssize_t pull(struct channel *channel) {
   static char chunk[CHUNK];
@@ -68,6 +78,7 @@ static ssize_t pull(struct channel *channel) {
   bool ended = count == 0 || (count < 0 && errno != EAGAIN);
   if (total) emit(DATA, channel->id, chunk, (size_t)total);
   if (is_output(channel->id)) output_credit -= total;
+  if (total >= DEFAULT_PIPE_SIZE) widen(channel);
   if (ended) destroy(channel);
   return ended ? -1 : total;
 }

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -61,6 +62,7 @@ static void isolate(int link) {
   dup2(link, LINK_FD);
   if (syscall(SYS_close_range, LINK_FD + 1, ~0U, 0))
     for (int fd = LINK_FD + 1; fd < 1024; fd++) close(fd);
+  setsockopt(LINK_FD, SOL_SOCKET, SO_SNDBUF, &(int){1 << 19}, sizeof(int));
   int null = open("/dev/null", O_RDWR | O_CLOEXEC);
   for (int fd = 0; fd < LINK_FD; fd++) dup2(null, fd);
   spare_fds[0] = null, spare_fds[1] = fcntl(null, F_DUPFD_CLOEXEC, 0);

@@ -43,6 +43,8 @@ int main(int argc, char **argv) {
     return root_serve(listener, parent, STDIN_FILENO);
   }
 
+  // The daemon's link, if it is a pipe to sshd.
+  fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 19);
   setenv("ORTE_SHEPHERD", name, 1);
   pid_t daemon = fork();
   if (daemon < 0) fail("cannot fork");

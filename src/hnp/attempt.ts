@@ -2,13 +2,14 @@
 
 import { HNP_VPID, type JobId } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
+import type { OutputSource, StreamName } from '../core/output.ts';
 import type { HnpReply } from '../core/pmi-runtime.ts';
 import { valuesOf } from '../core/ranges.ts';
 import type { Trace } from '../core/trace.ts';
 import { costOf, type OutputMessage } from '../iof/output-relay.ts';
 import { sortEnvironment } from '../odls/forwarding.ts';
 import { placeSpawn, type Placement } from '../rmaps/index.ts';
-import type { Of } from '../wire/messages.ts';
+import type { Of, OutputChunk } from '../wire/messages.ts';
 import { HelpMessages } from './help-messages.ts';
 import type { Hnp } from './hnp.ts';
 import { Job } from './job.ts';
@@ -126,8 +127,19 @@ export class Attempt {
       type: 'output',
       job: message.job,
       cost,
-      chunks: message.chunks.map(([proc, stream, bytes]) => [this.job.procs.sourceOf(proc), stream, bytes]),
+      chunks: message.chunks.map((chunk) => this.attribute(chunk)),
     });
+  }
+
+  private attribute([proc, stream, bytes]: OutputChunk): [OutputSource, StreamName, Uint8Array] {
+    const { procs } = this.job;
+    const source = procs.sourceOf(proc);
+    if (stream === 'stdout') return [source, stream, bytes];
+    return [
+      source,
+      stream,
+      this.help.filter(bytes, source, this.hnp.daemons.get(procs.vpidOf(proc)).facts!.hostname),
+    ];
   }
 
   private serve({ job, id, vpid, proc, request }: Of<'request'>): void {

@@ -56,7 +56,7 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
   }
   switch (cause.kind) {
     case 'host':
-      return [`the job cannot run on ${daemons.get(cause.vpid).name}: ${cause.reason}`, cause.advice];
+      return [`the job failed on ${daemons.get(cause.vpid).name}: ${cause.reason}`, cause.advice];
     case 'launch':
       return [`could not start a daemon on ${daemons.get(cause.vpid).name}: ${cause.reason}`, cause.advice];
     case 'lost': {

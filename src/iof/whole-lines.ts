@@ -41,7 +41,10 @@ export class WholeLines {
 
   write(proc: ProcId, stream: StreamName, bytes: Uint8Array): void {
     const end = bytes.lastIndexOf(NEWLINE) + 1;
-    if (end > 0) this.release(proc, stream, bytes.subarray(0, end));
+    // Only the line that was begun earlier needs joining, and so copying.
+    const joined = this.unfinished.has(keyOf(proc, stream)) ? bytes.indexOf(NEWLINE) + 1 : 0;
+    if (joined > 0) this.release(proc, stream, bytes.subarray(0, joined));
+    if (end > joined) this.emit([proc, stream, bytes.subarray(joined, end)]);
     if (end === bytes.length) return;
 
     const key = keyOf(proc, stream);

@@ -125,8 +125,8 @@ export class ShepherdClient implements Shepherd {
       OOM_SAMPLE_MS,
       () => (this.oomSamples = [this.oomSamples.at(-1)!, oomKillCount()]),
     );
-    const read = protocol.createEventReader((event, id, payload) => this.handle(event, id, payload));
-    this.socket = connect(`\0${address}`).on('data', read);
+    const onread = protocol.createEventReader((event, id, payload) => this.handle(event, id, payload));
+    this.socket = connect({ path: `\0${address}`, onread });
     this.socket
       .on('error', () => {})
       .on('close', () => {

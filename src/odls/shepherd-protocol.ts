@@ -1,5 +1,6 @@
 // The frames that native/shepherd/shepherd.h defines: a length, a type and an id, then the payload.
 
+import type { OnReadOpts } from 'node:net';
 import { environmentEntries, type ByteText, type Environment } from '../core/byte-text.ts';
 import { parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Executable, SpawnOrder } from './site.ts';
@@ -21,6 +22,8 @@ export const SPAWN_STEPS = ['descriptors', 'fork', 'bind', 'chdir', 'exec'] as c
 /** The id of a `failed` that is about a connection, not a process. */
 export const NO_SLOT = 0xffffffff;
 const HEADER_BYTES = 12;
+/** Slabs double until one holds several of the shepherd's largest frames. */
+const [FIRST_SLAB_BYTES, SLAB_BYTES] = [16 * 1024, 2 * 1024 * 1024];
 const [WITH_PTY, WITH_STDIN] = [1, 2];
 
 export type ShepherdCommand = (typeof COMMANDS)[number];
@@ -56,21 +59,31 @@ export function spawnPayload({ pty, stdin, cpus, ownEnv }: SpawnOrder): Uint8Arr
   return [words(flags, mask.byteLength), new Uint8Array(mask.buffer), strings(environmentEntries(ownEnv))];
 }
 
+/** For a socket's `onread`. Frames are handled where they were read, so bulk output is not copied. */
 export function createEventReader(
   handle: (event: ShepherdEvent, id: number, payload: Uint8Array) => void,
-): (bytes: Buffer) => void {
+): OnReadOpts {
   const headerBytes = new Uint8Array(HEADER_BYTES);
   const header = new Uint32Array(headerBytes.buffer);
-  let rest: Buffer | undefined;
-  return (bytes) => {
-    let input = rest?.length ? Buffer.concat([rest, bytes]) : bytes;
-    while (input.length >= HEADER_BYTES) {
-      headerBytes.set(input.subarray(0, HEADER_BYTES));
-      const end = HEADER_BYTES + header[0]!;
-      if (input.length < end) break;
-      handle(EVENTS[header[1]!]!, header[2]!, input.subarray(HEADER_BYTES, end));
-      input = input.subarray(end);
-    }
-    rest = input;
+  let slab = Buffer.allocUnsafe(FIRST_SLAB_BYTES);
+  let [start, end] = [0, 0];
+  return {
+    buffer() {
+      if (slab.length - end < slab.length / 8) {
+        const next = Buffer.allocUnsafe(Math.min(2 * slab.length, SLAB_BYTES));
+        [slab, start, end] = [next, 0, slab.copy(next, 0, start, end)];
+      }
+      return slab.subarray(end);
+    },
+    callback(count) {
+      for (end += count; end - start >= HEADER_BYTES;) {
+        headerBytes.set(slab.subarray(start, start + HEADER_BYTES));
+        const payloadAt = start + HEADER_BYTES;
+        if (end - payloadAt < header[0]!) break;
+        start = payloadAt + header[0]!;
+        handle(EVENTS[header[1]!]!, header[2]!, slab.subarray(payloadAt, start));
+      }
+      return true;
+    },
   };
 }

@@ -55,7 +55,8 @@ export class RankChannels implements ChannelEvents {
       return;
     }
     if (kind === 'pmi' && !this.sessions.has(channel)) this.openSession(channel, this.procOf(channel));
-    this.sessions.get(channel)?.data(bytes);
+    // A copy, since the server keeps keys for the whole job and the bytes are part of a large buffer.
+    this.sessions.get(channel)?.data(Buffer.from(bytes));
   }
 
   wrote(channel: Channel, count: number): void {

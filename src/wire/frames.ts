@@ -13,30 +13,45 @@ export function frameHeader(lane: Lane, last: boolean, length: number): Uint8Arr
   return Uint8Array.of(lane, last ? 1 : 0, length >> 8, length & 255);
 }
 
+interface Assembly {
+  readonly limit: number;
+  readonly parts: Uint8Array[];
+  size: number;
+}
+
 export class FrameReader {
-  private rest: Uint8Array = new Uint8Array(0);
-  private readonly lanes = MESSAGE_LIMITS.map((limit) => ({ limit, parts: [] as Uint8Array[], size: 0 }));
+  private readonly lanes = MESSAGE_LIMITS.map((limit): Assembly => ({ limit, parts: [], size: 0 }));
+  private readonly header: number[] = [];
+  /** The frame whose body is arriving. */
+  private frame?: { readonly lane: Assembly; readonly last: boolean; missing: number };
 
   /** Calls `deliver` with each message that `bytes` completes. Throws on what no link would send. */
   read(bytes: Uint8Array, deliver: (message: Uint8Array) => void): void {
-    const input = this.rest.length > 0 ? Buffer.concat([this.rest, bytes]) : bytes;
-    let at = 0;
-    while (input.length - at >= HEADER_BYTES) {
-      const [lane, last] = [this.lanes[input[at]!], input[at + 1]!];
-      const length = (input[at + 2]! << 8) | input[at + 3]!;
-      if (!lane || last > 1 || length > FRAME_BYTES || (!last && length < FRAME_BYTES)) {
-        const start = Buffer.from(input.subarray(at, at + 40)).toString('latin1');
-        throw new Error(`bytes that are not a frame: ${JSON.stringify(start)}`);
+    for (let at = 0; at < bytes.length;) {
+      if (!this.frame) {
+        if (this.header.push(bytes[at++]!) === HEADER_BYTES) this.beginFrame(bytes.subarray(at));
+        continue;
       }
-      if (input.length - at < HEADER_BYTES + length) break;
-      lane.parts.push(input.subarray(at + HEADER_BYTES, (at += HEADER_BYTES + length)));
-      lane.size += length;
-      if (lane.size > lane.limit) throw new Error(`a message of more than ${lane.limit} bytes`);
+      const { lane, last, missing } = this.frame;
+      const part = bytes.subarray(at, (at += missing));
+      lane.parts.push(part);
+      if ((this.frame.missing -= part.length) > 0) return;
+      this.frame = undefined;
       if (!last) continue;
       const parts = lane.parts.splice(0);
       lane.size = 0;
-      deliver(parts.length === 1 ? parts[0]! : Buffer.concat(parts));
+      deliver(parts.length === 1 ? part : Buffer.concat(parts));
     }
-    this.rest = input.subarray(at);
+  }
+
+  private beginFrame(following: Uint8Array): void {
+    const header = this.header.splice(0);
+    const [lane, last, length] = [this.lanes[header[0]!], header[1]!, (header[2]! << 8) | header[3]!];
+    if (!lane || last > 1 || length === 0 || length > FRAME_BYTES || (!last && length < FRAME_BYTES)) {
+      const start = String.fromCharCode(...header, ...following.subarray(0, 40));
+      throw new Error(`bytes that are not a frame: ${JSON.stringify(start)}`);
+    }
+    if ((lane.size += length) > lane.limit) throw new Error(`a message of more than ${lane.limit} bytes`);
+    this.frame = { lane, last: last === 1, missing: length };
   }
 }

@@ -3,6 +3,8 @@
 import { kindOf, openOutput, type Output } from './descriptors.ts';
 
 const NEWLINE = 10;
+/** A few pieces are written as they are; many are cheaper to join. */
+const MOST_PIECES = 8;
 
 export interface SinkEvents {
   progressed(): void;
@@ -15,7 +17,7 @@ export class Sink {
   written = 0;
   midLine = false;
   closing = false;
-  private batch: Uint8Array[] = [];
+  private readonly batch: Uint8Array[] = [];
   private output?: Output;
   private abandoned = false;
 
@@ -36,15 +38,21 @@ export class Sink {
 
   flush(): void {
     if (this.batch.length === 0) return;
-    const bytes = this.batch.length === 1 ? this.batch[0]! : Buffer.concat(this.batch);
-    this.batch = [];
-    this.backlog += bytes.length;
-    (this.output ??= this.open()).stream.write(bytes, (error) => {
+    const batch = this.batch.splice(0);
+    const size = batch.reduce((sum, bytes) => sum + bytes.length, 0);
+    const { stream } = (this.output ??= this.open());
+    const written = (error?: Error | null): void => {
       if (this.abandoned || error) return;
-      this.backlog -= bytes.length;
-      this.written += bytes.length;
+      this.backlog -= size;
+      this.written += size;
       this.events.progressed();
-    });
+    };
+    const pieces = batch.length > MOST_PIECES ? [Buffer.concat(batch)] : batch;
+    this.backlog += size;
+    stream.cork();
+    for (const [index, bytes] of pieces.entries())
+      stream.write(bytes, index === pieces.length - 1 ? written : undefined);
+    stream.uncork();
   }
 
   /** Drops what is waiting, and all that follows. */
