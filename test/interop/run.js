@@ -1,4 +1,4 @@
-// npm run test:interop [-- PATTERN]: every library by every feature on three hosts, then real applications.
+// npm run test:interop [-- PATTERN]: every library by every feature on a cluster, then real applications.
 // PATTERN picks libraries and applications by title. It fails if a job does that its own launcher runs.
 
 import { Cluster } from '../support/cluster.js';
@@ -7,7 +7,7 @@ import { APPLICATIONS, tryApplication } from './applications.js';
 import { FEATURES, tryFeature } from './features.js';
 import { installLibrary, LIBRARIES } from './libraries.js';
 
-const HOSTS = 3;
+const HOSTS = 5;
 const SECONDS_PER_JOB = 25;
 const wanted = new RegExp(process.argv[2] ?? '', 'i');
 
@@ -27,8 +27,14 @@ function failed(name, problem) {
 
 async function cell(library, name, feature) {
   if (feature.absent?.(library)) return '-';
+  // The wire-up itself goes through daemons that launch daemons.
+  const [hosts, tree] = name === 'wire-up' ? [HOSTS, ['--mca', 'routed_radix', '2']] : [3, []];
   const attempt = (own) =>
-    tryFeature(cluster, library, feature, cluster.nodes, { own, seconds: SECONDS_PER_JOB });
+    tryFeature(cluster, library, feature, cluster.nodes.slice(0, hosts), {
+      own,
+      options: own ? [] : tree,
+      seconds: SECONDS_PER_JOB,
+    });
   const problem = await attempt(false);
   if (!problem) return 'yes';
   renewCluster();
