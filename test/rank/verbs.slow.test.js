@@ -78,7 +78,7 @@ describe('verbs on Soft-RoCE', function () {
   describe('flaky connections', () => {
     const faults = { FAULT_ADDRESS: 1, FAULT_ROUTE: 2, FAULT_UNREACHABLE: 1, FAULT_CREATE_QP: 1 };
 
-    for (const size of sweepSizes([2, 12], 32))
+    for (const size of sweepSizes([2, 12], 28))
       it(`pass the latency test on ${size} ranks through transient errors`, async () => {
         const result = await launch(example('latency', '1', '20'), {
           on: ranks(size),
