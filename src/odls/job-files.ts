@@ -1,6 +1,7 @@
 // The files of one job on this host: its two private directories, and what its libraries put elsewhere.
 
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { readProcess } from './processes.ts';
 import {
   addToRecord,
   createSessionDirectory,
@@ -38,6 +39,15 @@ export class JobFiles {
     this.paths.add(path);
     this.record(path);
     return true;
+  }
+
+  /** libfabric names its segments PID:UID:N, tells no launcher, and cannot remove them when it is killed. */
+  removeSegmentsOf(killed: ReadonlySet<number>): void {
+    for (const name of killed.size > 0 && existsSync(SHM_ROOT) ? readdirSync(SHM_ROOT) : []) {
+      const [pid = 0, uid] = /^\d+:\d+:\d+$/.test(name) ? name.split(':').map(Number) : [];
+      if (killed.has(pid) && uid === process.getuid!() && !readProcess(pid))
+        rmSync(`${SHM_ROOT}/${name}`, { force: true });
+    }
   }
 
   /** For when the shepherd, whose job this is, has been killed. */

@@ -31,6 +31,8 @@ export class ShepherdClient implements Shepherd {
   private readonly outbox: Uint8Array[] = [];
   private readonly flushSoon = coalesce(nodeClock, () => this.flush());
   private readonly starting = new Map<Slot, SpawnOrder>();
+  /** Of the ranks that have not exited 0. */
+  private readonly pids = new Map<Slot, number>();
   private app?: SpawnOrder['sharedEnv'];
   private pid = 0;
   private port = 0;
@@ -145,6 +147,7 @@ export class ShepherdClient implements Shepherd {
         return this.openSession(first, second);
       case 'started':
         this.starting.delete(id);
+        this.pids.set(id, first);
         return this.processes.started(id, first);
       case 'failed':
         if (id === protocol.NO_SLOT)
@@ -157,6 +160,7 @@ export class ShepherdClient implements Shepherd {
           explainStartError(protocol.SPAWN_STEPS[first]!, second, this.starting.get(id)!),
         );
       case 'exited':
+        if (first === 0 && second === 0) this.pids.delete(id);
         return this.processes.exited(id, first, second);
       case 'empty':
         return this.processes.empty(id);
@@ -169,7 +173,7 @@ export class ShepherdClient implements Shepherd {
       case 'done':
         this.state = 'finished';
         this.socket?.destroy();
-        return this.processes.done();
+        return this.done();
     }
   }
 
@@ -201,6 +205,11 @@ export class ShepherdClient implements Shepherd {
     this.processes.broken({ reason });
     await killMarked(this.place.marker);
     this.files.remove();
+    this.done();
+  }
+
+  private done(): void {
+    this.files.removeSegmentsOf(new Set(this.pids.values()));
     this.processes.done();
   }
 }

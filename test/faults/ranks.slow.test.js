@@ -95,6 +95,13 @@ describe('faults of ranks', () => {
     }
   });
 
+  it("removes the segment that libfabric names after a killed rank's pid", async () => {
+    expect(
+      (await cluster.mpirun([...HOSTS, ...ranks('touch /dev/shm/$$:$UID:0; init; barrier; kill -KILL $$')]))
+        .status,
+    ).to.equal(137);
+  });
+
   it('reports 48 ranks that crash at once in a few lines', async () => {
     const { status, stderr } = await cluster.mpirun([
       ...hostList(cluster, 3, 16),
