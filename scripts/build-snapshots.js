@@ -7,11 +7,18 @@ import { chmodSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, w
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** Seeding V8's hashes afresh takes 2 ms, and our tables hold only the user's own data. Sparkplug's code never pays off. */
-const V8_FLAGS = ['--no-rehash-snapshot', '--no-sparkplug'];
+const V8_FLAGS = [
+  // Seeding V8's hashes afresh takes 2 ms, and our tables hold only the user's own data.
+  '--no-rehash-snapshot',
+  // Its code costs a launch more to make than it saves.
+  '--no-sparkplug',
+  // Left alone, the young generation of a busy daemon grows to 48 MiB.
+  '--max-semi-space-size=1',
+];
 const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
 /** Huge pages for malloc spare Node 2,000 page faults as it reads a snapshot. */
-const MALLOC = 'glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
+const MALLOC =
+  'glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
 const CPU = '/sys/devices/system/cpu/modalias';
 
 const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;

@@ -25,7 +25,9 @@ const isSlow = (name) => name.endsWith('.slow.test.js');
 const names = readdirSync(join(ROOT, 'test'), { recursive: true })
   .filter((name) => name.endsWith('.test.js'))
   .sort();
-// The slow ones go first, so that the quick ones fill the gaps at the end.
+// The longest go first, so that the quick ones fill the gaps at the end.
+const isLongest = (name) => /verbs.*\.slow/.test(name);
+names.sort((a, b) => isLongest(b) - isLongest(a));
 const files = [...(quick ? [] : names.filter(isSlow)), ...names.filter((name) => !isSlow(name))].map(
   (name) => `test/${name}`,
 );

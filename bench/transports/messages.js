@@ -43,14 +43,33 @@ const repeat = (call) => async (count) => {
   for (let round = 0; round < count; round++) await call();
 };
 
-for (const [size, count, bytes] of [['short', +short, 1], ['long', +long, 2 ** 20]]) {
+for (const [size, count, bytes] of [
+  ['short', +short, 1],
+  ['long', +long, 2 ** 20],
+]) {
   const data = Buffer.alloc(bytes, 1);
   await measure(`ping-${size}`, count, (rounds) => pingPong(data, rounds), 2);
   await measure(`awaited-${size}`, count, (rounds) => awaitedPingPong(data, rounds), 2);
   const numbers = new Float64Array(Math.ceil(bytes / 8)).fill(0);
-  await measure(`bcast-${size}`, count, repeat(() => world.bcast(numbers, 0)));
-  await measure(`allreduce-${size}`, count, repeat(() => world.allreduce(numbers, 'sum')));
-  await measure(`allgatherv-${size}`, count, repeat(() => world.allgatherv(numbers)));
+  await measure(
+    `bcast-${size}`,
+    count,
+    repeat(() => world.bcast(numbers, 0)),
+  );
+  await measure(
+    `allreduce-${size}`,
+    count,
+    repeat(() => world.allreduce(numbers, 'sum')),
+  );
+  await measure(
+    `allgatherv-${size}`,
+    count,
+    repeat(() => world.allgatherv(numbers)),
+  );
 }
-await measure('barrier', +short, repeat(() => world.barrier()));
+await measure(
+  'barrier',
+  +short,
+  repeat(() => world.barrier()),
+);
 await world.finalize();

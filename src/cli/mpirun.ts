@@ -1,5 +1,6 @@
 // The entry point of mpirun and mpiexec.
 
+import type { ByteText } from '../core/byte-text.ts';
 import type { StreamName } from '../core/output.ts';
 import { CHECK_LINKS } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
@@ -15,14 +16,23 @@ import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { HeadNode } from './head-node.ts';
 import { parseMpirun, type JobInvocation } from './options/parse.ts';
 import { Attendant } from './terminal/attendant.ts';
+import { kindOf } from './terminal/descriptors.ts';
 import { Screen } from './terminal/screen.ts';
 
+/** A rank's stdout is a terminal even when ours is a file, into which Node's console would then write colours. */
+function withoutNodeColours(environment: readonly ByteText[]): readonly ByteText[] {
+  const decided =
+    environment.length === 0 ||
+    kindOf(1) === 'terminal' ||
+    environment.some((entry) => entry.startsWith('FORCE_COLOR='));
+  return decided ? environment : ['NODE_DISABLE_COLORS=1', ...environment];
+}
+
 function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
-  if (!checkLinks) return request;
-  return {
-    ...request,
-    commands: request.commands.map((command) => ({ ...command, argv: [CHECK_LINKS], cwd: '/' })),
-  };
+  const commands = request.commands.map((command) =>
+    checkLinks ? { ...command, argv: [CHECK_LINKS], cwd: '/' } : command,
+  );
+  return { ...request, commands, environment: withoutNodeColours(request.environment) };
 }
 
 async function runCold(

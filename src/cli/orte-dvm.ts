@@ -17,6 +17,8 @@ import { Screen } from './terminal/screen.ts';
 
 /** How `start` runs the server, with a socket to itself on this descriptor. */
 const [SERVE, STARTER_FD] = ['--serve', 3];
+/** Left alone, V8's young generation grows to 48 MiB over many jobs. */
+const SMALL_HEAP = '--max-semi-space-size=2';
 const PROGRESS_MS = 1000;
 
 type StartNews = { readonly waitingFor: string } | { readonly hosts: number } | { readonly error: string };
@@ -69,7 +71,7 @@ async function start(command: Command, payloadDir: string): Promise<void> {
   };
   const screen = new Screen(payloadDir, 'orte-dvm');
   for (const warning of warnings) screen.print('stderr', `orte-dvm: ${warning}\n`);
-  const server = spawn(process.execPath, [`${payloadDir}/start.cjs`, 'orte-dvm', SERVE], {
+  const server = spawn(process.execPath, [SMALL_HEAP, `${payloadDir}/start.cjs`, 'orte-dvm', SERVE], {
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
   });

@@ -11,9 +11,9 @@ const [payloadDir = '', command = '', flags = ''] = process.argv.slice(2);
 const setting: LoaderSetting = {
   payloadDir,
   builtIn: require,
-  // V8 takes a code cache only under the flags that it was made with.
+  // V8 takes a code cache only under the flags that it was made with, which are the defaults.
   compile(compile) {
-    setFlagsFromString(flags.replaceAll('--no-', '--'));
+    setFlagsFromString(flags.replaceAll('--no-', '--').replace(/=\d+/g, '=0'));
     const script = compile();
     setFlagsFromString(flags);
     return script;

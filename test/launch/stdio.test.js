@@ -50,6 +50,12 @@ describe('output and stdin', () => {
     expect(lines.map(md5)).to.eql(['0', '1', '2'].map((rank) => md5(rank.repeat(1e6))));
   });
 
+  it("keeps Node's colours out of a pipe", async () => {
+    expect((await mpirun(['-np', '1', 'node', '-p', '5'], { env: { TERM: 'xterm' } })).stdout).to.equal(
+      '5\n',
+    );
+  });
+
   it('shows an unfinished line while its rank still runs', async () => {
     const job = start([MPIRUN, '-np', '2', 'sh', '-c', 'printf 10%%; exec sleep 600']);
     await job.printed('10%', 2);
