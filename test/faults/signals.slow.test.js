@@ -205,7 +205,9 @@ describe('signals', () => {
     it(`cleans up after SIGKILL of both shepherds above rank ${rank}`, async () => {
       const job = startJob(cluster, [...HOSTS, ...ranks(`setsid sleep 600 & ${UP}; exec sleep 600`)]);
       const { host, shepherd } = (await job.ranksUp(3))[rank];
-      await signalOn(cluster, host, 'KILL', await statusField(cluster, host, shepherd, 'PPid'), shepherd);
+      const both = [await statusField(cluster, host, shepherd, 'PPid'), shepherd];
+      // Stopped first, or the death of one could end the other before its own signal.
+      for (const name of ['STOP', 'KILL']) await signalOn(cluster, host, name, ...both);
       const { status, stderr } = await job.done;
       expect(stderr.split('\n')[0]).to.contain(host);
       expect(status).to.be.oneOf([1, 255]);
