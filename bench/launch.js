@@ -31,12 +31,12 @@ export const orteDvm = (cluster, ...args) => cluster.run('head', [`${ROOT}/bin/o
 
 export default async function ({ compare, cluster: startCluster, scratch }) {
   const { hydra, openmpi5, openmpi4 } = installPeers();
-  const cluster = startCluster(128);
+  const cluster = startCluster(32);
   const quickSsh = `${scratch}/ssh`;
   writeFileSync(quickSsh, '#!/bin/sh\nexec ssh -o KexAlgorithms=curve25519-sha256 "$@"\n', { mode: 0o755 });
 
-  for (const hosts of [4, 32, 128]) {
-    const lines = launchers(cluster, hosts, 1, ['hostname']);
+  const compareCold = (on, hosts, runs) => {
+    const lines = launchers(on, hosts, 1, ['hostname']);
     const curve25519 = lines.Hydra.toSpliced(
       lines.Hydra.indexOf(hydra) + 1,
       0,
@@ -45,25 +45,23 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       '-launcher-exec',
       quickSsh,
     );
-    await compare(
-      `hostname on ${hosts} hosts`,
-      { ...lines, 'Hydra, curve25519 ssh': curve25519 },
-      { runs: hosts > 32 ? 3 : 7 },
-    );
-  }
+    return compare(`hostname on ${hosts} hosts`, { ...lines, 'Hydra, curve25519 ssh': curve25519 }, { runs });
+  };
+  await compareCold(cluster, 4, 5);
+  await compareCold(cluster, 32, 5);
 
   await orteDvm(cluster, 'start', '-H', cluster.nodes.slice(0, 32).join(','));
   const warm = launchers(cluster, 32, 1, ['hostname'], ['--dvm']);
   await compare(
     'hostname on 32 hosts, on persistent daemons',
     { 'orte-ts --dvm': warm['orte-ts'], Hydra: warm.Hydra },
-    { runs: 11 },
+    { runs: 7 },
   );
   await orteDvm(cluster, 'stop');
 
   for (const [count, runs] of [
     [4, 21],
-    [512, 5],
+    [512, 3],
     [2000, 3],
   ]) {
     const on = (...argv) =>
@@ -78,4 +76,5 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       { runs },
     );
   }
+  await compareCold(startCluster(128), 128, 1);
 }

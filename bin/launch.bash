@@ -22,7 +22,8 @@ fi
 export ORTE_START=$(ulimit -Sn; trap -p HUP)
 
 if [[ $orte_command = mpirun && -r $orte_payload/snapshot/fits.sh ]] && . "$orte_payload/snapshot/fits.sh"; then
-  export "$orte_malloc"
+  # Huge pages spare Node 2,000 page faults. Daemons go without: in a VM, many at once are slow to get.
+  export "$orte_malloc:glibc.malloc.hugetlb=1"
   exec node $orte_flags "$orte_payload/snapshot/mpirun.blob" -- "$orte_payload" "$@"
 fi
 exec node "$orte_payload/start.cjs" "$orte_command" "$@"

@@ -16,9 +16,9 @@ const V8_FLAGS = [
   '--max-semi-space-size=1',
 ];
 const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
-/** Huge pages for malloc spare Node 2,000 page faults as it reads a snapshot. */
+/** Keeps malloc from handing the buffers of bulk output back to the kernel, only to ask for them again. */
 const MALLOC =
-  'glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
+  'glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
 const CPU = '/sys/devices/system/cpu/modalias';
 
 const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;

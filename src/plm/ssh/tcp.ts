@@ -63,9 +63,9 @@ function connectTo(host: string, port: number, seconds: number, attempt: Attempt
     const failWith = ({ errno = 0, message }: NodeJS.ErrnoException): void =>
       fail(getSystemErrorMap().get(errno)?.[1] ?? message);
     if (seconds > 0) patience.renew();
-    socket.on('error', failWith).connect({ host, port, noDelay: true }, () => {
+    socket.on('error', failWith).connect({ host, port }, () => {
       patience.stop();
-      resolve(gatherWrites(socket));
+      resolve(gatherWrites(socket.setNoDelay()));
     });
   });
 }
