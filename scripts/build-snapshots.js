@@ -6,6 +6,7 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { trimSnapshot } from './trim-snapshot.js';
 
 const V8_FLAGS = [
   // Seeding V8's hashes afresh takes 2 ms, and our tables hold only the user's own data.
@@ -19,6 +20,8 @@ const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
 /** Keeps malloc from handing the buffers of bulk output back to the kernel, only to ask for them again. */
 const MALLOC =
   'glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
+/** The built-in modules that a command may load later: for ssh2, the terminal and the control socket. */
+const LOADED_LATER = { mpirun: /crypto|dns|tty|cluster|fs\/streams|sync_write/, orted: /sync_write/ };
 const CPU = '/sys/devices/system/cpu/modalias';
 
 const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
@@ -48,9 +51,10 @@ function buildInto(folder, payloadDir) {
       command,
       V8_FLAGS.join(' '),
     );
+  const trim = (command) => (trimSnapshot(join(folder, `${command}.blob`), LOADED_LATER[command]), true);
   const works =
     existsSync(CPU) &&
-    ['mpirun', 'orted'].every(build) &&
+    Object.keys(LOADED_LATER).every((command) => build(command) && trim(command)) &&
     node('mpirun', '--', payloadDir, '-np', '2', 'true') &&
     node('orted', '--', payloadDir, '--help') &&
     succeeds('touch', '-r', process.execPath, join(folder, 'node'));
