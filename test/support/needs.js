@@ -32,6 +32,9 @@ export const PACKAGES = {
   ],
 };
 
+/** A guest sees this machine's files as the user who started it, and logs in as root. */
+const FOR_ROOT = ['cluster', 'guest'];
+
 function missingOf(packages) {
   const query = spawnSync('dpkg-query', ['-W', '-f=${Package} ${db:Status-Status}\n', ...packages]);
   const present = String(query.stdout ?? '').split('\n');
@@ -67,12 +70,12 @@ function canIsolate() {
   return isRoot && spawnSync('unshare', ['--mount', '--net', 'true']).status === 0;
 }
 
-/** Call in a `describe`: skips it unless these groups of PACKAGES are installed. `cluster` needs root too. */
+/** Call in a `describe`: skips it unless these groups of PACKAGES are installed. Some need root too. */
 export function needs(...groups) {
   before(function () {
     const missing = missingOf(groups.flatMap((group) => PACKAGES[group]));
     let remedy;
-    if (groups.includes('cluster') && !canIsolate()) remedy = 'sudo npm test';
+    if (groups.some((group) => FOR_ROOT.includes(group)) && !canIsolate()) remedy = 'sudo npm test';
     else if (missing.length > 0) remedy = `sudo apt-get install --no-install-recommends ${missing.join(' ')}`;
     else return;
     const line = `${this.test.parent.fullTitle()}; to run it: ${remedy}`;
