@@ -21,7 +21,8 @@ export class SessionEnd {
     if (this.isClosed) return;
     this.ending = ending;
     this.quiet.renew();
-    stdout.on('data', () => this.isClosed || this.quiet.renew());
+    // Listening starts the flow. A command that exits at once would lose its words before its reader listens.
+    setImmediate(() => stdout.on('data', () => this.isClosed || this.quiet.renew()));
   }
 
   /** Nothing more can arrive. `fallback` is the ending if no exit was seen. */
