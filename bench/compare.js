@@ -4,6 +4,9 @@ import { run } from '../test/support/run.js';
 
 const TIMEOUT_MS = 120_000;
 
+export const failureOf = ({ status, stderr }) =>
+  new Error([`exit status ${status}`, ...(/.*\w.*/.exec(stderr) ?? [])].join(': '));
+
 /**
  * Wall milliseconds of a command line. One that `Cluster.on` made is timed on its host, so that
  * entering the host is not counted. Output is read and dropped; a command that fails throws.
@@ -14,13 +17,7 @@ export async function timeCommand(argv, { cwd } = {}) {
     'start=$EPOCHREALTIME; "$@" >/dev/null; status=$?; echo "$start $EPOCHREALTIME"; exit $status';
   const timed = [...argv.slice(0, entering), 'bash', '-c', stopwatch, 'bash', ...argv.slice(entering)];
   const { status, stdout, stderr } = await run(timed, { cwd, timeout: TIMEOUT_MS, env: { LC_NUMERIC: 'C' } });
-  if (status !== 0)
-    throw new Error(
-      `exit status ${status}: ${stderr
-        .trim()
-        .split('\n')
-        .find((line) => /\w/.test(line))}`,
-    );
+  if (status !== 0) throw failureOf({ status, stderr });
   const [start, end] = stdout.trim().split(' ').map(Number);
   return (end - start) * 1000;
 }

@@ -1,15 +1,13 @@
 // Launch time where the built-in ssh client is not used: through the system's ssh, and under Slurm.
 
-import { installLibrary } from '../test/interop/libraries.js';
 import { startSlurm } from '../test/plm/slurm.js';
 import { MPIRUN } from '../test/support/run.js';
+import { installPeers } from './launch.js';
 
 const HOSTS = 32;
 
 export default async function ({ compare, cluster: startCluster }) {
-  const [hydra, openmpi5, openmpi4] = ['mpich5', 'openmpi5', 'openmpi41'].map(
-    (name) => installLibrary(name).launcher,
-  );
+  const { hydra, openmpi5, openmpi4 } = installPeers();
   const cluster = startCluster(HOSTS);
   const list = cluster.nodes.join(',');
   const job = ['-np', String(HOSTS), 'hostname'];
@@ -38,12 +36,13 @@ export default async function ({ compare, cluster: startCluster }) {
     SLURM_NNODES: HOSTS,
     SLURM_TASKS_PER_NODE: `1(x${HOSTS})`,
   };
-  const inJob = (launcher) => cluster.on('head', [launcher, ...job.with(0, '-n')], env);
+  const inJob = (...launcher) => cluster.on('head', [...launcher, ...job.with(0, '-n')], env);
   await compare(`hostname on ${HOSTS} nodes of a Slurm job`, {
     'orte-ts': inJob(MPIRUN),
     Hydra: inJob(hydra),
     'Open MPI 5': inJob(openmpi5),
     'Open MPI 4': inJob(openmpi4),
     'srun alone': inJob('srun'),
+    'orte-ts, an srun for each node': inJob(MPIRUN, '--mca', 'plm_slurm_shared_step', '0'),
   });
 }

@@ -5,6 +5,7 @@ import { Guest } from '../test/rank/support/guest.js';
 import { mca, NODE } from '../test/rank/support/jobs.js';
 import { install } from '../test/support/needs.js';
 import { MPIRUN, ROOT, run } from '../test/support/run.js';
+import { failureOf } from './compare.js';
 
 const PROGRAM = `${ROOT}/bench/transports/messages`;
 const MIB = 2 ** 20;
@@ -31,7 +32,7 @@ const MEASURES = [
 
 function figureIn({ status, stdout, stderr }, pattern) {
   const found = status === 0 && pattern.exec(stdout);
-  if (!found) throw new Error(`exit status ${status}: ${stderr.trim().split('\n')[0]}`);
+  if (!found) throw failureOf({ status, stderr });
   return Number(found[1]);
 }
 

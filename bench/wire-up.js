@@ -6,6 +6,7 @@ import { probeHints } from '../src/odls/probe-hints.ts';
 import { launch, programFor } from '../test/interop/features.js';
 import { installLibrary, LIBRARIES } from '../test/interop/libraries.js';
 import { ROOT } from '../test/support/run.js';
+import { failureOf } from './compare.js';
 
 const HOSTS = 8;
 const WIRE_UP_HOSTS = 4;
@@ -38,7 +39,7 @@ async function benchExchanges(compare, cluster) {
       const exchange = (own) => async () => {
         const argv = [...launch(peer, hosts, own, perHost), '-np', size, program, size, perHost];
         const { status, stdout, stderr } = await cluster.run('head', argv.map(String));
-        if (status !== 0) throw new Error(`exit status ${status}: ${stderr.split('\n')[0]}`);
+        if (status !== 0) throw failureOf({ status, stderr });
         return Number(stdout);
       };
       await compare(`Put, share and read ${size} addresses on ${hosts.length} hosts, ${protocol}`, {

@@ -19,7 +19,7 @@ function serve(payloadDir: string, shepherd: string): Promise<number> {
   const login = loginEnvironment(readEnvironment());
   process.title = 'orted';
   const input = new Socket({ fd: 0, readable: true, writable: false });
-  const output = new Socket({ fd: 1, readable: false, writable: true });
+  const output = new Socket({ fd: 1, readable: false, writable: true }).setNoDelay();
   const [, parentPort, , ownPort] = login.SSH_CONNECTION?.split(' ').map(Number) ?? [];
   return new Promise((resolve) => {
     const daemon = new Daemon(

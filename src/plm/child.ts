@@ -1,6 +1,6 @@
 // A session that a local program carries: ssh, an agent or srun.
 
-import type { ChildProcess } from 'node:child_process';
+import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Duplex } from 'node:stream';
@@ -59,9 +59,10 @@ function watched({ argv, unwindSeconds, descriptorLimit }: ChildCommand): string
   return ['-c', `{ read -r _ <&3; ${ending}; } >/dev/null 2>&1 & ${limit}exec "$@" 3<&-`, 'sh', ...argv];
 }
 
-export async function openChild(command: ChildCommand, trace: Trace, attempt: Attempt): Promise<Session> {
+/** With no `attempt` to hold it, the caller must release the session. */
+export async function openChild(command: ChildCommand, trace: Trace, attempt?: Attempt): Promise<Session> {
   const { name, env, diagnose } = command;
-  attempt.enter(`connecting with ${name}`);
+  attempt?.enter(`connecting with ${name}`);
   trace.plm?.(5, `running ${command.argv.join(' ')}`);
   const { spawn } = await import('node:child_process');
   const end = new SessionEnd();
@@ -72,11 +73,9 @@ export async function openChild(command: ChildCommand, trace: Trace, attempt: At
     end.closed('the link was closed');
   };
   // In a session of its own it gets none of the terminal's signals, and has no terminal to prompt on.
-  const child = attempt.hold(
-    () =>
-      spawn('/bin/sh', watched(command), { env, detached: true, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] }),
-    release,
-  );
+  const start = (): ChildProcessWithoutNullStreams =>
+    spawn('/bin/sh', watched(command), { env, detached: true, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] });
+  const child = attempt ? attempt.hold(start, release) : start();
   await new Promise((resolve, reject) => child.on('spawn', resolve).on('error', reject));
 
   const { stdin, stdout } = child;

@@ -7,7 +7,7 @@ export type FailureKind =
   | 'dropped'
   /** The host does not resolve or answer, which is how one that is still starting looks. */
   | 'not-up'
-  /** The Node.js that we started without checking it did not run the daemon. */
+  /** A shortcut failed, and the next try goes without: an unchecked Node.js, or a step for many hosts. */
   | 'wrong-guess'
   | 'final';
 

@@ -88,7 +88,7 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     const whileStarting = process.uptime() < waitUntil ? NOT_UP_PAUSE_MS : undefined;
     switch (kind) {
       case 'dropped':
-        context.slots.narrow(CONCURRENCY_AFTER_A_DROP);
+        context.slots.limitTo(Math.min(CONCURRENCY_AFTER_A_DROP, params.plm_rsh_num_concurrent));
         return drops < MAX_DROPS ? FIRST_PAUSE_MS * 2 ** drops++ * (0.5 + Math.random()) : whileStarting;
       case 'not-up':
         return whileStarting;

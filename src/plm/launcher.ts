@@ -10,30 +10,31 @@ import { launchHost } from './host-launch.ts';
 import type { Transport } from './session.ts';
 import type { LauncherSettings } from './settings.ts';
 import { Slots } from './slots.ts';
-import { createSrunTransport } from './srun.ts';
+import { createSlurmTransport } from './slurm/transport.ts';
 import { SshTransport } from './ssh/transport.ts';
 
 export type { LauncherSettings };
 
-function chooseTransport(settings: LauncherSettings): Transport {
+function chooseTransport(settings: LauncherSettings, slots: Slots): Transport {
   const { params, env } = settings;
   if (params.plm === 'isolated') {
     throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', 'add --mca plm rsh');
   }
   // A container inside a Slurm job has the job's variables, but often no srun.
   if (usesSrun(params, env) && (params.plm === 'slurm' || findProgram('srun', env)))
-    return createSrunTransport(settings);
+    return createSlurmTransport(settings, slots);
   return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
 }
 
 /** Throws nothing: bad settings, too, are reported as the failure of a launch. */
 export function createLauncher(settings: LauncherSettings): DaemonLauncher {
   let transport: Transport | undefined;
+  const slots = new Slots(settings.params.plm_rsh_num_concurrent);
   const context = {
     settings,
-    transport: () => (transport ??= chooseTransport(settings)),
+    transport: () => (transport ??= chooseTransport(settings, slots)),
     bootstrap: new Bootstrap(settings),
-    slots: new Slots(settings.params.plm_rsh_num_concurrent),
+    slots,
   };
   return { launch: (host, events) => launchHost(context, host, events) };
 }

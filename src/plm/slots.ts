@@ -19,8 +19,8 @@ export class Slots {
     };
   }
 
-  narrow(limit: number): void {
-    this.limit = Math.min(this.limit, limit);
+  limitTo(limit: number): void {
+    this.limit = limit;
   }
 
   /** Deferred, so that cancelling every launch in turn starts none of them. */

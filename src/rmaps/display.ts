@@ -1,10 +1,10 @@
 // Draws a placement, for --display-map, --dry-run and --report-bindings.
 
 import type { Rank, Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { vpidOf } from '../core/layout.ts';
 import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
-import { obtain } from './keyed.ts';
 import { counted } from './refusal.ts';
 import type { Machine, Placement } from './request.ts';
 

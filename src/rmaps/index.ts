@@ -2,6 +2,7 @@
 
 import type { HostAddress } from '../core/host.ts';
 import type { Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { compressLayout } from '../core/layout.ts';
 import { toRanges } from '../core/ranges.ts';
 import { isUserError } from '../core/user-error.ts';
@@ -9,7 +10,6 @@ import { bind, takesBusyCpus } from './bind/index.ts';
 import { createShapes } from './bind/shape.ts';
 import { parseHostOption } from './hosts/mention.ts';
 import { distinctAddresses, narrow } from './hosts/narrow.ts';
-import { obtain } from './keyed.ts';
 import { map } from './map.ts';
 import type { AppRequest, HostList, Machine, Placement, PlacementRequest, Policy } from './request.ts';
 

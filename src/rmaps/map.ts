@@ -1,10 +1,10 @@
 // Gives each rank a host.
 
 import type { Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { MAX_RANKS } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
 import type { ShapeOf } from './bind/shape.ts';
-import { obtain } from './keyed.ts';
 import { renumber } from './ranking.ts';
 import { notEnoughSlots } from './refusal.ts';
 import type { AppRequest, HostList, Machine, PlacementRequest } from './request.ts';

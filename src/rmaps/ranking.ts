@@ -1,9 +1,9 @@
 // Numbers the ranks across hosts, once it is settled how many each host has.
 
+import { obtain } from '../core/keyed.ts';
 import { locate } from './bind/locate.ts';
 import type { ShapeOf } from './bind/shape.ts';
 import { deal } from './deal.ts';
-import { obtain } from './keyed.ts';
 import type { Policy } from './request.ts';
 import type { Host } from './slots.ts';
 

@@ -1,8 +1,8 @@
 // Says, in one line, why ranks do not fit: the slots, where their count came from, and the fix.
 
+import { groupBy } from '../core/keyed.ts';
 import { UserError } from '../core/user-error.ts';
 import { someOf } from './hosts/narrow.ts';
-import { groupBy } from './keyed.ts';
 import type { Policy } from './request.ts';
 import type { Host } from './slots.ts';
 

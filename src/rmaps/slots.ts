@@ -1,10 +1,10 @@
 // How many ranks each machine has room for, given the lists that name it and the ranks that it has.
 
 import { addressKey, type HostAddress } from '../core/host.ts';
+import { obtain } from '../core/keyed.ts';
 import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
 import type { ShapeOf } from './bind/shape.ts';
-import { obtain } from './keyed.ts';
 import type { HostList, Machine, PlacementRequest } from './request.ts';
 
 /** What one list says of one machine, and how much of that the job has taken. */

@@ -6,8 +6,7 @@ import type { ByteStream } from '../core/io.ts';
 export interface Carrier {
   /** Frees the connection or process behind the streams. Called once. */
   release?(): void;
-  /** Why the far end went away, where the carrier knows more than "it closed". */
-  explain?(): string | undefined;
+
   unacknowledged?(): boolean;
 }
 
@@ -18,7 +17,7 @@ export function toByteStream(input: Readable, output: Writable, carrier: Carrier
 
   const end = (error?: Error): void => {
     if (ending !== undefined) return;
-    ending = carrier.explain?.() ?? error?.message ?? 'the connection closed';
+    ending = error?.message ?? 'the connection closed';
     if (carrier.release) carrier.release();
     else for (const stream of [input, output]) stream.destroy();
     closed?.(ending);

@@ -6,6 +6,9 @@ import { availableParallelism } from 'node:os';
 import { dirname } from 'node:path';
 import { eventually } from '../support/run.js';
 
+/** Below the ports that the kernel hands out, so that a firewall can tell srun's from others. */
+export const SRUN_PORTS = '20000-20999';
+
 /** Returns the environment that Slurm's commands need on that cluster. */
 export async function startSlurm(cluster) {
   const directory = `${dirname(cluster.home)}/slurm`;
@@ -25,6 +28,7 @@ SlurmctldPidFile=${directory}/head.pid
 SlurmdPidFile=${directory}/%n.pid
 SlurmctldLogFile=${directory}/head.log
 SlurmdLogFile=${directory}/%n.log
+SrunPortRange=${SRUN_PORTS}
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/affinity

@@ -2,12 +2,14 @@
 
 import { expect } from 'chai';
 import { createHash, randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { eventually, MPIRUN } from '../support/run.js';
 import { expectFailure, expectLines, useHosts } from './hosts.js';
-import { startSlurm } from './slurm.js';
+import { SRUN_PORTS, startSlurm } from './slurm.js';
+
+const STEPS = { 'a shared step': [], 'a step each': ['--mca', 'plm_slurm_shared_step', '0'] };
 
 describe('launching under Slurm', () => {
   needs('slurm');
@@ -62,15 +64,70 @@ describe('launching under Slurm', () => {
     expectLines(await salloc(['-N1', `-n${cpus}`], argv), [`${cpus} 500`]);
   });
 
-  it('carries binary input and output intact, and sends the daemon to a node that lacks it', async () => {
-    await hosts.hideInstallation('node1');
-    const input = randomBytes(3_000_000);
-    const { status, stdout } = await salloc(['-w', 'node1'], [MPIRUN, '-np', '1', 'cat'], {
-      input,
-      encoding: 'latin1',
+  for (const [steps, options] of Object.entries(STEPS))
+    it(`carries binary data intact, and sends the daemon to a node that lacks it, with ${steps}`, async () => {
+      await hosts.hideInstallation('node1');
+      const input = randomBytes(3_000_000);
+      const { status, stdout } = await salloc(['-w', 'node1'], [MPIRUN, ...options, '-np', '1', 'cat'], {
+        input,
+        encoding: 'latin1',
+      });
+      const digest = (bytes) => createHash('sha256').update(bytes, 'latin1').digest('hex');
+      expect([status, digest(stdout)]).to.eql([0, digest(input)]);
     });
-    const digest = (bytes) => createHash('sha256').update(bytes, 'latin1').digest('hex');
-    expect([status, digest(stdout)]).to.eql([0, digest(input)]);
+
+  const SHOW_STEP = ['sh', '-c', 'echo $(hostname) $SLURM_STEP_ID'];
+  /** Also where one launch at a time would be allowed. */
+  const ONE_BY_ONE = ['--mca', 'plm_rsh_num_concurrent', '1'];
+
+  it('starts every daemon in one step', async () => {
+    const result = await salloc(['-N3'], [MPIRUN, ...ONE_BY_ONE, ...SHOW_STEP]);
+    expectLines(result, ['node1 0', 'node2 0', 'node3 0']);
+  });
+
+  for (const verdict of ['drop', 'reject with tcp reset'])
+    it(`gives a node its own step if a firewall meets its call with "${verdict}"`, async () => {
+      const rule = `meta l4proto tcp ip daddr 10.77.0.1 tcp dport != { 6817, ${SRUN_PORTS} } ct state new ${verdict}`;
+      const chain = `chain out { type filter hook output priority 0; ${rule}; }`;
+      await hosts.must('node2', ['nft', `add table inet wall { ${chain}; }`]);
+      hosts.later(() => hosts.must('node2', ['nft', 'delete table inet wall']));
+      expectLines(await salloc(['-N3'], [MPIRUN, ...SHOW_STEP]), ['node1 0', 'node2 1', 'node3 0']);
+    });
+
+  it('answers no caller that lacks the secret, and listens only until the nodes have called', async () => {
+    const gate = `${hosts.scratch}/gate`;
+    const prolog = hosts.script('prolog', `until [ -e ${gate} ]; do sleep 0.05; done`);
+    const ports = ['ss', '-Hltn', `sport > :${SRUN_PORTS.split('-')[1]} and not src 127.0.0.1`];
+    const listening = async () => /:(\d+) /.exec(await hosts.must('head', ports))?.[1];
+    const argv = ['salloc', '--quiet', '-N2', MPIRUN, '--mca', 'plm_slurm_args', `--task-prolog=${prolog}`];
+    const rank = `hostname; while [ -e ${gate} ]; do sleep 0.05; done`;
+    const job = cluster.start('head', [...argv, 'sh', '-c', rank], { env });
+    const call = `exec 3<>/dev/tcp/head/${await eventually(listening, 'a port')}; echo "guess node1 0" >&3; cat <&3`;
+    expect(await hosts.must('node3', ['bash', '-c', call])).to.equal('');
+    writeFileSync(gate, '');
+    await job.printed('^node', 2);
+    expect(await listening()).to.equal(undefined);
+    rmSync(gate);
+    expectLines(await job.done, ['node1', 'node2']);
+  });
+
+  it('names the node whose daemon was killed, and has the others confirm', async () => {
+    const rank = `if [ $(hostname) = node2 ]; then kill -KILL \${ORTE_SHM_DIR##*.}; fi; exec sleep 600`;
+    const result = await salloc(['-N3'], [MPIRUN, 'sh', '-c', rank]);
+    expectFailure(result, /lost the daemon on node2 .*status 137/, /2 of 3 hosts confirmed/);
+  });
+
+  it('notices a node that is cut off before Slurm does', async () => {
+    const argv = ['salloc', '--quiet', '-N2', MPIRUN, '--mca', 'routed_dead_after', '2'];
+    const job = cluster.start('head', [...argv, 'sh', '-c', 'echo up; exec sleep 600'], { env });
+    await job.printed('^up', 2);
+    cluster.testnet('cut', 'node2');
+    try {
+      await eventually(() => job.stderr.includes('confirmed'), 'the report');
+    } finally {
+      cluster.testnet('heal', 'node2');
+    }
+    expect((await job.done).stderr).to.match(/lost the daemon on node2 .* has not answered on the network/);
   });
 
   it('runs from a batch script, whatever the radix, with no step for its own node', async () => {
@@ -92,22 +149,27 @@ describe('launching under Slurm', () => {
 
   const RANK = `sh -c 'trap "echo warned" USR1; trap "trap \\"\\" TERM; sleep 1; echo saved; exit" TERM; echo started; while :; do sleep 0.1; done'`;
 
-  it('passes on a warning signal, and after scancel lets ranks finish and leaves nothing', async () => {
-    const job = await sbatch(`exec ${MPIRUN} ${RANK}`);
-    await job.hasPrinted('started', 3);
-    await slurm('scancel', '--batch', '--signal=USR1', job.id);
-    await job.hasPrinted('warned', 3);
-    await slurm('scancel', job.id);
-    await job.hasPrinted('saved', 3);
-    await becomesClean();
-  });
+  for (const [steps, options] of Object.entries(STEPS)) {
+    const mpirun = [MPIRUN, ...options].join(' ');
 
-  it('leaves no step behind when mpirun is killed in a job that goes on', async () => {
-    const script = `${MPIRUN} sh -c 'echo started >&2; exec yes' >/dev/null & echo pid $!; wait; echo killed; exec sleep 600`;
-    const job = await sbatch(script);
-    await job.hasPrinted('started', 3);
-    await hosts.must('node1', ['sh', '-c', `kill -KILL ${/pid (\d+)/.exec(job.printed())[1]}`]);
-    const left = () => strays().replace(/^node1: process \d+ (sleep 600|slurmstepd: \[\d+.batch).*\n/gm, '');
-    await eventually(() => left() === '', left);
-  });
+    it(`passes on a warning, and after scancel lets ranks finish and leaves nothing, with ${steps}`, async () => {
+      const job = await sbatch(`exec ${mpirun} ${RANK}`);
+      await job.hasPrinted('started', 3);
+      await slurm('scancel', '--batch', '--signal=USR1', job.id);
+      await job.hasPrinted('warned', 3);
+      await slurm('scancel', job.id);
+      await job.hasPrinted('saved', 3);
+      await becomesClean();
+    });
+
+    it(`leaves no step behind when mpirun is killed in a job that goes on, with ${steps}`, async () => {
+      const script = `${mpirun} sh -c 'echo started >&2; exec yes' >/dev/null & echo pid $!; wait; echo killed; exec sleep 600`;
+      const job = await sbatch(script);
+      await job.hasPrinted('started', 3);
+      await hosts.must('node1', ['sh', '-c', `kill -KILL ${/pid (\d+)/.exec(job.printed())[1]}`]);
+      const left = () =>
+        strays().replace(/^node1: process \d+ (sleep 600|slurmstepd: \[\d+.batch).*\n/gm, '');
+      await eventually(() => left() === '', left);
+    });
+  }
 });

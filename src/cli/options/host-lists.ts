@@ -1,12 +1,12 @@
 // The lists of hosts that a command names. Each part has a chain of them: allocation, hostfile, -H, rankfile.
 
 import { readable, type ByteText } from '../../core/byte-text.ts';
+import { obtain } from '../../core/keyed.ts';
 import { UserError } from '../../core/user-error.ts';
 import { readAllocation } from '../../rmaps/hosts/allocation.ts';
 import { readHostfile } from '../../rmaps/hosts/hostfile.ts';
 import { parseHostOption } from '../../rmaps/hosts/mention.ts';
 import { narrow } from '../../rmaps/hosts/narrow.ts';
-import { obtain } from '../../rmaps/keyed.ts';
 import { userFile } from '../../rmaps/lines.ts';
 import type { HostList } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';

@@ -23,7 +23,11 @@ export const PLM_PARAMS = {
   plm_rsh_args: text('', "Options for ssh or the agent, such as '-p 2222 -i KEY'."),
   plm_rsh_no_tree_spawn: flag(false, 'Launch every daemon from mpirun, whatever the radix.'),
   plm_rsh_num_concurrent: integer(128, 'The most launches that one process has under way at a time.', 1),
-  plm_slurm_args: text('', 'More options for the srun that starts each daemon.'),
+  plm_slurm_args: text('', 'More options for the srun that starts the daemons.'),
+  plm_slurm_shared_step: flag(
+    true,
+    'Start all daemons in one step, and have them call mpirun; 0 gives each its own srun.',
+  ),
   plm_node_path: text('', 'The Node.js that runs daemons on other hosts, in place of searching for one.'),
   plm_launch_timeout: integer(30, 'How many seconds a host may stay silent while its daemon is launched.', 1),
   plm_wait_for_hosts: seconds(0, 'How long to keep trying hosts that do not resolve or answer yet.'),

@@ -1,7 +1,7 @@
 // Chooses the CPUs of one host's ranks.
 
+import { obtain } from '../../core/keyed.ts';
 import { UserError } from '../../core/user-error.ts';
-import { obtain } from '../keyed.ts';
 import type { BindingRule, Level, Policy } from '../request.ts';
 import { inRankOrder, locate, mappedLevel, overlapping } from './locate.ts';
 import type { CpuIndexes, Shape } from './shape.ts';

@@ -1,10 +1,10 @@
 // Binds the ranks of every host. Hosts that are alike are worked out once, and share one Binding.
 
 import type { Vpid } from '../../core/ids.ts';
+import { groupBy, obtain } from '../../core/keyed.ts';
 import { contains, formatRanges, intersect, parseRanges, toRanges } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Binding } from '../../core/world.ts';
-import { groupBy, obtain } from '../keyed.ts';
 import { within } from '../lines.ts';
 import type { Mapping } from '../map.ts';
 import type { Machine, Pins, Policy } from '../request.ts';

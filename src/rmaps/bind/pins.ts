@@ -1,9 +1,9 @@
 // The CPUs that a rankfile's `slot=` names: `1-2` (cores), `0:0,1` (package:cores), `0:1:0` (and thread).
 
+import { groupBy } from '../../core/keyed.ts';
 import { contains, parseRanges, subtract, toRanges, type Ranges } from '../../core/ranges.ts';
 import type { Topology } from '../../core/topology.ts';
 import { UserError } from '../../core/user-error.ts';
-import { groupBy } from '../keyed.ts';
 import type { Pins } from '../request.ts';
 import { cpusOf } from './shape.ts';
 

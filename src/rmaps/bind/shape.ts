@@ -1,9 +1,9 @@
 // A host's topology as placement sees it: a row of CPUs, which are cores or hardware threads, and the
 // objects that hold them. Like hosts share one Shape, so that work on it is done once.
 
+import { groupBy, obtain } from '../../core/keyed.ts';
 import type { Core, Topology } from '../../core/topology.ts';
 import { UserError } from '../../core/user-error.ts';
-import { groupBy, obtain } from '../keyed.ts';
 import type { Level, Machine, Policy } from '../request.ts';
 
 /** Indexes into a shape's `cpus`. */

@@ -3,8 +3,8 @@
 import { hostname } from 'node:os';
 import { addressKey, type HostAddress } from '../../core/host.ts';
 import { foldHosts } from '../../core/hostlist.ts';
+import { groupBy, obtain } from '../../core/keyed.ts';
 import { UserError } from '../../core/user-error.ts';
-import { groupBy, obtain } from '../keyed.ts';
 import type { HostEntry, HostList } from '../request.ts';
 import { RELATIVE_HOST } from './mention.ts';
 

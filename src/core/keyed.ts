@@ -1,4 +1,4 @@
-// Placement stays quick on large jobs by working once for each distinct case. These keep the cases.
+// Maps whose values are made on first use.
 
 /** The value under `key`, made on first use. */
 export function obtain<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {

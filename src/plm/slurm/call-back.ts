@@ -1,0 +1,74 @@
+// How the tasks of one step each get a stream of their own, which srun cannot give them: they call mpirun,
+// as Slurm calls srun. Each side proves itself with a secret that has travelled on the step's stdin.
+
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { MARKER } from '../session.ts';
+import { SIGNALS } from './srun.ts';
+
+/** A firewall may drop the call without a word. */
+const CALL_SECONDS = 3;
+const LONGEST_CALL = 512;
+
+const CANNOT_CALL = `echo "${MARKER}cannot-call $SLURMD_NODENAME"`;
+
+/** Only bash can open a socket. Its stdin stays silent after the invitation, and so serves as a timer. */
+const CALL = `read -r port ours theirs
+{ read -t ${CALL_SECONDS} _; ${CANNOT_CALL}; kill -KILL $$; } <&0 &
+exec 3<>"/dev/tcp/$SLURM_LAUNCH_NODE_IPADDR/$port" && echo "$ours $SLURMD_NODENAME $SLURM_PROCID" >&3 &&
+  read -r answer <&3
+disown $!; kill -KILL $!
+[ -n "$answer" ] && [ "$answer" = "$theirs" ] || { ${CANNOT_CALL}; exit; }
+trap : ${SIGNALS}
+/bin/sh <&3 >&3 3>&-
+echo "${MARKER}exit $?"`;
+
+/** It prints `cannot-call NODE` or, at last, `exit STATUS`. All else on its stdout is its shell's stderr. */
+export const CALLING_TASK = [
+  ...['/bin/sh', '-c', `command -v bash >/dev/null && exec bash --norc -pc "$0" 2>&1; ${CANNOT_CALL}`],
+  CALL,
+];
+
+export interface Switchboard {
+  /** For the step's stdin. */
+  readonly invitation: string;
+  close(): void;
+}
+
+/** `called` gets a socket whose other end is about to be a shell. `task` is the label of its output. */
+export async function openSwitchboard(
+  called: (node: string, task: number, socket: Socket) => void,
+): Promise<Switchboard> {
+  const [theirs, ours] = [randomUUID(), randomUUID()];
+  const unproven = new Set<Socket>();
+
+  function screen(socket: Socket): void {
+    let heard = '';
+    unproven.add(socket);
+    socket.on('error', () => {}).on('close', () => unproven.delete(socket));
+    socket.on('data', function listen(bytes: Buffer) {
+      heard += bytes.toString();
+      if (!heard.endsWith('\n') && heard.length < LONGEST_CALL) return;
+      const [secret, node = '', task] = heard.split(' ');
+      if (secret !== theirs) return void socket.destroy();
+      unproven.delete(socket);
+      socket.off('data', listen).write(`${ours}\n`);
+      called(node, Number(task), socket);
+    });
+  }
+
+  const server = createServer({ noDelay: true }, screen).listen({
+    port: 0,
+    backlog: 65_535,
+    exclusive: true,
+  });
+  await once(server, 'listening');
+  return {
+    invitation: `${(server.address() as AddressInfo).port} ${theirs} ${ours}\n`,
+    close() {
+      server.close();
+      for (const socket of unproven) socket.destroy();
+    },
+  };
+}

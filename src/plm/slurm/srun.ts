@@ -1,0 +1,49 @@
+// How to run srun for a step of daemons, whatever the job asked of its own steps.
+
+import { findProgram, type ChildCommand } from '../child.ts';
+import { LaunchFailure } from '../failure.ts';
+import type { LauncherSettings, Variables } from '../settings.ts';
+import { splitWords } from '../words.ts';
+
+/** The command for a step with one task on each of `nodes`. `rest` is more options, and then the task. */
+export type Srun = (nodes: readonly string[], rest: readonly string[]) => ChildCommand;
+
+/**
+ * Slurm signals every process of a step, and kills them all when the first has gone, so a task must
+ * outlast these until the ranks' last moments are over.
+ */
+export const SIGNALS = 'HUP INT TERM USR1 USR2';
+
+const STEP_OPTIONS = ['--job-name=orted', '--cpu-bind=none', '--mpi=none', '--export=ALL'];
+/** A killed srun gets its step killed outright, or not told at all. At end of input the daemon tidies up. */
+const UNWIND_SECONDS = 10;
+
+/** What srun needs to find the job. It would take most other SLURM_ variables as options for our step. */
+const FINDS_THE_JOB = /^SLURM_(JOB_?ID|CONF(_SERVER)?|CLUSTER_NAME|WORKING_CLUSTER|JWT|SACK_SOCKET)$/;
+/** The step inherits srun's environment, and these describe this host's login. */
+const NOT_FOR_THE_STEP = /^(SLURM_|SRUN_|SSH_|PMIX?_|HOSTNAME$|DISPLAY$|XDG_(RUNTIME_DIR|SESSION_))/;
+
+function srunEnvironment(env: Variables): Variables {
+  const kept = Object.entries(env).filter(
+    ([name]) => FINDS_THE_JOB.test(name) || !NOT_FOR_THE_STEP.test(name),
+  );
+  // All that the job has on the node, shared with other steps. As variables, an older Slurm ignores them.
+  return { ...Object.fromEntries(kept), SLURM_OVERLAP: '1', SLURM_WHOLE: '1' };
+}
+
+export function findSrun(settings: LauncherSettings): Srun {
+  const advice = 'to launch with ssh instead, add --mca plm rsh';
+  const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, advice);
+  const env = srunEnvironment(settings.env);
+  if (!(env.SLURM_JOB_ID ?? env.SLURM_JOBID)) throw diagnose('plm is slurm, but this is not a Slurm job');
+  const path = findProgram('srun', env);
+  if (!path) throw diagnose('plm is slurm, but srun is not on PATH');
+  const options = [...STEP_OPTIONS, ...splitWords(settings.params.plm_slurm_args, 'plm_slurm_args')];
+  // srun passes its limits on to the step, and Node has raised this one. bin/launch.bash notes what it was.
+  const descriptorLimit = parseInt(settings.env.ORTE_START ?? '');
+  return (nodes, rest) => {
+    const where = [`--nodes=${nodes.length}`, `--ntasks=${nodes.length}`, `--nodelist=${nodes.join()}`];
+    const argv = [path, ...options, ...where, ...rest];
+    return { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, descriptorLimit };
+  };
+}
