@@ -20,9 +20,12 @@ export default async function ({ compare, cluster: startCluster }) {
     'Open MPI 4': overSsh(openmpi4, '-H', list),
   });
 
-  // One allocation serves every run, so that the wait for the scheduler is not timed.
+  // One allocation serves every run, so that the wait for the scheduler is not timed. It has whole nodes:
+  // with one CPU of each, Slurm would put every host of this cluster on the same core.
   const slurm = await startSlurm(cluster);
-  const { stderr } = await cluster.run('head', ['salloc', '--no-shell', `--nodes=${HOSTS}`], { env: slurm });
+  const { stderr } = await cluster.run('head', ['salloc', '--no-shell', '--exclusive', `--nodes=${HOSTS}`], {
+    env: slurm,
+  });
   const id = /Granted job allocation (\d+)/.exec(stderr)?.[1];
   if (!id) throw new Error(`salloc failed: ${stderr}`);
   const nodes = `node[1-${HOSTS}]`;

@@ -1,7 +1,7 @@
 // Most of an MPI library's start-up is a search for fabrics and GPUs. Where no host has any, these
 // variables spare it that. They cannot change the transport that it picks, and yield to every setting.
 
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
@@ -12,6 +12,7 @@ import { openMpiFileSettings, ucxFileSettings } from './probing/settings.ts';
 const DEVICE = /^(infiniband|hfi1|ipath|cxi|kgni|bxi|portals|nvidia|kfd|dxg|accel|neuron|gdrdrv|knem|xpmem)/;
 
 const OPEN_MPI_LIBRARY = /\/libmpi(_\w+)?\.so\.[48]0[.\d]*$/;
+const MPICH_LIBRARY = /\/libmpi(ch)?(fort|cxx)?\.so\.12[.\d]*$/;
 const MCA_PREFIX = 'OMPI_MCA_';
 
 /** The components that need a fabric, unless told to use libfabric's TCP. */
@@ -36,8 +37,21 @@ export function hasFabricDevices(): boolean {
   }
 }
 
-function openMpiHints({ library, needed }: LinkedMpi, env: Environment): Environment {
-  const files = openMpiFileSettings(library, env);
+/** Reading every PCI device's registers serves only to find the nearest adapter, unless the program looks too. */
+function pciHints({ needed }: LinkedMpi, env: Environment): Environment {
+  const usesHwloc = [...Object.keys(env), ...needed].some((name) => /^(HWLOC_|libhwloc)/.test(name));
+  return usesHwloc ? {} : { HWLOC_COMPONENTS: NO_PCI };
+}
+
+/** Over libfabric, MPICH takes the nearest of several Ethernet adapters too. */
+function mpichHints(linked: LinkedMpi, env: Environment, interfaces: string): Environment {
+  const adapters = readdirSync(interfaces).filter((name) => existsSync(`${interfaces}/${name}/device`));
+  const wantsFabric = Object.keys(env).some((name) => FABRIC_VARIABLE.test(name));
+  return adapters.length > 1 || wantsFabric ? {} : pciHints(linked, env);
+}
+
+function openMpiHints(linked: LinkedMpi, env: Environment): Environment {
+  const files = openMpiFileSettings(linked.library, env);
   if (!files) return {};
   const variables = Object.keys(env);
   const fromEnvironment = variables.filter((name) => name.startsWith(MCA_PREFIX));
@@ -46,10 +60,7 @@ function openMpiHints({ library, needed }: LinkedMpi, env: Environment): Environ
   if (names.some((name) => FABRIC_PARAMETER.test(name.replace(MCA_PREFIX, '')))) return {};
   if (/^[^^]*cm/.test(env.OMPI_MCA_pml ?? files.get('pml') ?? '')) return {};
 
-  const hints: Environment = {};
-  // Reading every PCI device's registers serves only to find the nearest adapter, unless the program looks too.
-  if (![...variables, ...needed].some((name) => /^(HWLOC_|libhwloc)/.test(name)))
-    hints.HWLOC_COMPONENTS = NO_PCI;
+  const hints = pciHints(linked, env);
   for (const [framework, components] of Object.entries(FABRIC_COMPONENTS)) {
     const inFile = files.get(framework) || '^';
     if (MCA_PREFIX + framework in env || !inFile.startsWith('^')) continue;
@@ -68,7 +79,12 @@ function ucxHints(library: ByteText, env: Environment): Environment {
 }
 
 /** The variables to add for `program`, given that no host of the job has a fabric or a GPU. */
-export function probeHints(program: ByteText, env: Environment, trace: Trace): Environment {
+export function probeHints(
+  program: ByteText,
+  env: Environment,
+  trace: Trace,
+  interfaces = '/sys/class/net',
+): Environment {
   try {
     const linked = linkedMpi(program, env);
     if (!linked) return {};
@@ -76,6 +92,7 @@ export function probeHints(program: ByteText, env: Environment, trace: Trace): E
     const hints = {
       ...ucxHints(library, env),
       ...(OPEN_MPI_LIBRARY.test(library) && openMpiHints(linked, env)),
+      ...(MPICH_LIBRARY.test(library) && mpichHints(linked, env, interfaces)),
     };
     for (const [name, value] of Object.entries(hints))
       trace.odls?.(
