@@ -3,7 +3,16 @@
 // says whether they can be. Where they cannot, or cannot be built, the commands start from start.cjs.
 
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { trimSnapshot } from './trim-snapshot.js';
@@ -24,17 +33,16 @@ const MALLOC =
 const LOADED_LATER = { mpirun: /crypto|dns|tty|cluster|fs\/streams|sync_write/, orted: /sync_write/ };
 const CPU = '/sys/devices/system/cpu/modalias';
 
-const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
-
-function fitsScript() {
-  return `# Sourced with orte_node and orte_payload set. It succeeds if the snapshots fit that Node on this CPU.
+/** Beside it, `node` is a link to the binary, `node-time` has its time, and `cpu` is a copy of CPU. */
+const FITS = `# Sourced with orte_node and orte_payload set. It succeeds if the snapshots fit that Node on this CPU.
 orte_malloc=GLIBC_TUNABLES=${MALLOC}
 orte_flags='${NODE_FLAGS.join(' ')} --snapshot-blob'
-[ "$orte_node" -ef ${quote(process.execPath)} ] &&
-  ! [ "$orte_node" -nt "$orte_payload/snapshot/node" ] && ! [ "$orte_node" -ot "$orte_payload/snapshot/node" ] &&
-  { read -r orte_cpu <${CPU}; } 2>/dev/null && [ "$orte_cpu" = ${quote(readFileSync(CPU, 'utf8').trim())} ]
+orte_made=$orte_payload/snapshot
+[ "$orte_node" -ef "$orte_made/node" ] &&
+  ! [ "$orte_node" -nt "$orte_made/node-time" ] && ! [ "$orte_node" -ot "$orte_made/node-time" ] &&
+  { read -r orte_cpu <${CPU} && read -r orte_made_on <"$orte_made/cpu"; } 2>/dev/null &&
+  [ "$orte_cpu" = "$orte_made_on" ]
 `;
-}
 
 function buildInto(folder, payloadDir) {
   const succeeds = (program, ...args) =>
@@ -57,8 +65,11 @@ function buildInto(folder, payloadDir) {
     Object.keys(LOADED_LATER).every((command) => build(command) && trim(command)) &&
     node('mpirun', '--', payloadDir, '-np', '2', 'true') &&
     node('orted', '--', payloadDir, '--help') &&
-    succeeds('touch', '-r', process.execPath, join(folder, 'node'));
-  if (works) writeFileSync(join(folder, 'fits.sh'), fitsScript());
+    succeeds('touch', '-r', process.execPath, join(folder, 'node-time'));
+  if (!works) return;
+  symlinkSync(process.execPath, join(folder, 'node'));
+  writeFileSync(join(folder, 'cpu'), readFileSync(CPU));
+  writeFileSync(join(folder, 'fits.sh'), FITS);
 }
 
 /** The folder is made even if it gets no snapshots, so that bin/launch.bash does not try again. */

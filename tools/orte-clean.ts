@@ -5,6 +5,7 @@ import { readStart } from '../src/cli/caller.ts';
 import { printAll, runCommand } from '../src/cli/command.ts';
 import { addHostOptions, readHostOptions } from '../src/cli/options/host-options.ts';
 import type { CleanResult } from '../src/core/cleaning.ts';
+import { plural } from '../src/core/plural.ts';
 import { hostsOf } from '../src/rmaps/index.ts';
 import { cleanHost } from '../src/orted/clean-host.ts';
 import { cleanHosts } from './clean-hosts.ts';
@@ -21,7 +22,7 @@ function describe(
 ): string[] {
   const verb = dryRun ? 'would remove' : 'removed';
   const detailed = verbose || debug || dryRun;
-  const total = `${verb} what dead jobs left: ${processes} process${processes === 1 ? '' : 'es'}, ${files} path${files === 1 ? '' : 's'}`;
+  const total = `${verb} what dead jobs left: ${plural(processes, 'process', 'processes')}, ${plural(files, 'path')}`;
   return [
     ...(debug ? spared.map((line) => `left alone ${line}`) : []),
     ...(detailed ? removed.map((line) => `${verb} ${line}`) : []),

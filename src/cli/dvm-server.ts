@@ -8,8 +8,9 @@ import { describeCause, formatReport } from '../hnp/report.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Run } from '../hnp/run.ts';
 import { describeAwaited } from '../hnp/status-report.ts';
-import { hostsOf, onDvm, type PlacementRequest } from '../rmaps/index.ts';
-import { readBuildId } from '../orted/build-id.ts';
+import { readBuild } from '../plm/build.ts';
+import { hostsOf, type PlacementRequest } from '../rmaps/index.ts';
+import { onDvm } from '../rmaps/standing.ts';
 import type { Start } from './caller.ts';
 import { askForReport, findControlSockets } from './control/client.ts';
 import { dvmSocket, type FromHead, type Peer, type ToHead } from './control/protocol.ts';
@@ -42,7 +43,7 @@ export class DvmServer implements DvmService {
     const { name, placement, params } = options;
     let settle: (failure?: Failure) => void;
     this.name = name;
-    this.build = readBuildId(payloadDir);
+    this.build = readBuild(payloadDir).id;
     this.launched = new Promise((resolve) => (settle = resolve));
     this.idle = new Promise((resolve) => (this.becameIdle = resolve));
     const persistent = {

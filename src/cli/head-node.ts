@@ -1,7 +1,6 @@
 // A real HNP in this process, as mpirun, orte-dvm and orte-clean each start one.
 
 import { closeSync, openSync, readSync } from 'node:fs';
-import { networkInterfaces } from 'node:os';
 import type { HostAddress } from '../core/host.ts';
 import { MAX_HOSTS } from '../core/limits.ts';
 import { PLM_PARAMS, type PlmParams } from '../core/params/plm.ts';
@@ -12,6 +11,7 @@ import { loginEnvironment } from '../odls/forwarding.ts';
 import { startRootShepherd, type RootShepherd } from '../odls/root-shepherd.ts';
 import { nodeSurroundings } from '../orted/node-daemon.ts';
 import { usesTree } from '../plm/choice.ts';
+import { ownAddresses } from '../routed/own-addresses.ts';
 import type { Start } from './caller.ts';
 
 export interface HeadNodeOptions {
@@ -45,8 +45,7 @@ export class HeadNode {
     this.around = {
       ...nodeSurroundings(payloadDir, loginEnvironment(start.environment), rootShepherd),
       randomHex,
-      ownAddresses: () =>
-        Object.values(networkInterfaces()).flatMap((list = []) => list.map(({ address }) => address)),
+      ownAddresses,
     };
     const plm = Object.fromEntries(
       Object.entries(params).filter(([name]) => name in PLM_PARAMS),

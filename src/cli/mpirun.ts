@@ -2,12 +2,12 @@
 
 import type { ByteText } from '../core/byte-text.ts';
 import type { StreamName } from '../core/output.ts';
-import { CHECK_LINKS } from '../core/world.ts';
+import { BROKEN_LINKS, CHECK_LINKS } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/run-protocol.ts';
+import { readBuild } from '../plm/build.ts';
 import { hostsOf } from '../rmaps/index.ts';
 import { showAssumedMap } from './assumed-hosts.ts';
-import { readBuildId } from '../orted/build-id.ts';
 import { readStart, type Start } from './caller.ts';
 import { runCommand } from './command.ts';
 import { connectToDvm } from './control/client.ts';
@@ -75,7 +75,7 @@ async function runOnDvm(
   const submitted = dvm.then((peer) => {
     peer.send({
       type: 'submit',
-      build: readBuildId(payloadDir),
+      build: readBuild(payloadDir).id,
       request: requestOf(invocation),
       levels: invocation.tracing.levels,
     });
@@ -114,10 +114,12 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
       : undefined;
   const attendant = new Attendant(invocation, screen, payloadDir, start.underNohup);
   attendant.tracer = tracer;
-  const outcome = invocation.dvm
+  const running = invocation.dvm
     ? runOnDvm(invocation, attendant, payloadDir)
     : runCold(invocation, attendant, payloadDir, start);
-  return attendant.conclude(await outcome);
+  const outcome = await running;
+  const isExplained = invocation.checkLinks && outcome.status === BROKEN_LINKS;
+  return attendant.conclude(isExplained ? { status: 1, report: '' } : outcome);
 }
 
 export function main(payloadDir: string, args: string[]): void {

@@ -3,7 +3,8 @@
 import { writeFileSync } from 'node:fs';
 import { Writable } from 'node:stream';
 import winston from 'winston';
-import { messageOf, UserError } from '../core/user-error.ts';
+import { systemReason } from '../core/system-error.ts';
+import { UserError } from '../core/user-error.ts';
 import type { TraceLine } from '../hnp/run-protocol.ts';
 import type { JobInvocation } from './options/parse.ts';
 import { Timeline } from './timeline.ts';
@@ -17,7 +18,7 @@ function writeTo(path: string, text: string, flag = 'w'): void {
   try {
     writeFileSync(path, text, { flag });
   } catch (error) {
-    throw new UserError(`cannot write the trace file ${path}: ${messageOf(error).split(',')[0]}`);
+    throw new UserError(`cannot write the trace file ${path}: ${systemReason(error)}`);
   }
 }
 

@@ -7,6 +7,8 @@ export interface HostFacts {
   readonly arch: string;
   /** Equal for two daemons of one user on one machine, whatever names they were reached by. */
   readonly machineId: string;
+  /** Equal for all hosts that run on one kernel. */
+  readonly bootId: string;
   readonly topology: Topology;
   readonly hasFabricDevices: boolean;
   /** The two ends of the ssh connection that started it. */

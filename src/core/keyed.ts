@@ -3,8 +3,8 @@
 /** The value under `key`, made on first use. */
 export function obtain<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
   let value = known.get(key);
-  if (value === undefined) known.set(key, (value = make()));
-  return value;
+  if (value === undefined && !known.has(key)) known.set(key, (value = make()));
+  return value as Value;
 }
 
 /** `Map.groupBy`, which Node 20 lacks. */

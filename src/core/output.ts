@@ -1,5 +1,4 @@
 import type { Rank } from './ids.ts';
-import type { Ranges } from './ranges.ts';
 
 export type StreamName = 'stdout' | 'stderr';
 
@@ -9,15 +8,4 @@ export interface OutputSource {
   readonly worldSize: number;
   readonly rank: Rank;
   readonly host: string;
-}
-
-/** How mpirun presents what the ranks write. */
-export interface OutputOptions {
-  readonly tag: 'none' | 'ompi' | 'hydra';
-  readonly timestamp: boolean;
-  readonly json: boolean;
-  readonly mergeStderr: boolean;
-  /** Show only these ranks of the first world. */
-  readonly ranks?: Ranges;
-  readonly files?: { readonly directory: string; readonly jobId: boolean; readonly copy: boolean };
 }

@@ -63,7 +63,7 @@ export type ClientEvent =
   | { readonly kind: 'abort'; readonly code: number; readonly message: string }
   /** A library's message for the user. Those with equal topics are merged. */
   | { readonly kind: 'help'; readonly topic: string; readonly text: string }
-  /** What the process is waiting for, shown by orte-ps. Empty when it no longer waits. */
+  /** Completes "waiting for ..." in orte-ps. Empty when the process no longer waits. */
   | { readonly kind: 'note'; readonly text: string }
   /** Fails the job. The reason completes "rank N on HOST ...". */
   | { readonly kind: 'protocol-error'; readonly reason: string };

@@ -18,6 +18,8 @@ export interface Command {
 
 /** As a command's program, the link checker that every daemon carries. */
 export const CHECK_LINKS = 'orte-ts:check-links';
+/** Its exit code when it has done its work and reported a broken link. */
+export const BROKEN_LINKS = 42;
 
 export interface App extends Command {
   readonly size: number;

@@ -3,6 +3,7 @@
 
 import { HNP_VPID, type JobId, type ProcId, type Vpid } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
+import { obtain } from '../core/keyed.ts';
 import { ranksOn } from '../core/layout.ts';
 import type { Collective, Gathered } from '../core/pmi-runtime.ts';
 import type { PendingCollective } from '../core/proc-status.ts';
@@ -56,10 +57,9 @@ export class Collectives {
     data: Uint8Array | null,
     done: (result: Gathered) => void,
   ): void {
-    const signature = signatureOf(collective);
-    const made = this.callsMade.get(signature) ?? new Map<ProcId, number>();
+    const made = obtain(this.callsMade, signatureOf(collective), () => new Map<ProcId, number>());
     const sequence = made.get(proc) ?? 0;
-    this.callsMade.set(signature, made.set(proc, sequence + 1));
+    made.set(proc, sequence + 1);
     const operation = this.operationFor({ name: collective.name, members: collective.members, sequence });
     this.around.trace.grpcomm?.(10, `process ${proc} joins ${keyOf(operation.call)}`);
     operation.locals.set(proc, done);
@@ -111,23 +111,16 @@ export class Collectives {
 
   private operationFor({ name, members, sequence }: Call): Operation {
     const call = { name, members, sequence };
-    let operation = this.operations.get(keyOf(call));
-    if (!operation) {
-      const cancelTimer = this.around.clock.after(STALL_MS, () => this.stall(call));
-      const missing = this.countBelow(call);
-      operation = {
-        call,
-        missing,
-        arrived: 0,
-        stalled: false,
-        parts: [],
-        locals: new Map(),
-        children: [],
-        cancelTimer,
-      };
-      this.operations.set(keyOf(call), operation);
-    }
-    return operation;
+    return obtain(this.operations, keyOf(call), () => ({
+      call,
+      missing: this.countBelow(call),
+      arrived: 0,
+      stalled: false,
+      parts: [],
+      locals: new Map(),
+      children: [],
+      cancelTimer: this.around.clock.after(STALL_MS, () => this.stall(call)),
+    }));
   }
 
   private countBelow({ members }: Collective): number {

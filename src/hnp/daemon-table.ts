@@ -5,6 +5,7 @@ import type { HostFacts } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
 import { foldHosts } from '../core/hostlist.ts';
 import { HNP_VPID, type Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { toRanges, type Ranges } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Router } from '../routed/router.ts';
@@ -133,9 +134,8 @@ export class DaemonTable {
       this.router.send(record.vpid, { type: 'halt' });
       return this.merge(record, twin);
     }
-    const shape = JSON.stringify(facts.topology);
-    if (!this.topologies.has(shape)) this.topologies.set(shape, facts.topology);
-    record.facts = { ...facts, topology: this.topologies.get(shape)! };
+    const topology = obtain(this.topologies, JSON.stringify(facts.topology), () => facts.topology);
+    record.facts = { ...facts, topology };
     record.state = 'up';
     this.byMachine.set(facts.machineId, record);
     if (record.vpid !== HNP_VPID) this.get(record.parent).children.push(record.vpid);

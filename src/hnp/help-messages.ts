@@ -2,6 +2,7 @@
 
 import type { Cancel, Clock } from '../core/io.ts';
 import type { OutputSource } from '../core/output.ts';
+import { plural } from '../core/plural.ts';
 
 const SUMMARY_MS = 5000;
 /** Past this many topics, new ones are printed without being remembered. */
@@ -46,7 +47,7 @@ export class HelpMessages {
     this.cancelTimer = undefined;
     for (const [topic, seen] of this.topics) {
       if (seen.repeats === 0) continue;
-      const times = seen.repeats === 1 ? '1 more time' : `${seen.repeats} more times`;
+      const times = plural(seen.repeats, 'more time');
       const title = topic.trim().split('\n')[0]!.slice(0, 80);
       seen.repeats = 0;
       this.print(

@@ -123,6 +123,7 @@ export class Hnp {
         addresses,
         isLocal: vpid === HNP_VPID,
         topology: facts!.topology,
+        bootId: facts!.bootId,
         busy: ranks,
         busyCpus: union(...cpus),
       };

@@ -2,6 +2,7 @@
 
 import { foldHosts } from '../core/hostlist.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { ranksOn, vpidOf, vpidsOf } from '../core/layout.ts';
 import type { OutputSource } from '../core/output.ts';
 import {
@@ -104,9 +105,8 @@ export class JobProcs {
     for (const world of this.worlds) {
       if (!this.ended.subarray(world.firstProc, world.firstProc + world.size).includes(0)) continue;
       for (const vpid of vpidsOf(world.layout)) {
-        const load = loads.get(vpid) ?? { ranks: 0, cpus: [] };
+        const load = obtain(loads, vpid, (): Load => ({ ranks: 0, cpus: [] }));
         const cpuLists = cpuListsOn(world, vpid);
-        loads.set(vpid, load);
         for (const [localRank, rank] of ranksOn(world.layout, vpid).entries()) {
           if (this.ended[world.firstProc + rank]) continue;
           load.ranks++;

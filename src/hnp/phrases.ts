@@ -4,10 +4,6 @@ import type { ProcGroup } from './job-procs.ts';
 
 const LIST_LIMIT = 100;
 
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
 /** Keeps a report short when ranks or hosts do not fold. */
 export function clip(list: string): string {
   const cut = list.lastIndexOf(',', LIST_LIMIT);

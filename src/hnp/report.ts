@@ -2,11 +2,12 @@
 
 import { constants } from 'node:os';
 import type { Failure, ProcFailure } from '../core/failure.ts';
+import { plural } from '../core/plural.ts';
 import { span, subtract, union } from '../core/ranges.ts';
 import type { DaemonTable } from './daemon-table.ts';
 import type { JobProcs } from './job-procs.ts';
 import type { Job } from './job.ts';
-import { clip, firstFew, nameGroup, plural } from './phrases.ts';
+import { clip, firstFew, nameGroup } from './phrases.ts';
 
 const [FIRST_REAL_TIME, LAST_REAL_TIME] = [34, 64];
 const QUOTED_LINES = 8;
@@ -116,7 +117,7 @@ export function describeConsequences(job: Job): string[] {
 
 export function describeStragglers({ stragglers, procs, context }: Job): string[] {
   if (stragglers.length === 0) return [];
-  const count = stragglers.length === 1 ? '1 process' : `${stragglers.length} processes`;
+  const count = plural(stragglers.length, 'process', 'processes');
   return [
     `killed ${count} that the ranks left running for more than ${context.request.graceSeconds} s (--keep-descendants leaves them)`,
     ...firstFew(

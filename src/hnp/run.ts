@@ -1,4 +1,4 @@
-// One mpirun command, from waiting for daemons and slots, through its attempts, to its verdict.
+// One mpirun command, from waiting for daemons and slots, through its attempts. It takes the user's orders.
 
 import type { Failure, RelayedSignal } from '../core/failure.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
@@ -14,15 +14,15 @@ import { exitStatusOf } from './exit-status.ts';
 import type { Hnp } from './hnp.ts';
 import { mapRequest, showMap } from './mapping.ts';
 import { clip } from './phrases.ts';
-import { describeCause, describeConsequences, describeStragglers, formatReport } from './report.ts';
+import { describeCause, formatReport } from './report.ts';
 import type { JobRequest } from './request.ts';
-import type { RunCommand, RunEvent } from './run-protocol.ts';
+import type { Outcome, RunCommand, RunEvent } from './run-protocol.ts';
 import { describeAwaited, describeStatus } from './status-report.ts';
 import { StdinSource } from './stdin-source.ts';
 import { masterAddress } from './torch-master.ts';
+import { Verdict } from './verdict.ts';
 
 const PROGRESS_MS = 1000;
-const RESTARTABLE = new Set<Failure['kind']>(['exit', 'signal', 'abort', 'unfinalized', 'deserted']);
 
 export class Run {
   /** `placed` has its slots, and waits for a port. */
@@ -32,14 +32,11 @@ export class Run {
   attempt?: Attempt;
   readonly trace: Trace;
   private placement?: Placement;
-  private restarts = 0;
-  /** Set once the user, or the clock, has asked for the end: there is no restart after that. */
-  private interruption?: Failure;
-  private whereStuck: string[] = [];
   private queued = false;
   private detached = false;
   private suspended = false;
   private readonly stdin: StdinSource;
+  private readonly verdict: Verdict;
   private readonly timers: Cancel[] = [];
 
   constructor(
@@ -54,6 +51,7 @@ export class Run {
     this.stdin = new StdinSource(request.maxRestarts > 0, (bytes) =>
       this.emit({ type: 'want_input', bytes }),
     );
+    this.verdict = new Verdict(request.maxRestarts, this.stdin);
     this.timers.push(every(hnp.clock, PROGRESS_MS, () => this.showProgress()));
     const seconds = request.timeoutSeconds;
     if (seconds) this.timers.push(hnp.clock.after(seconds * 1000, () => this.timeOut(seconds)));
@@ -86,7 +84,7 @@ export class Run {
       this.fail({ kind: 'refused', reason: error.message });
       return true;
     }
-    if (request.dryRun) this.finish(0, []);
+    if (request.dryRun) this.finish({ status: 0, report: '' });
     else this.prepareAttempt();
     return true;
   }
@@ -112,7 +110,7 @@ export class Run {
       case 'input':
         return this.stdin.input(command.bytes);
       case 'interrupt':
-        this.interruption ??= command.cause;
+        this.verdict.interrupted = true;
         return this.fail(command.cause);
       case 'kill':
         return attempt?.job.kill();
@@ -129,10 +127,11 @@ export class Run {
   fail(failure: Failure): void {
     if (this.state === 'running') return this.attempt!.job.fail(failure);
     const awaited = failure.kind === 'interrupted' || failure.kind === 'timeout' ? this.waitingFor : '';
-    this.finish(exitStatusOf(failure), [
+    const lines = [
       ...describeCause(failure, this.hnp.daemons),
       ...(awaited ? [`still waiting for ${awaited}`] : []),
-    ]);
+    ];
+    this.finish({ status: exitStatusOf(failure), report: formatReport(lines) });
   }
 
   lose(failure: Failure, subtree: readonly Vpid[]): void {
@@ -176,24 +175,12 @@ export class Run {
     this.attempt = new Attempt(this.hnp, {
       ...{ id, request, levels, trace, stdin, torchMaster },
       placement: this.placement!,
-      attempt: this.restarts,
+      attempt: this.verdict.restarts,
       emit: (event) => this.emit(event),
-      ending: () => this.mayRestart || this.hnp.lastJobEnding(),
+      ending: () => this.verdict.allowsRestart(this.attempt!.job) || this.hnp.lastJobEnding(),
       done: () => this.attemptDone(),
     });
     if (this.suspended) this.attempt.suspend();
-  }
-
-  private get mayRestart(): boolean {
-    const { cause, unclean } = this.attempt!.job;
-    const allowed = this.restarts < this.request.maxRestarts && !this.interruption && this.stdin.canReplay;
-    return (
-      allowed &&
-      cause !== undefined &&
-      RESTARTABLE.has(cause.kind) &&
-      exitStatusOf(cause) !== 0 &&
-      unclean.size === 0
-    );
   }
 
   private timeOut(seconds: number): void {
@@ -203,41 +190,28 @@ export class Run {
       this.emit({ type: 'timed_out' });
       this.fail(failure);
     };
-    this.interruption ??= failure;
+    this.verdict.interrupted = true;
     if (attempt?.job.state !== 'running') return stop();
     // The cause is settled now, though the ranks run on while we ask where they are.
     attempt.job.cause ??= failure;
     attempt.queries.ask(this.request.stackTraces, (status) => {
-      this.whereStuck = describeStatus(status);
+      this.verdict.whereStuck = describeStatus(status);
       stop();
     });
   }
 
   private attemptDone(): void {
     const { job, help } = this.attempt!;
-    const { cause } = job;
     help.flush();
-    if (!cause) return this.finish(0, describeStragglers(job));
-    const lines = [
-      ...describeCause(cause, this.hnp.daemons, job.procs),
-      ...this.whereStuck,
-      ...describeConsequences(job),
-    ];
-    if (this.mayRestart) {
-      lines.push(`restarting the job: restart ${++this.restarts} of ${this.request.maxRestarts}`);
-      this.emit({ type: 'print', stream: 'stderr', text: formatReport(lines) });
-      return this.prepareAttempt();
-    }
-    if (this.request.maxRestarts > 0 && !this.stdin.canReplay)
-      lines.push('no restart: the job read more of stdin than we can keep');
-    // As for any command in a pipeline, `| head` is nothing to complain of.
-    this.finish(exitStatusOf(cause), cause.kind === 'reader-gone' && job.unclean.size === 0 ? [] : lines);
+    if (!this.verdict.allowsRestart(job)) return this.finish(this.verdict.outcome(job));
+    this.emit({ type: 'print', stream: 'stderr', text: this.verdict.restart(job) });
+    this.prepareAttempt();
   }
 
-  private finish(status: number, lines: string[]): void {
+  private finish(outcome: Outcome): void {
     if (this.state === 'finished') return;
     for (const cancel of this.timers) cancel();
-    this.emit({ type: 'finished', status, report: formatReport(lines) });
+    this.emit({ type: 'finished', ...outcome });
     this.state = 'finished';
     this.hnp.runFinished(this);
   }

@@ -1,6 +1,7 @@
 // Says in words where a job is stuck, for --timeout and orte-ps.
 
 import { foldHosts } from '../core/hostlist.ts';
+import { groupBy } from '../core/keyed.ts';
 import type { ProcPhase } from '../core/proc-status.ts';
 import type { DaemonRecord } from './daemon-table.ts';
 import { clip, firstFew, nameGroup } from './phrases.ts';
@@ -36,11 +37,8 @@ export function describeStatus({ phases, collectives, notes, stacks, silent }: J
 
 /** "node[1-3] (connecting); node4 (sending the daemon)" */
 export function describeAwaited(awaited: readonly DaemonRecord[]): string {
-  const byStage = new Map<string, string[]>();
-  for (const { name, stage = 'launching' } of awaited)
-    if (!byStage.get(stage)?.push(name)) byStage.set(stage, [name]);
-  return firstFew(
-    [...byStage].map(([stage, names]) => `${clip(foldHosts(names))} (${stage})`),
-    3,
-  ).join('; ');
+  const stages = [...groupBy(awaited, ({ stage = 'launching' }) => stage)].map(
+    ([stage, hosts]) => `${clip(foldHosts(hosts.map(({ name }) => name)))} (${stage})`,
+  );
+  return firstFew(stages, 3).join('; ');
 }

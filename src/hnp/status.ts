@@ -1,9 +1,10 @@
 // Asks a job's daemons where it stands: who waits in which collective, and for whom.
 
-import type { ProcId, Vpid } from '../core/ids.ts';
+import type { Vpid } from '../core/ids.ts';
+import { groupBy } from '../core/keyed.ts';
 import type { OutputSource } from '../core/output.ts';
 import type { PendingCollective, ProcStatus } from '../core/proc-status.ts';
-import { formatRanges, subtract, toRanges, union, type Ranges } from '../core/ranges.ts';
+import { formatRanges, subtract, toRanges, union } from '../core/ranges.ts';
 import { deadline } from '../core/timers.ts';
 import type { Of } from '../wire/messages.ts';
 import type { JobProcs, ProcGroup } from './job-procs.ts';
@@ -27,27 +28,21 @@ export interface JobStatus {
   readonly silent: string;
 }
 
-function groupBy(
+function describeAlike(
   procs: JobProcs,
   statuses: ProcStatus[],
   textOf: (status: ProcStatus) => string | undefined,
 ): JobStatus['notes'] {
-  const groups = new Map<string, ProcId[]>();
-  for (const status of statuses) {
-    const text = textOf(status);
-    if (text && !groups.get(text)?.push(status.proc)) groups.set(text, [status.proc]);
-  }
-  return [...groups].map(([text, members]) => ({ ...procs.describe(toRanges(members)), text }));
+  return [...groupBy(statuses, textOf)].flatMap(([text, members]) =>
+    text ? { ...procs.describe(toRanges(members.map(({ proc }) => proc))), text } : [],
+  );
 }
 
 function mergeCollectives(procs: JobProcs, pending: PendingCollective[]): JobStatus['collectives'] {
-  const merged = new Map<string, { call: PendingCollective; arrivals: Ranges[] }>();
-  for (const call of pending) {
-    const key = `${call.name} ${call.sequence} ${formatRanges(call.members)}`;
-    if (!merged.get(key)?.arrivals.push(call.arrived)) merged.set(key, { call, arrivals: [call.arrived] });
-  }
-  return [...merged.values()].map(({ call: { name, sequence, members }, arrivals }) => {
-    const arrived = union(...arrivals);
+  const calls = groupBy(pending, (call) => `${call.name} ${call.sequence} ${formatRanges(call.members)}`);
+  return [...calls.values()].map((onHosts) => {
+    const { name, sequence, members } = onHosts[0]!;
+    const arrived = union(...onHosts.map((call) => call.arrived));
     return {
       name,
       sequence,
@@ -64,13 +59,13 @@ function summarize(procs: JobProcs, answers: Of<'status'>[], silent: Set<Vpid>):
       const { world, rank, host } = procs.sourceOf(proc);
       return { world, rank, host, pid, phase, note };
     }),
-    phases: groupBy(procs, statuses, ({ phase }) => phase),
+    phases: describeAlike(procs, statuses, ({ phase }) => phase),
     collectives: mergeCollectives(
       procs,
       answers.flatMap((answer) => answer.collectives),
     ),
-    notes: groupBy(procs, statuses, ({ note }) => note),
-    stacks: groupBy(procs, statuses, ({ stack }) => stack),
+    notes: describeAlike(procs, statuses, ({ note }) => note),
+    stacks: describeAlike(procs, statuses, ({ stack }) => stack),
     silent: procs.nameHosts(silent),
   };
 }

@@ -23,6 +23,7 @@ function readFacts(environment: Environment): HostFacts {
     hostname: name,
     arch: process.arch,
     machineId: [bootId, pidNamespace, readlinkSync('/proc/self/ns/net'), name, process.getuid!()].join(' '),
+    bootId,
     topology: readTopology(),
     hasFabricDevices: hasFabricDevices(),
     addresses: parent && own ? { own, parent } : undefined,

@@ -1,6 +1,7 @@
 // Reads this host's processes from /proc. Any of them may end while we look.
 
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { groupBy } from '../core/keyed.ts';
 
 export interface ProcessEntry {
   readonly pid: number;
@@ -41,10 +42,7 @@ export function listProcesses(): ProcessEntry[] {
 }
 
 export function descendantsOf(ancestors: readonly number[], all = listProcesses()): ProcessEntry[] {
-  const children = new Map<number, ProcessEntry[]>();
-  for (const entry of all) {
-    if (!children.get(entry.parent)?.push(entry)) children.set(entry.parent, [entry]);
-  }
+  const children = groupBy(all, ({ parent }) => parent);
   const found = new Set(ancestors.flatMap((pid) => children.get(pid) ?? []));
   for (const { pid } of found) for (const child of children.get(pid) ?? []) found.add(child);
   return [...found];

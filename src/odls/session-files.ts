@@ -9,6 +9,7 @@ import {
   realpathSync,
   statfsSync,
 } from 'node:fs';
+import { systemReason } from '../core/system-error.ts';
 import { messageOf, UserError } from '../core/user-error.ts';
 import { pidSpace, readProcess } from './processes.ts';
 
@@ -61,7 +62,7 @@ export function createSessionDirectory(directory: string, owner: Owner): void {
     throw new UserError(
       full
         ? `${root} is full: there is no space for the job's session files, which need ${BYTES_NEEDED / 1024} KiB`
-        : `cannot keep the job's session files in ${root}: ${messageOf(error).split(',')[0]}`,
+        : `cannot keep the job's session files in ${root}: ${systemReason(error)}`,
     );
   }
 }

@@ -2,6 +2,7 @@
 // node rather than for each CPU. A missing file, as in some containers, only makes the answer flatter.
 
 import { readFileSync } from 'node:fs';
+import { groupBy, obtain } from '../core/keyed.ts';
 import { intersect, parseRanges, span, valuesOf, type Ranges } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
 
@@ -56,7 +57,7 @@ function likeCores(inPackage: CpuGroup, threadsOf: (cpu: number) => CpuGroup): M
 /** Gives each distinct key the next number from 0. */
 function numbering(): (key: unknown) => number {
   const numbers = new Map<unknown, number>();
-  return (key) => numbers.get(key) ?? numbers.set(key, numbers.size).size - 1;
+  return (key) => obtain(numbers, key, () => numbers.size);
 }
 
 export function readTopology(read: ReadText = readOrEmpty): Topology {
@@ -74,8 +75,7 @@ export function readTopology(read: ReadText = readOrEmpty): Topology {
   for (const node of nodes.slice(1))
     for (const cpu of readList(read, `${NODES}/node${node}/cpulist`) ?? []) nodeOf.set(cpu, node);
 
-  const threads = new Map<CpuGroup, number[]>();
-  for (const cpu of cpus) threads.set(cores.get(cpu)!, [...(threads.get(cores.get(cpu)!) ?? []), cpu]);
+  const threads = groupBy(cpus, (cpu) => cores.get(cpu));
   const [packageNumber, numaNumber, cacheNumber] = [numbering(), numbering(), numbering()];
   return [...threads.values()]
     .map((own) => ({

@@ -2,6 +2,7 @@
 // daemon at or below this one has confirmed, or has been lost.
 
 import type { Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { contains, type Ranges } from '../core/ranges.ts';
 import { costOf, OutputRelay, type OutputMessage, type OutputSupplier } from '../iof/output-relay.ts';
 import type { JobSurroundings } from './job-surroundings.ts';
@@ -51,10 +52,8 @@ export class JobUplink {
 
   private supplierFor(child: Vpid): OutputSupplier {
     const { job, router } = this.around;
-    const supplier = this.suppliers.get(child) ?? {
+    return obtain(this.suppliers, child, (): OutputSupplier => ({
       grant: (bytes) => router.toChildren([child], { type: 'output_credit', job, bytes }),
-    };
-    this.suppliers.set(child, supplier);
-    return supplier;
+    }));
   }
 }

@@ -23,11 +23,12 @@ export interface LaunchContext {
   readonly transport: () => Transport;
   readonly bootstrap: Bootstrap;
   readonly slots: Slots;
+  /** In seconds of uptime. It is one for all hosts, so one that a daemon has waited for in vain is tried once. */
+  readonly waitUntil: number;
 }
 
 export function launchHost(context: LaunchContext, host: HostAddress, events: LaunchEvents): Cancel {
   const { params, trace } = context.settings;
-  const waitUntil = process.uptime() + params.plm_wait_for_hosts;
   let drops = 0;
   let current: Attempt | undefined;
   let stopWaiting = context.slots.take(start);
@@ -85,7 +86,7 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
   }
 
   function pauseBeforeRetry({ kind }: LaunchFailure): number | undefined {
-    const whileStarting = process.uptime() < waitUntil ? NOT_UP_PAUSE_MS : undefined;
+    const whileStarting = process.uptime() < context.waitUntil ? NOT_UP_PAUSE_MS : undefined;
     switch (kind) {
       case 'dropped':
         context.slots.limitTo(Math.min(CONCURRENCY_AFTER_A_DROP, params.plm_rsh_num_concurrent));

@@ -35,6 +35,7 @@ export function createLauncher(settings: LauncherSettings): DaemonLauncher {
     transport: () => (transport ??= chooseTransport(settings, slots)),
     bootstrap: new Bootstrap(settings),
     slots,
+    waitUntil: process.uptime() + settings.params.plm_wait_for_hosts,
   };
   return { launch: (host, events) => launchHost(context, host, events) };
 }

@@ -109,7 +109,7 @@ export class Client {
   later<Result>(answer: (result: Result) => void, waitingFor?: string): (result: Result) => void {
     if (++this.pending > MAX_PENDING_REQUESTS)
       throw new ProtocolError(`more than ${MAX_PENDING_REQUESTS} requests that wait for an answer`);
-    if (waitingFor) this.report({ kind: 'note', text: `waiting for ${waitingFor}` });
+    if (waitingFor) this.report({ kind: 'note', text: waitingFor });
     let answered = false;
     return (result) => {
       if (answered) return;

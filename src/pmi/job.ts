@@ -1,6 +1,7 @@
 // What the three protocols share: the job's worlds as seen from this host, and its store.
 
 import type { ProcId, Rank, Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import { ranksOn, vpidOf } from '../core/layout.ts';
 import type { PmiRuntime } from '../core/pmi-runtime.ts';
 import { span, type Ranges } from '../core/ranges.ts';
@@ -47,9 +48,7 @@ export class Job {
 
   /** Works something out when the first client needs it, and keeps it for the others on this host. */
   once<Value>(what: string, world: World, make: () => Value): Value {
-    const key = `${world.index} ${what}`;
-    if (!this.derived.has(key)) this.derived.set(key, make());
-    return this.derived.get(key) as Value;
+    return obtain(this.derived, `${world.index} ${what}`, make) as Value;
   }
 
   localRanks(world: World): Rank[] {

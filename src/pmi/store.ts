@@ -3,6 +3,7 @@
 
 import { bytesOf, type ByteText } from '../core/byte-text.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
+import { obtain } from '../core/keyed.ts';
 import type { Collective, Gathered, PmiRuntime } from '../core/pmi-runtime.ts';
 import { subtract, type Ranges } from '../core/ranges.ts';
 import type { World } from '../core/world.ts';
@@ -73,8 +74,11 @@ export class Store {
 
   /** Visible on this host at once, and to each of `readers` after a collective with `proc`. */
   put(proc: ProcId, key: string, value: ByteText, readers: Ranges = []): void {
-    let writer = this.writers.get(proc);
-    if (!writer) this.writers.set(proc, (writer = { bytes: 0, sizes: new Map(), unsent: new Map() }));
+    const writer = obtain(this.writers, proc, (): Writer => ({
+      bytes: 0,
+      sizes: new Map(),
+      unsent: new Map(),
+    }));
     const [size, oldSize] = [key.length + value.length + ENTRY_BYTES, writer.sizes.get(key)];
     const total = writer.bytes + size - (oldSize ?? 0);
     if (total > MAX_STORED_BYTES)

@@ -73,6 +73,14 @@ export function loadAddon(name: string): unknown {
 
 export const system = loadAddon('system') as System;
 
+/** Maps and closes a descriptor of shared memory. An error in its place is passed on. */
+export function mapAndClose(fd: number): ArrayBuffer | number {
+  if (fd < 0) return fd;
+  const memory = system.memoryMap(fd);
+  system.closeFd(fd);
+  return memory;
+}
+
 export function errorText(result: number): string {
   const known = getSystemErrorMap().get(result);
   return known ? `${known[0]} (${known[1]})` : `error ${-result}`;

@@ -3,9 +3,9 @@
 import type { Rank, Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { vpidOf } from '../core/layout.ts';
+import { plural } from '../core/plural.ts';
 import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
-import { counted } from './refusal.ts';
 import type { Machine, Placement } from './request.ts';
 
 interface PlacedRank {
@@ -107,14 +107,14 @@ function mapAsText(placement: Placement, machines: readonly Machine[]): string {
   const hosts = [...new Set([...rows.keys(), ...slotsOf.keys()])].map((vpid) => {
     const [{ name, topology }, ranks] = [machineOf.get(vpid)!, rows.get(vpid) ?? []];
     const facts = [
-      counted(ranks.length, 'rank'),
-      counted(slotsOf.get(vpid)!, 'slot'),
-      counted(topology.length, 'core'),
+      plural(ranks.length, 'rank'),
+      plural(slotsOf.get(vpid)!, 'slot'),
+      plural(topology.length, 'core'),
     ];
     if (contains(placement.oversubscribed, vpid)) facts.push('oversubscribed');
     return `${name}: ${facts.join(', ')}\n${ranks.join('')}`;
   });
-  return `JOB MAP: ${counted(placement.size, 'rank')} on ${counted(rows.size, 'host')}\n${hosts.join('')}`;
+  return `JOB MAP: ${plural(placement.size, 'rank')} on ${plural(rows.size, 'host')}\n${hosts.join('')}`;
 }
 
 /** Whole lines, as is the result of `describeBindings`. */

@@ -2,16 +2,15 @@
 
 import type { HostAddress } from '../core/host.ts';
 import type { Vpid } from '../core/ids.ts';
-import { obtain } from '../core/keyed.ts';
+import { groupBy } from '../core/keyed.ts';
 import { compressLayout } from '../core/layout.ts';
 import { toRanges } from '../core/ranges.ts';
 import { isUserError } from '../core/user-error.ts';
 import { bind, takesBusyCpus } from './bind/index.ts';
-import { createShapes } from './bind/shape.ts';
-import { parseHostOption } from './hosts/mention.ts';
-import { distinctAddresses, narrow } from './hosts/narrow.ts';
-import { map } from './map.ts';
-import type { AppRequest, HostList, Machine, Placement, PlacementRequest, Policy } from './request.ts';
+import { createShapes, type ShapeOf } from './bind/shape.ts';
+import { distinctAddresses } from './hosts/narrow.ts';
+import { map, type Mapping } from './map.ts';
+import type { Machine, Placement, PlacementRequest, Policy } from './request.ts';
 
 export type { Machine, Placement, PlacementRequest } from './request.ts';
 
@@ -27,27 +26,45 @@ function withDefaultMapping(policy: Policy, size: number): Policy {
   return isUnmapped && policy.bindTo ? { ...policy, mapBy: size > 2 ? 'package' : 'core' } : policy;
 }
 
+/** Hosts with one kernel and the same CPUs, as containers on one machine are, compete for those CPUs. */
+function oversubscribed(
+  { hosts }: Mapping,
+  machines: readonly Machine[],
+  { cpusPerRank = 1 }: Policy,
+  shapeOf: ShapeOf,
+): Vpid[] {
+  const ranksOn = ({ vpid }: Machine): number => hosts.get(vpid)?.ranks ?? 0;
+  const inUse = machines.filter((machine) => ranksOn(machine) + machine.busy > 0);
+  const rivals = [...groupBy(inUse, ({ bootId, vpid }) => bootId ?? vpid).values()].flatMap((onKernel) => [
+    ...groupBy(onKernel, ({ topology }) => topology).values(),
+  ]);
+  return rivals.flatMap((group) => {
+    const needed = group.reduce((sum, machine) => sum + ranksOn(machine) * cpusPerRank + machine.busy, 0);
+    const own = group.filter(ranksOn);
+    return own.length > 0 && needed > shapeOf(own[0]!).cpus.length ? own.map(({ vpid }) => vpid) : [];
+  });
+}
+
 function attempt(request: PlacementRequest, machines: readonly Machine[]): [Placement, crowded: boolean] {
   const shapeOf = createShapes(request.policy);
   const mapping = map(request, machines, shapeOf);
   const size = mapping.vpids.length;
-  const oversubscribed: Vpid[] = [];
-  const bySlots = new Map<number, Vpid[]>();
-  let universeSize = 0;
-  for (const [vpid, { machine, ranks, slots }] of mapping.hosts) {
-    const needed = ranks * (request.policy.cpusPerRank ?? 1) + machine.busy;
-    if (ranks > 0 && needed > shapeOf(machine).cpus.length) oversubscribed.push(vpid);
-    obtain(bySlots, slots, () => []).push(vpid);
-    universeSize += slots;
-  }
+  const hosts = [...mapping.hosts.values()];
+  const slots = [...groupBy(hosts, (host) => host.slots)].map(([count, alike]) => ({
+    count,
+    vpids: toRanges(alike.map(({ machine }) => machine.vpid)),
+  }));
   const placement: Placement = {
     size,
     appSizes: mapping.appSizes,
     layout: compressLayout(mapping.vpids),
     bindings: bind(mapping, withDefaultMapping(request.policy, size), shapeOf),
-    oversubscribed: toRanges(oversubscribed),
-    universeSize: Math.max(size, universeSize),
-    slots: [...bySlots].map(([count, vpids]) => ({ count, vpids: toRanges(vpids) })),
+    oversubscribed: toRanges(oversubscribed(mapping, machines, request.policy, shapeOf)),
+    universeSize: Math.max(
+      size,
+      hosts.reduce((sum, host) => sum + host.slots, 0),
+    ),
+    slots,
   };
   return [placement, mapping.crowded];
 }
@@ -55,68 +72,6 @@ function attempt(request: PlacementRequest, machines: readonly Machine[]): [Plac
 /** Throws a UserError if the ranks do not fit. */
 export function place(request: PlacementRequest, machines: readonly Machine[]): Placement {
   return attempt(request, machines)[0];
-}
-
-/** Places the children of a running job in its free slots. `hosts` is written as for -H. */
-export function placeSpawn(
-  parent: PlacementRequest,
-  apps: readonly { readonly size: number; readonly hosts?: string }[],
-  machines: readonly Machine[],
-): Placement {
-  const isStanding = (index: number): boolean => parent.lists[index]!.standing === true;
-  const widest = [
-    ...new Set(parent.apps.map(({ lists }) => parent.lists[lists.findLast(isStanding) ?? lists[0]!]!)),
-  ];
-  // The job's own hosts, each with all the slots that it has in the allocation, hostfile or DVM.
-  const chosen = new Set(hostsOf(parent).map(({ name }) => name));
-  const entries = widest.flatMap((list) => list.entries).filter(({ address }) => chosen.has(address.name));
-  const lists: HostList[] = [{ ...widest[0]!, entries, standing: true }];
-  // A rank knows a host by its own name, which need not be the one that it was launched by.
-  const named = machines.map((machine) => ({
-    ...machine,
-    addresses: [...machine.addresses, { name: machine.name }],
-  }));
-  const everyName = named.flatMap(({ addresses }) => addresses.map((address) => ({ address })));
-  const running: HostList = { origin: "the job's hosts", entries: everyName, bare: 'all', standing: true };
-
-  const requests = apps.map(({ size, hosts }): AppRequest => {
-    if (!hosts) return { size, lists: [0] };
-    const written = parseHostOption('the host key', hosts);
-    return { size, lists: [0, lists.push(narrow(written, running)) - 1] };
-  });
-  const { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots, bindTo } = parent.policy;
-  const inherited = { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots };
-  const policy: Policy = {
-    ...inherited,
-    spread: { kind: 'fill' },
-    bindTo: bindTo?.to === 'none' ? bindTo : undefined,
-  };
-  return place({ lists, apps: requests, policy }, named);
-}
-
-/** The request as it applies to persistent daemons, which were started with the request `dvm`. */
-export function onDvm(request: PlacementRequest, dvm: PlacementRequest): PlacementRequest {
-  const lists = dvm.apps[0]!.lists.map((index): HostList => ({
-    ...dvm.lists[index]!,
-    origin: 'the DVM',
-    standing: true,
-  }));
-  const standing = lists.map((_, index) => index);
-  const narrowed = new Map<number, number>();
-  const apps = request.apps.map((app): AppRequest => {
-    const named = app.lists.filter((index) => !request.lists[index]!.implicit);
-    const own = named.map((index) =>
-      obtain(narrowed, index, () => {
-        const list = request.lists[index]!;
-        // Only the last list's hosts are used, so only they must be the DVM's.
-        return lists.push(index === named.at(-1) ? narrow(list, lists[standing.length - 1]) : list) - 1;
-      }),
-    );
-    return { ...app, lists: [...standing, ...own] };
-  });
-  const { oversubscribe = dvm.policy.oversubscribe, defaultSlots = dvm.policy.defaultSlots } = request.policy;
-  const hwthreads = request.policy.hwthreads || dvm.policy.hwthreads;
-  return { lists, apps, policy: { ...request.policy, oversubscribe, defaultSlots, hwthreads } };
 }
 
 function unlessRefused<Result>(work: () => Result): Result | undefined {

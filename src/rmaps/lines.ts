@@ -2,7 +2,8 @@
 
 import { closeSync, openSync, readSync } from 'node:fs';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
-import { isUserError, messageOf, UserError } from '../core/user-error.ts';
+import { systemReason } from '../core/system-error.ts';
+import { isUserError, UserError } from '../core/user-error.ts';
 
 /** Room for a rankfile of a million ranks and more. */
 const MAX_MEGABYTES = 64;
@@ -64,9 +65,7 @@ export function eachLine({ origin, path }: UserFile, visit: (line: ByteText) => 
   try {
     text = readText(path);
   } catch (error) {
-    throw new UserError(
-      `cannot read ${origin}: ${messageOf(error).replace(/^E\w+: |, (open|read).*/gs, '')}`,
-    );
+    throw new UserError(`cannot read ${origin}: ${systemReason(error)}`);
   }
   for (const { 0: whole, index } of text.matchAll(/[^\r\n]+/g)) {
     // Joining files leaves a byte-order mark at the start of any line. No-break spaces come from the web.

@@ -1,12 +1,11 @@
 // Says, in one line, why ranks do not fit: the slots, where their count came from, and the fix.
 
 import { groupBy } from '../core/keyed.ts';
+import { plural } from '../core/plural.ts';
 import { UserError } from '../core/user-error.ts';
 import { someOf } from './hosts/narrow.ts';
 import type { Policy } from './request.ts';
 import type { Host } from './slots.ts';
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 function fixFor(hosts: readonly Host[], { oversubscribe }: Policy): string {
   if (hosts.every(({ limit }) => limit.isAbsolute)) return 'ask for fewer ranks or more hosts';
@@ -23,7 +22,7 @@ export function notEnoughSlots(wanted: number, hosts: readonly Host[], policy: P
   const origins = [...new Set(hosts.map(({ limit }) => limit.origin))];
   const isInUse = hosts.some(({ machine, tallies }) => machine.busy > 0 || tallies[0]!.taken > 0);
   return new UserError(
-    `not enough slots for ${counted(wanted, 'rank')}: ${counted(total, isInUse ? 'free slot' : 'slot')} ` +
+    `not enough slots for ${plural(wanted, 'rank')}: ${plural(total, isInUse ? 'free slot' : 'slot')} ` +
       `(${shown.join(', ')}) from ${origins.join(' and ')}; ${fixFor(hosts, policy)}`,
   );
 }

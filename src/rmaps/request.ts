@@ -100,7 +100,10 @@ export interface Machine {
   /** Every name that led to this daemon. */
   readonly addresses: readonly HostAddress[];
   readonly isLocal: boolean;
+  /** One object for all machines that are allowed the same CPUs. */
   readonly topology: Topology;
+  /** Of its kernel, where that is known. */
+  readonly bootId?: string;
   /** Ranks that run there already. */
   readonly busy: number;
   /** The CPUs that those are bound to. */

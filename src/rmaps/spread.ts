@@ -1,10 +1,11 @@
 // Shares a number of ranks out among hosts, as the policy says.
 
+import { plural } from '../core/plural.ts';
 import { UserError } from '../core/user-error.ts';
 import { mappedLevel } from './bind/locate.ts';
 import type { ShapeOf } from './bind/shape.ts';
 import { deal } from './deal.ts';
-import { counted, notEnoughSlots } from './refusal.ts';
+import { notEnoughSlots } from './refusal.ts';
 import type { Policy } from './request.ts';
 import type { Host } from './slots.ts';
 
@@ -73,6 +74,6 @@ export function spreadOver(
   if (left === 0) return;
   const { spread } = policy;
   if (spread.kind !== 'ppr') throw notEnoughSlots(size, hosts, policy);
-  const pattern = `${spread.count} per ${spread.per} on ${counted(hosts.length, 'host')}`;
+  const pattern = `${spread.count} per ${spread.per} on ${plural(hosts.length, 'host')}`;
   throw new UserError(`${size} ranks were asked for, but ${pattern} makes only ${size - left}`);
 }

@@ -10,9 +10,6 @@ const MELT = '/usr/share/lammps/examples/melt/in.melt';
 const SCALAPACK = `/usr/lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu/scalapack/openmpi-tests`;
 const SMALL_HPCC = '/usr/share/doc/hpcc/examples/_hpccinf.txt';
 
-/** The hosts of a test cluster share their cores, which the launcher cannot see. */
-const YIELD = ['--mca', 'mpi_yield_when_idle', '1'];
-
 const WATER_TOPOLOGY = `#include "oplsaa.ff/forcefield.itp"
 #include "oplsaa.ff/spce.itp"
 [ system ]
@@ -87,7 +84,7 @@ export const APPLICATIONS = {
 export async function tryApplication(cluster, { prepare, passes }) {
   const dir = mkdtempSync(`${cluster.home}/application-`);
   const run = (argv) => cluster.run('head', argv, { cwd: dir, timeout: 900_000 });
-  const argv = [MPIRUN, '-H', 'node1:2,node2:2', '-np', '4', ...YIELD, ...(await prepare({ dir, run }))];
+  const argv = [MPIRUN, '-H', 'node1:2,node2:2', '-np', '4', ...(await prepare({ dir, run }))];
   const result = await run(argv);
   if (result.status === 0 && passes(result, dir)) return cluster.leftovers() || undefined;
   return `${argv.join(' ')}\nexit ${result.status}\n${result.stdout}${result.stderr}`;

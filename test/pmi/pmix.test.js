@@ -62,7 +62,7 @@ describe('PMIx', () => {
 
     it('waits for it, and says so', () => {
       const { hosts, readers } = waiting();
-      expect(hosts.events.at(-1)).to.include({ kind: 'note', text: 'waiting for the addresses of rank 0' });
+      expect(hosts.events.at(-1)).to.include({ kind: 'note', text: 'the addresses of rank 0' });
       commit(hosts.pmix(0), 'late');
       for (const reader of readers) expect(reader.last().body).to.contain('far late');
       expect(hosts.fetches).to.equal(1);

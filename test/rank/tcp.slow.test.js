@@ -126,8 +126,8 @@ describe('TypeScript ranks on several hosts', function () {
 
     it('names the broken pair, and tests all the others', () =>
       dropping('node3', 'ip saddr 10.77.1.1', async () => {
-        const { status, stdout } = await check({ btl_base_connect_timeout: 1 });
-        expect(status).to.equal(1);
+        const { status, stdout, stderr } = await check({ btl_base_connect_timeout: 1 });
+        expect({ status, stderr }).to.eql({ status: 1, stderr: '' });
         expect(stdout).to.match(/^node1 +tcp [\d.]+ +- +tcp [\d.]+ +BROKEN$/m);
         expect(stdout).to.match(/^broken: node1 and node3 \(node1: tcp: .*10.77.1.3 port \d+: no answer/m);
         expect(stdout).to.contain('5 of 6 pairs work');

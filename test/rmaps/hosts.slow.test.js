@@ -37,6 +37,16 @@ describe('hosts on a cluster', () => {
     ]);
   });
 
+  it('have ranks yield when together they outnumber the cores that the hosts share', async () => {
+    const cores = Number(/(\d+) cores?/.exec((await cluster.mpirun(['--dry-run', 'true'])).stdout)[1]);
+    const yielding = async (hosts) =>
+      new Set(
+        (await cluster.mpirun(['-H', hosts, 'sh', '-c', 'echo ${OMPI_MCA_mpi_yield_when_idle-no}'])).lines,
+      );
+    expect(await yielding(`node1:${cores}`)).to.eql(new Set(['no']));
+    expect(await yielding(`node1:${cores},node2:1`)).to.eql(new Set(['1']));
+  });
+
   it('take ranks line by line from a rankfile', async () => {
     const text = 'rank 0=node2 slot=0\nrank 1=node1 slot=0\nrank 2=node2 slot=0\n';
     expect(await linesWith(text, ['-rf', 'hosts'])).to.deep.equal(['0 node2 2', '1 node1 1', '2 node2 2']);

@@ -1,6 +1,7 @@
 // Attends one run on the user's behalf: shows what it sends, and passes on stdin and signals.
 
 import type { Interruption, StopSignal } from '../../core/failure.ts';
+import { obtain } from '../../core/keyed.ts';
 import type { OutputSource } from '../../core/output.ts';
 import { isUserError } from '../../core/user-error.ts';
 import { exitStatusOf } from '../../hnp/exit-status.ts';
@@ -122,8 +123,6 @@ export class Attendant {
 
   /** The presenter tells ranks apart by their source object. */
   private intern(source: OutputSource): OutputSource {
-    const key = `${source.world} ${source.rank}`;
-    if (!this.sources.has(key)) this.sources.set(key, source);
-    return this.sources.get(key)!;
+    return obtain(this.sources, `${source.world} ${source.rank}`, () => source);
   }
 }

@@ -4,7 +4,8 @@ import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { bytesOf, readable, toByteText, type ByteText } from '../../core/byte-text.ts';
 import type { OutputSource, StreamName } from '../../core/output.ts';
-import { messageOf, UserError } from '../../core/user-error.ts';
+import { systemReason } from '../../core/system-error.ts';
+import { UserError } from '../../core/user-error.ts';
 import type { PresentOptions } from './options.ts';
 
 /** Far below any descriptor limit, which the links to daemons need too. */
@@ -38,8 +39,7 @@ function attempt(path: ByteText, work: () => void): void {
   try {
     work();
   } catch (error) {
-    const reason = messageOf(error).replace(/^E\w+: |, (open|mkdir|write|close).*/gs, '');
-    throw new UserError(`cannot write output to ${readable(path)}: ${reason}`);
+    throw new UserError(`cannot write output to ${readable(path)}: ${systemReason(error)}`);
   }
 }
 

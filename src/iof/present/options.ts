@@ -1,8 +1,16 @@
 import type { ByteText } from '../../core/byte-text.ts';
-import type { OutputOptions, StreamName } from '../../core/output.ts';
+import type { StreamName } from '../../core/output.ts';
+import type { Ranges } from '../../core/ranges.ts';
 
-/** Paths here, and `files.directory`, are absolute ByteText. */
-export interface PresentOptions extends OutputOptions {
+/** How mpirun presents what the ranks write. Paths are absolute. */
+export interface PresentOptions {
+  readonly tag: 'none' | 'ompi' | 'hydra';
+  readonly timestamp: boolean;
+  readonly json: boolean;
+  readonly mergeStderr: boolean;
+  /** Show only these ranks of the first world. */
+  readonly ranks?: Ranges;
+  readonly files?: { readonly directory: ByteText; readonly jobId: boolean; readonly copy: boolean };
   /** In place of `files`. %r is the rank (%R padded), %h its host, and %g its world (%j from 1). */
   readonly patterns?: Partial<Record<StreamName, ByteText>> & { readonly copy: boolean };
 }

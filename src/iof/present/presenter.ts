@@ -1,6 +1,7 @@
 // Turns what the ranks write into what mpirun prints and files: tags, times, JSON, the filter and merging.
 
 import type { ByteText } from '../../core/byte-text.ts';
+import { obtain } from '../../core/keyed.ts';
 import type { OutputSource, StreamName } from '../../core/output.ts';
 import { contains } from '../../core/ranges.ts';
 import { makeDirectory, OutputFiles, pathOf } from './files.ts';
@@ -56,8 +57,7 @@ export function createPresenter(options: PresentOptions, emit: Emit): Presenter 
         copy === undefined ? undefined : pathOf(options, source, options.mergeStderr ? 'stdout' : stream);
       if (path !== undefined) {
         worldSizes.set(source.world, source.worldSize);
-        if (!formats.has(path)) formats.set(path, createFormat(options));
-        files.write(path, formats.get(path)!(source, stream, bytes));
+        files.write(path, obtain(formats, path, () => createFormat(options))(source, stream, bytes));
       }
       if (path === undefined || copy) terminal.write(source, stream, bytes);
     },

@@ -1,6 +1,7 @@
 // Starts each line with its rank's tag or the time, once, in however many pieces the line comes.
 
-import type { OutputOptions, OutputSource, StreamName } from '../../core/output.ts';
+import type { OutputSource, StreamName } from '../../core/output.ts';
+import type { PresentOptions } from './options.ts';
 
 const NEWLINE = 10;
 
@@ -11,7 +12,7 @@ function ctime(now: Date): string {
 }
 
 function prefixOf(
-  { tag, timestamp }: OutputOptions,
+  { tag, timestamp }: PresentOptions,
   { world, rank }: OutputSource,
   stream: StreamName,
 ): string {
@@ -23,7 +24,7 @@ function prefixOf(
 /** Shapes what goes to one destination. */
 export type Format = (source: OutputSource, stream: StreamName, bytes: Uint8Array) => Uint8Array;
 
-export function createTagger(options: OutputOptions): Format {
+export function createTagger(options: PresentOptions): Format {
   let unfinished: { source: OutputSource; stream: StreamName } | undefined;
   return (source, stream, bytes) => {
     const prefix = prefixOf(options, source, stream);

@@ -2,12 +2,13 @@
 
 import type { HostAddress } from '../../core/host.ts';
 import type { Attempt } from '../attempt.ts';
+import { readBuild, type Build } from '../build.ts';
 import { LaunchFailure } from '../failure.ts';
 import type { Session } from '../session.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { Tail } from '../tail.ts';
 import { Courier } from './courier.ts';
-import { daemonParcel, readBuild, runtimeParcel, type Build } from './parcel.ts';
+import { daemonParcel, runtimeParcel } from './parcel.ts';
 import { Replies } from './replies.ts';
 import { manifestLine, quickStartScript, searchScript } from './scripts.ts';
 

@@ -1,16 +1,9 @@
 // What a host may have to be sent: the daemon's files, or our own Node.js.
 
 import { createHash } from 'node:crypto';
-import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
+import type { Build } from '../build.ts';
 import { DAEMON_PREFIX, runtimeEntry } from './cache-layout.ts';
-
-export interface Build {
-  readonly id: string;
-  /** As `uname -m` prints it. */
-  readonly arch: string;
-  /** SHA-256 by file name. */
-  readonly files: Readonly<Record<string, string>>;
-}
 
 export interface ParcelFile {
   readonly name: string;
@@ -23,10 +16,6 @@ export interface Parcel {
   /** Its directory in the cache. */
   readonly entry: string;
   readonly files: readonly ParcelFile[];
-}
-
-export function readBuild(payloadDir: string): Build {
-  return JSON.parse(readFileSync(`${payloadDir}/build.json`, 'utf8')) as Build;
 }
 
 async function describeFile(name: string, path: string, known?: string): Promise<ParcelFile> {

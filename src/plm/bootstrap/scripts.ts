@@ -1,10 +1,11 @@
 // The two scripts that the remote shell is given. Each is read whole before it runs, and nothing follows it
 // until it asks, so the shell never takes a file or the daemon's input for commands.
 
+import type { Build } from '../build.ts';
 import { MARKER } from '../session.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { cacheRoots, INCOMING_PREFIX, runtimeEntry } from './cache-layout.ts';
-import type { Build, Parcel } from './parcel.ts';
+import type { Parcel } from './parcel.ts';
 import { CLEAN_NODE_ENVIRONMENT, execDaemon, notPlanted, quote, seesOurBuild } from './shell-text.ts';
 
 /** For a host that has the daemon and Node.js where we have them. It starts no process but the daemon. */

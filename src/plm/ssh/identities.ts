@@ -5,6 +5,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { BaseAgent, ParsedKey, SignCallback, SigningRequestOptions } from 'ssh2';
 import agents from 'ssh2/lib/agent.js';
 import keyParser from 'ssh2/lib/protocol/keyParser.js';
+import { obtain } from '../../core/keyed.ts';
 import { isShortRsaKey } from './key-size.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
 
@@ -66,23 +67,15 @@ function fromAgent(socket: string): Promise<Identity[]> {
 const sameKey = (one: Identity, other: Identity): boolean =>
   one.key.getPublicSSH().equals(other.key.getPublicSSH());
 
-/** Remembers what `compute` gave for each key. What it throws is not remembered. */
-function memoize<Value>(compute: (key: string) => Value): (key: string) => Value {
-  const values = new Map<string, Value>();
-  return (key) => {
-    if (!values.has(key)) values.set(key, compute(key));
-    return values.get(key) as Value;
-  };
-}
-
 export class Identities {
-  private readonly inFile = memoize(fromFile);
-  private readonly inAgent = memoize(fromAgent);
+  private readonly inFile = new Map<string, Identity[]>();
+  private readonly inAgent = new Map<string, Promise<Identity[]>>();
 
   /** In OpenSSH's order: the agent's keys that are configured, its others, then the remaining files. */
   async forPlan(plan: Plan): Promise<Identity[]> {
-    const files = plan.identityFiles.flatMap((path) => this.inFile(path));
-    const held = plan.agentSocket ? await this.inAgent(plan.agentSocket) : [];
+    const files = plan.identityFiles.flatMap((path) => obtain(this.inFile, path, () => fromFile(path)));
+    const agent = plan.agentSocket;
+    const held = agent ? await obtain(this.inAgent, agent, () => fromAgent(agent)) : [];
     const candidates = [
       // To sign with the file spares a trip to the agent.
       ...files.flatMap((file) =>

@@ -2,6 +2,7 @@
 // each host would be quadratic; looking up the key that the host presents leaves few to try.
 
 import { createHmac } from 'node:crypto';
+import { obtain } from '../../core/keyed.ts';
 import { compilePatterns } from './patterns.ts';
 
 export interface KnownKey {
@@ -55,15 +56,11 @@ export class KnownHosts {
     if (known.hosts.startsWith('|')) {
       this.hashed.push(known);
       this.hashedTypes.add(known.type);
-      const holders = this.hashedByKey.get(known.key) ?? { lines: [], cursor: 0 };
-      this.hashedByKey.set(known.key, holders);
-      holders.lines.push(known);
+      obtain(this.hashedByKey, known.key, (): Holders => ({ lines: [], cursor: 0 })).lines.push(known);
     } else if (/[*?!]/.test(known.hosts)) this.patterned.push(known);
-    else {
-      for (const name of known.hosts.toLowerCase().split(',')) {
-        this.byName.set(name, [...(this.byName.get(name) ?? []), known]);
-      }
-    }
+    else
+      for (const name of known.hosts.toLowerCase().split(','))
+        obtain(this.byName, name, () => []).push(known);
   }
 
   hasAuthorityFor(name: string): boolean {

@@ -2,8 +2,8 @@
 
 import { lookup } from 'node:dns';
 import { Socket } from 'node:net';
-import { networkInterfaces } from 'node:os';
-import { getSystemErrorMap } from 'node:util';
+import { systemReason } from '../../core/system-error.ts';
+import { ownAddresses } from '../../routed/own-addresses.ts';
 import type { Attempt } from '../attempt.ts';
 import { LaunchFailure } from '../failure.ts';
 import { Patience } from '../patience.ts';
@@ -27,13 +27,10 @@ function gatherWrites(socket: Socket): Socket {
   return socket;
 }
 
-let ownAddresses: Set<string> | undefined;
+let own: string[] | undefined;
 
 export function isOwnAddress(address: string): boolean {
-  ownAddresses ??= new Set(
-    Object.values(networkInterfaces()).flatMap((list = []) => list.map((each) => each.address)),
-  );
-  return address.startsWith('127.') || ownAddresses.has(address);
+  return address.startsWith('127.') || (own ??= ownAddresses()).includes(address);
 }
 
 export function findAddresses(name: string, family: Plan['family']): Promise<string[]> {
@@ -60,13 +57,13 @@ function connectTo(host: string, port: number, seconds: number, attempt: Attempt
       release(socket);
       resolve(`${host} port ${port}: ${problem}`);
     };
-    const failWith = ({ errno = 0, message }: NodeJS.ErrnoException): void =>
-      fail(getSystemErrorMap().get(errno)?.[1] ?? message);
     if (seconds > 0) patience.renew();
-    socket.on('error', failWith).connect({ host, port }, () => {
-      patience.stop();
-      resolve(gatherWrites(socket.setNoDelay()));
-    });
+    socket
+      .on('error', (error) => fail(systemReason(error)))
+      .connect({ host, port }, () => {
+        patience.stop();
+        resolve(gatherWrites(socket.setNoDelay()));
+      });
   });
 }
 

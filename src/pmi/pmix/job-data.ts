@@ -3,8 +3,7 @@
 import type { ByteText } from '../../core/byte-text.ts';
 import type { Rank } from '../../core/ids.ts';
 import { vpidOf, vpidsOf } from '../../core/layout.ts';
-import { contains } from '../../core/ranges.ts';
-import { appIndexOf, worldOf, type World } from '../../core/world.ts';
+import { appIndexOf, cpuListsOn, worldOf, type World } from '../../core/world.ts';
 import { fnv1a } from '../bytes.ts';
 import type { Job } from '../job.ts';
 import { localityString } from '../locality.ts';
@@ -66,7 +65,7 @@ function parentValues(job: Job, { spawn }: World): Values {
 
 function localValues(job: Job, world: World): Map<Rank, ByteText> {
   const { vpid, topology } = job.runtime;
-  const bound = world.bindings.find((binding) => contains(binding.vpids, vpid))?.cpus ?? [];
+  const bound = cpuListsOn(world, vpid);
   const earlier = job.worlds.slice(0, world.index).reduce((sum, old) => sum + job.localRanks(old).length, 0);
   const parent = parentValues(job, world);
   return new Map(

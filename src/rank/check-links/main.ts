@@ -2,6 +2,7 @@
 // so no broken link keeps another from being tested or reported.
 
 import { messageOf } from '../../core/user-error.ts';
+import { BROKEN_LINKS } from '../../core/world.ts';
 import { Session } from '../session.ts';
 import { CHECK_LINKS_HINT, type Failure } from '../transport/transport.ts';
 import { lookUp, publish } from '../wire-up/cards.ts';
@@ -65,6 +66,6 @@ if (rank === 0) {
   );
   const { text, broken } = renderReport(rows);
   console.log(text);
-  if (broken > 0) process.exitCode = 1;
+  if (broken > 0) process.exitCode = BROKEN_LINKS;
 }
 await session.finalize();

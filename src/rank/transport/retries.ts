@@ -1,5 +1,6 @@
 // Paces the tries at one connection, and gives up after the last.
 
+import { plural } from '../../core/plural.ts';
 import type { Timer } from '../progress/reactor.ts';
 import type { Card } from '../wire-up/cards.ts';
 import { CHECK_LINKS_HINT, type TransportContext } from './transport.ts';
@@ -21,7 +22,7 @@ export class Retries {
     const { context, peer } = this;
     if (this.failures++ < context.params.btl_base_connect_retries) return this.postpone(cause, again);
     const seconds = ((performance.now() - this.started) / 1000).toFixed(1);
-    const tries = `${this.failures} ${this.failures === 1 ? 'try' : 'tries'} in ${seconds} s`;
+    const tries = `${plural(this.failures, 'try', 'tries')} in ${seconds} s`;
     context.fail({
       blame: 'link',
       peer,

@@ -2,7 +2,7 @@
 // system, so nothing can be left behind, and only processes of the same user are let in.
 
 import { constants } from 'node:os';
-import { ABSTRACT, errorText, must, system, WOULD_BLOCK } from '../../system.ts';
+import { ABSTRACT, errorText, mapAndClose, must, system, WOULD_BLOCK } from '../../system.ts';
 import type { Card } from '../../wire-up/cards.ts';
 import { acceptAll } from '../listener.ts';
 import type { Endpoint, Transport, TransportContext } from '../transport.ts';
@@ -27,8 +27,7 @@ export function openSm(context: TransportContext): Transport {
     const fd = system.receiveDescriptor(socket, word);
     if (fd === WOULD_BLOCK) return reactor.watch(socket, () => takeRing(socket, pid));
     if (fd === -constants.errno.EPROTO) return reactor.closeDescriptor(socket);
-    const memory = fd < 0 ? fd : system.memoryMap(fd);
-    if (fd >= 0) system.closeFd(fd);
+    const memory = mapAndClose(fd);
     if (typeof memory === 'number')
       return context.fail({
         blame: 'local',

@@ -2,7 +2,7 @@
 // so no array that a user detaches or frees can be damaged by it.
 
 import { constants } from 'node:os';
-import { errorText, system } from '../../system.ts';
+import { errorText, mapAndClose, system } from '../../system.ts';
 import { verbs, type DeviceInfo, type Region } from './addon.ts';
 
 export interface Slot {
@@ -44,9 +44,7 @@ export class Pool {
   /** Returns why not, if it cannot. The pages are mapped shared, which keeps them in place across a fork. */
   grow(count: number): string | undefined {
     const size = count * this.slotSize;
-    const fd = system.memoryCreate(size);
-    const memory = fd < 0 ? fd : system.memoryMap(fd);
-    if (fd >= 0) system.closeFd(fd);
+    const memory = mapAndClose(system.memoryCreate(size));
     if (typeof memory === 'number') return `could not map ${inKib(size)}: ${errorText(memory)}`;
     const region = verbs.registerMemory(this.device.handle, new Uint8Array(memory), size, 0);
     if (typeof region === 'number') return this.locked.explain(region, size);
