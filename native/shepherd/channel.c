@@ -4,10 +4,10 @@
 #include <sys/epoll.h>
 
 // Large pieces cost the daemon far less for each byte.
-#define CHUNK (256 * 1024)
+#define CHUNK (512 * 1024)
 #define DEFAULT_PIPE_SIZE 65536
 // Wide pipes count against a limit that all of the user's pipes share.
-#define MOST_WIDE_PIPES 32
+#define MOST_WIDE_PIPES 16
 // A client that lets this much pile up unread is not listened to until it catches up.
 #define BACKLOG_LIMIT (1 << 20)
 // More than a pipe can hold, so only a writer that is still running is cut off.

@@ -7,8 +7,8 @@ import { Queue } from '../core/queue.ts';
 import { coalesce } from '../core/timers.ts';
 import type { Of, OutputChunk } from '../wire/messages.ts';
 
-/** In flight on one hop. Far below ssh's 2 MiB window, so that urgent messages always have room. */
-export const OUTPUT_WINDOW = 512 * 1024;
+/** In flight on one hop. Below ssh's 2 MiB window, so that urgent messages always have room. */
+export const OUTPUT_WINDOW = 1024 * 1024;
 /** A chunk costs more memory than its bytes. */
 const CHUNK_OVERHEAD = 128;
 

@@ -23,7 +23,7 @@ export const SPAWN_STEPS = ['descriptors', 'fork', 'bind', 'chdir', 'exec'] as c
 export const NO_SLOT = 0xffffffff;
 const HEADER_BYTES = 12;
 /** Slabs double until one holds several of the shepherd's largest frames. */
-const [FIRST_SLAB_BYTES, SLAB_BYTES] = [16 * 1024, 2 * 1024 * 1024];
+const [FIRST_SLAB_BYTES, SLAB_BYTES] = [16 * 1024, 4 * 1024 * 1024];
 const [WITH_PTY, WITH_STDIN] = [1, 2];
 
 export type ShepherdCommand = (typeof COMMANDS)[number];

@@ -12,8 +12,8 @@ export interface LinkEvents {
   closed(reason: string): void;
 }
 
-/** Small frames share a write; an urgent one waits for no more than this. */
-const WRITE_BYTES = 128 * 1024;
+/** Frames up to this size share a write. A larger one is not worth copying. */
+const SMALL_BYTES = 32 * 1024;
 
 export class Link {
   /** Whether anything has arrived since this was last cleared. */
@@ -81,10 +81,13 @@ export class Link {
       const batch: Uint8Array[] = [];
       let size = 0;
       for (const lane of this.lanes) {
-        for (let frame; size < WRITE_BYTES && (frame = lane.shift()); size += frame[1].length)
+        for (let frame; size < SMALL_BYTES && (frame = lane.shift()); size += frame[1].length)
           batch.push(...frame);
       }
-      if (!this.stream.write(Buffer.concat(batch)) && this.state === 'open') this.state = 'congested';
+      const large = batch.at(-1)!.length > SMALL_BYTES && batch.pop();
+      let hasRoom = this.stream.write(Buffer.concat(batch));
+      if (large) hasRoom = this.stream.write(large);
+      if (!hasRoom && this.state === 'open') this.state = 'congested';
     }
     if (!this.idle) return;
     const action = this.onFlushed;

@@ -1,16 +1,17 @@
 // Cuts messages into frames, and joins them again. Frames of different lanes interleave, so that a kill
-// never waits behind a large message. The header is the lane, a "last frame" byte and a 16-bit length.
+// never waits behind a large message. The header is a byte for the lane and "last frame", and a 24-bit length.
 
 export const [URGENT, CONTROL, OUTPUT] = [0, 1, 2] as const;
 export type Lane = typeof URGENT | typeof CONTROL | typeof OUTPUT;
 
-export const FRAME_BYTES = 32 * 1024;
+/** Two milliseconds of a gigabit link. */
+export const FRAME_BYTES = 256 * 1024;
 const HEADER_BYTES = 4;
 /** By lane. An allgather of a kilobyte from each of a million ranks still fits. */
 export const MESSAGE_LIMITS = [2 ** 20, 2 ** 30, 2 ** 26] as const;
 
 export function frameHeader(lane: Lane, last: boolean, length: number): Uint8Array {
-  return Uint8Array.of(lane, last ? 1 : 0, length >> 8, length & 255);
+  return Uint8Array.of(lane * 2 + Number(last), length >> 16, length >> 8, length);
 }
 
 interface Assembly {
@@ -46,12 +47,13 @@ export class FrameReader {
 
   private beginFrame(following: Uint8Array): void {
     const header = this.header.splice(0);
-    const [lane, last, length] = [this.lanes[header[0]!], header[1]!, (header[2]! << 8) | header[3]!];
-    if (!lane || last > 1 || length === 0 || length > FRAME_BYTES || (!last && length < FRAME_BYTES)) {
+    const [lane, last] = [this.lanes[header[0]! >> 1], header[0]! % 2 === 1];
+    const length = (header[1]! << 16) | (header[2]! << 8) | header[3]!;
+    if (!lane || length === 0 || length > FRAME_BYTES || (!last && length < FRAME_BYTES)) {
       const start = String.fromCharCode(...header, ...following.subarray(0, 40));
       throw new Error(`bytes that are not a frame: ${JSON.stringify(start)}`);
     }
     if ((lane.size += length) > lane.limit) throw new Error(`a message of more than ${lane.limit} bytes`);
-    this.frame = { lane, last: last === 1, missing: length };
+    this.frame = { lane, last, missing: length };
   }
 }
