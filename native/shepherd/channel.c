@@ -5,6 +5,7 @@
 
 // Large pieces cost the daemon far less for each byte.
 #define CHUNK (512 * 1024)
+#define MOST_PULLED 8
 #define DEFAULT_PIPE_SIZE 65536
 // Wide pipes count against a limit that all of the user's pipes share.
 #define MOST_WIDE_PIPES 16
@@ -69,18 +70,27 @@ static void widen(struct channel *channel) {
   channel->widened = true;
 }
 
-// Returns the number of bytes passed on, or -1 if the channel ended.
-static ssize_t pull(struct channel *channel) {
+// Passes on what these channels hold, up to a chunk in all. Returns how much, or -1 if one ended.
+// A pty gives 4 KiB a read, and then the kernel needs a moment to refill it, so they are read in turn.
+static ssize_t pull(struct channel **group, int count) {
   static char chunk[CHUNK];
-  ssize_t total = 0, count = 1;
-  // A pty gives at most 4 KiB a read.
-  while (total < CHUNK && (count = read(channel->fd, chunk + total, (size_t)(CHUNK - total))) > 0) total += count;
-  bool ended = count == 0 || (count < 0 && errno != EAGAIN);
-  if (total) emit(DATA, channel->id, chunk, (size_t)total);
-  if (is_output(channel->id)) output_credit -= total;
-  if (total >= DEFAULT_PIPE_SIZE) widen(channel);
-  if (ended) destroy(channel);
-  return ended ? -1 : total;
+  ssize_t share = CHUNK / count, totals[MOST_PULLED] = {0}, sum = 0;
+  bool dry[MOST_PULLED] = {false}, ended[MOST_PULLED] = {false};
+  for (int at = 0, left = count; left > 0; at = (at + 1) % count) {
+    if (dry[at]) continue;
+    ssize_t got = read(group[at]->fd, chunk + at * share + totals[at], (size_t)(share - totals[at]));
+    if (got > 0) totals[at] += got;
+    else ended[at] = got == 0 || errno != EAGAIN;
+    left -= dry[at] = got <= 0 || totals[at] == share;
+  }
+  for (int at = 0; at < count; at++) {
+    if (totals[at]) emit(DATA, group[at]->id, chunk + at * share, (size_t)totals[at]);
+    if (is_output(group[at]->id)) output_credit -= totals[at];
+    if (totals[at] >= DEFAULT_PIPE_SIZE) widen(group[at]);
+    if (ended[at]) destroy(group[at]);
+    sum = ended[at] || sum < 0 ? -1 : sum + totals[at];
+  }
+  return sum;
 }
 
 static void push(struct channel *channel) {
@@ -113,25 +123,32 @@ void channel_close(uint32_t id) {
 bool channel_drain(uint32_t id) {
   for (struct channel *channel; (channel = find(id)) && channel->drained < DRAIN_LIMIT;) {
     if (is_output(id) && output_credit <= 0) return false;
-    ssize_t count = pull(channel);
+    ssize_t count = pull(&channel, 1);
     if (count < CHUNK) break;
     channel->drained += (size_t)count;
   }
   return true;
 }
 
-void channels_serve(int poller) {
-  // One event at a time from the output poller: its ready list then rotates, and no rank starves another.
+void channels_serve_control(void) {
   struct epoll_event events[64];
-  int batch = poller == output_poller ? 1 : 64, count;
-  for (int served = 0; served < 64 && (poller != output_poller || output_credit > 0); served += batch) {
-    if ((count = epoll_wait(poller, events, batch, 0)) <= 0) return;
-    for (struct epoll_event *event = events; event < events + count; event++) {
-      struct channel *channel = event->data.ptr;
-      bool hung_up = event->events & (EPOLLHUP | EPOLLERR);
-      if (channel->id % KINDS == STDIN && hung_up) destroy(channel);
-      else if ((hung_up || event->events & EPOLLIN) && pull(channel) < 0) continue;
-      else if (event->events & EPOLLOUT) push(channel);
-    }
+  int count = epoll_wait(control_poller, events, 64, 0);
+  for (struct epoll_event *event = events; event < events + count; event++) {
+    struct channel *channel = event->data.ptr;
+    bool hung_up = event->events & (EPOLLHUP | EPOLLERR);
+    if (channel->id % KINDS == STDIN && hung_up) destroy(channel);
+    else if ((hung_up || event->events & EPOLLIN) && pull(&channel, 1) < 0) continue;
+    else if (event->events & EPOLLOUT) push(channel);
+  }
+}
+
+// The poller's ready list rotates, so no rank starves another.
+void channels_serve_output(void) {
+  struct epoll_event events[MOST_PULLED];
+  struct channel *group[MOST_PULLED];
+  for (int served = 0, count; served < 64 && output_credit > 0; served += count) {
+    if ((count = epoll_wait(output_poller, events, MOST_PULLED, 0)) <= 0) return;
+    for (int at = 0; at < count; at++) group[at] = events[at].data.ptr;
+    pull(group, count);
   }
 }

@@ -82,8 +82,8 @@ void tend_job(int link) {
     sources[OUTPUT].fd = output_credit > 0 && phase != DRAINING ? output_poller : -1;
     poll(sources, SOURCES, -1);
     if (sources[LINK].revents && !link_read(handle)) break;
-    if (sources[CONTROL].revents) channels_serve(control_poller);
-    if (sources[OUTPUT].revents) channels_serve(output_poller);
+    if (sources[CONTROL].revents) channels_serve_control();
+    if (sources[OUTPUT].revents) channels_serve_output();
     if (sources[LISTENER].revents && !listener_accept(sources[LISTENER].fd)) sources[LISTENER].fd = -1;
     struct signalfd_siginfo signal;
     if (sources[CHILDREN].revents) (void)!read(sources[CHILDREN].fd, &signal, sizeof signal);

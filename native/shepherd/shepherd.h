@@ -55,7 +55,8 @@ void channel_add(uint32_t id, int fd);
 void channel_write(uint32_t id, const char *bytes, size_t count);
 void channel_close(uint32_t id);
 bool channel_drain(uint32_t id);
-void channels_serve(int poller);
+void channels_serve_control(void);
+void channels_serve_output(void);
 
 // rank.c
 extern struct rlimit rank_descriptor_limit;
