@@ -137,7 +137,8 @@ export class World {
       rank: this.rank,
       size: this.size,
       send: (dest, bytes) => waiter.promise(this.#messenger.send(dest, tag, bytes), nothing),
-      receive: (source, into) => waiter.promise(this.#messenger.receive(source, tag, into), nothing),
+      receive: (source, into) =>
+        waiter.promise(waiter.glance(this.#messenger.receive(source, tag, into)), nothing),
     };
   }
 }

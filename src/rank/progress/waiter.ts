@@ -12,6 +12,7 @@ const LOOK = { blocking: 0.5, awaiting: 0.1, crowded: 0.02, greedily: 0.02 };
 const [RARELY, NOW_AND_THEN] = [1023, 31];
 /** After this many operations that needed no waiting, the event loop gets a turn all the same. */
 const BREATHE_AFTER = 1024;
+const GLANCES = 100;
 
 export class Waiter {
   private readonly awaited = new Set<Operation>();
@@ -68,6 +69,13 @@ export class Waiter {
         this.inOrder(settle);
       };
     });
+  }
+
+  /** For a step of a collective, whose peer is mostly about to answer: a few microseconds of looking. */
+  glance(operation: Operation): Operation {
+    for (let left = this.crowded ? 0 : GLANCES; left > 0 && !operation.done; left--)
+      this.reactor.pollMemory();
+    return operation;
   }
 
   /** Fails every awaited operation. */
