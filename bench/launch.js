@@ -48,7 +48,7 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
     return compare(`hostname on ${hosts} hosts`, { ...lines, 'Hydra, curve25519 ssh': curve25519 }, { runs });
   };
   await compareCold(cluster, 4, 5);
-  await compareCold(cluster, 32, 5);
+  await compareCold(cluster, 32, 9);
 
   await orteDvm(cluster, 'start', '-H', cluster.nodes.slice(0, 32).join(','));
   const warm = launchers(cluster, 32, 1, ['hostname'], ['--dvm']);
@@ -76,5 +76,5 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       { runs },
     );
   }
-  await compareCold(startCluster(128), 128, 1);
+  await compareCold(startCluster(128), 128, 3);
 }

@@ -1,8 +1,6 @@
-// A running job: Ctrl-C, output, stdin, the daemon's memory, orte-ps and orte-clean.
+// A running job: Ctrl-C, output, stdin and the daemon's memory.
 
 import { execFileSync } from 'node:child_process';
-import { hostList, signalOn, SLEEPERS, startJob } from '../test/support/job.js';
-import { ROOT } from '../test/support/run.js';
 import { launchers } from './launch.js';
 
 const mapValues = (object, change) =>
@@ -72,23 +70,5 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       mapValues(launchers(cluster, 1, 1, ['wc', '-c']), fed),
       { runs: 3 },
     );
-  }
-
-  for (const [hosts, perHost] of [
-    [1, 2],
-    [32, 16],
-  ]) {
-    const job = startJob(cluster, [...hostList(cluster, hosts, perHost), ...SLEEPERS]);
-    await job.ranksUp(hosts * perHost);
-    await compare(`Tools beside a job of ${hosts * perHost} ranks on ${hosts} hosts`, {
-      'orte-ps': cluster.on('head', [`${ROOT}/bin/orte-ps`]),
-    });
-    await compare(
-      `orte-clean -H on those hosts`,
-      { 'orte-clean': cluster.on('head', [`${ROOT}/bin/orte-clean`, ...hostList(cluster, hosts)]) },
-      { runs: 3 },
-    );
-    await signalOn(cluster, 'head', 'TERM', await job.pid());
-    await job.done;
   }
 }

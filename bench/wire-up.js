@@ -9,6 +9,11 @@ import { ROOT } from '../test/support/run.js';
 import { failureOf } from './compare.js';
 
 const HOSTS = 8;
+/** What we give ranks that share cores. `launch` tells Open MPI's launcher the same. */
+const MPICH_YIELDS = [
+  'MPIR_CVAR_CH4_PROGRESS_THROTTLE=1',
+  'MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16',
+];
 const WIRE_UP_HOSTS = 4;
 const WIRE_UP_SIZES = [4, 16, 64, 256];
 
@@ -57,6 +62,7 @@ export default async function ({ compare, cluster: startCluster }) {
   function contenders(library, hosts, size, name, ...args) {
     const program = programFor(cluster, library, name);
     const hints = environmentEntries(probeHints(program, { HOME: cluster.home }, {}));
+    if (library.family === 'mpich' && hosts.length > 1) hints.push(...MPICH_YIELDS);
     const exported = hints.flatMap((hint) =>
       library.family === 'mpich' ? ['-genv', ...hint.split('=')] : ['-x', hint],
     );
@@ -76,11 +82,16 @@ export default async function ({ compare, cluster: startCluster }) {
       `MPI hello on ${HOSTS} hosts x 2, ${library.title}`,
       contenders(library, cluster.nodes, HOSTS * 2, 'hello'),
     );
-  for (const library of libraries)
-    await compare(
-      `One rank spawns 5 on 3 hosts, ${library.title}`,
-      contenders(library, cluster.nodes.slice(0, 3), 1, 'spawn', 'any', '5'),
-    );
+  for (const [hosts, children] of [
+    [1, 1],
+    [HOSTS, HOSTS * 2 - 1],
+  ])
+    for (const library of libraries)
+      await compare(
+        `One rank spawns ${children} on ${hosts} hosts, ${library.title}`,
+        contenders(library, cluster.nodes.slice(0, hosts), 1, 'spawn', 'any', String(children)),
+        { runs: 3 },
+      );
 
   await benchExchanges(compare, cluster);
 }

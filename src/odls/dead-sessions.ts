@@ -4,7 +4,7 @@ import { lstatSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node
 import { hostname } from 'node:os';
 import { basename, dirname } from 'node:path';
 import type { CleanResult } from '../core/cleaning.ts';
-import { messageOf } from '../core/user-error.ts';
+import { systemReason } from '../core/system-error.ts';
 import { findMarked, killMarked } from './leftovers.ts';
 import { pidSpace, readProcess } from './processes.ts';
 import {
@@ -77,24 +77,23 @@ function findDeadJobs(spared: string[]): Map<string, Set<string>> {
 }
 
 export async function cleanDeadSessions(dryRun: boolean): Promise<CleanResult> {
-  const [removed, spared, problems]: [string[], string[], string[]] = [[], [], []];
-  let [files, processes] = [0, 0];
-  for (const [marker, paths] of findDeadJobs(spared)) {
-    const found = findMarked(marker);
-    processes += found.length;
-    files += paths.size;
-    for (const { name, pid } of found) removed.push(`the process ${name} (pid ${pid})`);
-    const stuck = dryRun || found.length === 0 ? [] : await killMarked(marker);
-    for (const { name, pid } of stuck) problems.push(`SIGKILL did not end ${name} (pid ${pid})`);
-    // The record must stay, so that a later run can try again.
-    for (const path of stuck.length > 0 ? [] : paths) {
-      try {
-        if (!dryRun) rmSync(path, { recursive: true, force: true });
-        removed.push(path);
-      } catch (error) {
-        problems.push(`cannot remove ${path}: ${messageOf(error)}`);
-      }
+  const spared: string[] = [];
+  const dead = findDeadJobs(spared);
+  const markers = new Set(dead.keys());
+  const found = findMarked(markers);
+  const stuck = dryRun || found.length === 0 ? [] : await killMarked(markers);
+  const removed = found.map(({ name, pid }) => `the process ${name} (pid ${pid})`);
+  const problems = stuck.map(({ name, pid }) => `SIGKILL did not end ${name} (pid ${pid})`);
+  // The record must stay, so that a later run can try again.
+  for (const { marker } of stuck) dead.delete(marker);
+  const paths = [...dead.values()].flatMap((ofJob) => [...ofJob]);
+  for (const path of paths) {
+    try {
+      if (!dryRun) rmSync(path, { recursive: true, force: true });
+      removed.push(path);
+    } catch (error) {
+      problems.push(`cannot remove ${path}: ${systemReason(error)}`);
     }
   }
-  return { files, processes, removed, spared, problems };
+  return { files: paths.length, processes: found.length, removed, spared, problems };
 }

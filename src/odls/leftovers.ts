@@ -1,4 +1,4 @@
-// Finds what a job left when its shepherd could not clean up.
+// Finds what jobs left when their shepherds could not clean up.
 
 import { statSync } from 'node:fs';
 import { descendantsOf, listProcesses, readProcFile, signalProcess, type ProcessEntry } from './processes.ts';
@@ -6,27 +6,30 @@ import { descendantsOf, listProcesses, readProcFile, signalProcess, type Process
 const RETRY_MS = 10;
 const MOST_TRIES = 500;
 
-/** Our own user's processes that carry the job's marker, and their descendants, which may have dropped it. */
-export function findMarked(marker: string): ProcessEntry[] {
-  const all = listProcesses().filter(({ pid }) => {
-    return (
-      pid !== process.pid && statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!()
-    );
-  });
-  const marked = all.filter(({ pid }) =>
-    `\0${readProcFile(`${pid}/environ`)}`.includes(`\0ORTE_JOB=${marker}\0`),
-  );
-  const below = descendantsOf(
-    marked.map(({ pid }) => pid),
-    all,
-  );
-  return [...new Set([...marked, ...below])];
+export interface Leftover extends ProcessEntry {
+  readonly marker: string;
+}
+
+const isOwn = ({ pid }: ProcessEntry): boolean =>
+  pid !== process.pid && statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!();
+
+/** Our own user's processes that carry one of these markers, and their descendants, which may have dropped it. */
+export function findMarked(markers: ReadonlySet<string>): Leftover[] {
+  const all = markers.size > 0 ? listProcesses().filter(isOwn) : [];
+  const found = new Map<number, Leftover>();
+  for (const entry of all) {
+    const [, marker = ''] = /(?:^|\0)ORTE_JOB=([^\0]*)/.exec(readProcFile(`${entry.pid}/environ`)) ?? [];
+    if (markers.has(marker)) found.set(entry.pid, { ...entry, marker });
+  }
+  for (const entry of descendantsOf([...found.keys()], all))
+    if (!found.has(entry.pid)) found.set(entry.pid, { ...entry, marker: found.get(entry.parent)!.marker });
+  return [...found.values()];
 }
 
 /** Repeats, since they may fork while we kill. Returns those that would not die. */
-export async function killMarked(marker: string): Promise<ProcessEntry[]> {
+export async function killMarked(markers: ReadonlySet<string>): Promise<Leftover[]> {
   for (let tries = 0; ; tries++) {
-    const found = findMarked(marker);
+    const found = findMarked(markers);
     if (found.length === 0 || tries === MOST_TRIES) return found;
     for (const entry of found) signalProcess(entry, 'SIGKILL');
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

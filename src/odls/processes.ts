@@ -41,6 +41,7 @@ export function listProcesses(): ProcessEntry[] {
   return readdirSync('/proc').flatMap((entry) => (/^\d+$/.test(entry) && readProcess(Number(entry))) || []);
 }
 
+/** Each comes after its parent. */
 export function descendantsOf(ancestors: readonly number[], all = listProcesses()): ProcessEntry[] {
   const children = groupBy(all, ({ parent }) => parent);
   const found = new Set(ancestors.flatMap((pid) => children.get(pid) ?? []));

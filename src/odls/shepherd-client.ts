@@ -203,7 +203,7 @@ export class ShepherdClient implements Shepherd {
 
   private async lost(reason: string): Promise<void> {
     this.processes.broken({ reason });
-    await killMarked(this.place.marker);
+    await killMarked(new Set([this.place.marker]));
     this.files.remove();
     this.done();
   }
