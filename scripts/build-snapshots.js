@@ -20,8 +20,6 @@ import { trimSnapshot } from './trim-snapshot.js';
 const V8_FLAGS = [
   // Seeding V8's hashes afresh takes 2 ms, and our tables hold only the user's own data.
   '--no-rehash-snapshot',
-  // A snapshot never leaves the place where it was made and tried, and summing it takes a millisecond.
-  '--no-verify-snapshot-checksum',
   // Its code costs a launch more to make than it saves.
   '--no-sparkplug',
   // Left alone, the young generation of a busy daemon grows to 48 MiB.

@@ -16,6 +16,8 @@ const setting: LoaderSetting = {
     setFlagsFromString(flags.replaceAll('--no-', '--').replace(/=\d+/g, '=0'));
     const script = compile();
     setFlagsFromString(flags);
+    if (script.cachedDataRejected && startupSnapshot.isBuildingSnapshot())
+      throw new Error('a flag is not set back to its default');
     return script;
   },
 };

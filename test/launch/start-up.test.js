@@ -1,0 +1,38 @@
+// The two ways in which Node starts a command: from a snapshot, and from a code cache.
+
+import { expect } from 'chai';
+import { rmSync, writeFileSync } from 'node:fs';
+import { ROOT, run, useScratch } from '../support/run.js';
+
+describe('starting mpirun', () => {
+  const scratch = useScratch();
+  const snapshot = (name) => `${scratch.path}/dist/daemon/snapshot/${name}`;
+
+  before(() => run(['cp', '-a', `${ROOT}/bin`, `${ROOT}/dist`, scratch.path]));
+
+  /** The file that Node was started on. */
+  async function startedFrom() {
+    const { status, stdout, stderr } = await run([
+      'bash',
+      '-x',
+      `${scratch.path}/bin/mpirun`,
+      '-np',
+      '2',
+      'echo',
+      'ran',
+    ]);
+    expect({ status, stdout }).to.eql({ status: 0, stdout: 'ran\nran\n' });
+    return /exec node .*\/(mpirun.blob|start.cjs)/.exec(stderr)[1];
+  }
+
+  it('uses the snapshot only with the CPU and the Node that made it', async () => {
+    expect(await startedFrom()).to.equal('mpirun.blob');
+    const original = `${ROOT}/dist/daemon/snapshot`;
+    for (const record of ['cpu', 'node-time', 'node']) {
+      rmSync(snapshot(record));
+      writeFileSync(snapshot(record), 'another\n');
+      expect(await startedFrom(), record).to.equal('start.cjs');
+      await run(['cp', '-a', '--remove-destination', `${original}/${record}`, snapshot(record)]);
+    }
+  });
+});
