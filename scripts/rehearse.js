@@ -7,7 +7,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const HOOK = fileURLToPath(new URL('rehearsal-hook.cjs', import.meta.url));
-const RANK = `for command in 'init pmi_version=1 pmi_subversion=1' barrier_in finalize; do
+const RANK = `for command in 'init pmi_version=1 pmi_subversion=1' get_maxes get_appnum get_my_kvsname \\
+  'put key=k value=00' barrier_in 'get key=k' 'get key=PMI_process_mapping' finalize; do
   echo "cmd=$command" >&3; read -r reply <&3; done; echo done`;
 
 /** Where the job cannot run, as in a sandbox with no loopback, the caches stay as they are. */
