@@ -7,7 +7,7 @@ import type { Job } from './job.ts';
 
 const WINDOW = 512 * 1024;
 /** Input is kept for a restart up to this much: far more than any input deck. */
-export const REPLAY_LIMIT = 64 * 1024 * 1024;
+const REPLAY_LIMIT = 64 * 1024 * 1024;
 
 export class StdinSource {
   /** All of the input so far, while a restart might need it. */

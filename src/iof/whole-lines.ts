@@ -12,7 +12,7 @@ const IDLE_TICKS = 5;
 /** A row of dots shows after this many, though it keeps growing. */
 const AGE_TICKS = 30;
 /** Past this, on one host, the line that was just added to goes out in pieces. */
-export const HELD_BYTES_LIMIT = 16 * 1024 * 1024;
+const HELD_BYTES_LIMIT = 16 * 1024 * 1024;
 const [NEWLINE, CARRIAGE_RETURN] = [10, 13];
 
 interface Unfinished {

@@ -13,7 +13,7 @@ import { systemReason } from '../core/system-error.ts';
 import { messageOf, UserError } from '../core/user-error.ts';
 import { pidSpace, readProcess } from './processes.ts';
 
-export const SESSION_PREFIX = 'orte-ts.';
+const SESSION_PREFIX = 'orte-ts.';
 /** JSON lines: an Owner, then each path outside the directory that is to go with it. */
 export const RECORD_NAME = 'owner';
 export const SHM_ROOT = '/dev/shm';

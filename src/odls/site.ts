@@ -13,7 +13,7 @@ export type Slot = number;
 
 /** One of a process's descriptors, or a connection to the job's port. */
 export type Channel = number;
-export const CHANNEL_KINDS = ['stdin', 'stdout', 'stderr', 'pmi', 'connection'] as const;
+const CHANNEL_KINDS = ['stdin', 'stdout', 'stderr', 'pmi', 'connection'] as const;
 export type ChannelKind = (typeof CHANNEL_KINDS)[number];
 
 export const channelOf = (slot: Slot, kind: ChannelKind): Channel =>

@@ -52,6 +52,25 @@ describe('persistent daemons', () => {
       expect((await queued.done).lines).to.have.length(6);
     });
 
+    it('spawns into the slots that other jobs leave free, and no further', async () => {
+      const bystander = startWarm(['-H', 'node2:2', ...SLEEPERS]);
+      await bystander.ranksUp(2);
+      const spawn = (
+        count,
+      ) => `printf '%s\\n' mcmd=spawn nprocs=${count} execname=hostname totspawns=1 endcmd >&$PMI_FD
+        read -r -u $PMI_FD reply; echo $reply >&2`;
+      const { lines, stderr } = await warm([
+        '-np',
+        '1',
+        ...ranks(`init; ${spawn(4)}; ${spawn(3)}; finalize`),
+      ]);
+      expect(stderr).to.match(/not enough slots for 4 ranks: 3 free slots/);
+      expect(stderr.match(/rc=-?\d/g)).to.eql(['rc=-1', 'rc=0']);
+      expect(lines).to.eql(['node1', 'node3', 'node3']);
+      await bystander.signal('TERM');
+      await bystander.done;
+    });
+
     it('ends only its own job when an mpirun is killed, or its output is blocked', async () => {
       const bystander = startWarm(['-N', '1', ...SLEEPERS]);
       await bystander.ranksUp(3);

@@ -5,7 +5,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { install, PACKAGES } from '../support/needs.js';
 
 /** Outside /tmp and the home directory, so that every host of a test cluster sees it. */
-export const PREFIXES = '/var/tmp/orte-ts-mpi';
+const PREFIXES = '/var/tmp/orte-ts-mpi';
 
 const conda = (name, title, family, packages) => ({
   name,

@@ -122,4 +122,12 @@ describe('hosts that cannot be reached', () => {
       /tried for 0.5 s/,
     );
   });
+
+  it('does not wait again for a host that a daemon has waited for', async () => {
+    const options = '--mca routed_radix 1 --mca plm_base_verbose 1 --wait-for-hosts 2'.split(' ');
+    const { stderr } = await cluster.mpirun([...oneOnEach('node1,never'), ...options, 'hostname']);
+    expect(stderr).to.match(/^\[node1:.*never: trying again/m);
+    expect(stderr).not.to.match(/^\[head:.*never: trying again/m);
+    expect(stderr).to.match(/^mpirun: could not start a daemon on never/m);
+  });
 });

@@ -7,7 +7,7 @@ import { RMAPS_PARAMS } from './rmaps.ts';
 import { RUNTIME_PARAMS } from './runtime.ts';
 
 /** Those that only the command line's own work reads. */
-export const MPIRUN_PARAMS = {
+const MPIRUN_PARAMS = {
   mca_base_param_files: text('', 'Parameter files to read in place of the usual ones; the first wins.'),
   mca_base_env_list: text('', "Variables for the ranks, as -x takes them: 'A;B=2'."),
   mca_base_env_list_delimiter: text(';', 'What parts the items of mca_base_env_list.'),

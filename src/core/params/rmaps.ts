@@ -1,7 +1,7 @@
 // Parameters of hosts, mapping and binding. Most are what an option of mpirun sets.
 
 import { MAX_RANKS_PER_HOST } from '../limits.ts';
-import { flag, integer, text, type Param, type ParamValues } from './param.ts';
+import { flag, integer, text, type Param } from './param.ts';
 
 const count = (help: string): Param<number> => integer(0, help, 1, MAX_RANKS_PER_HOST);
 
@@ -28,5 +28,3 @@ export const RMAPS_PARAMS = {
   hwloc_base_cpu_list: text('', 'As --cpu-set.'),
   hwloc_base_use_hwthreads_as_cpus: flag(false, 'As --use-hwthread-cpus.'),
 };
-
-export type RmapsParams = ParamValues<typeof RMAPS_PARAMS>;

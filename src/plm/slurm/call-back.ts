@@ -16,7 +16,7 @@ const CANNOT_CALL = `echo "${MARKER}cannot-call $SLURMD_NODENAME"`;
 /** Only bash can open a socket. Its stdin stays silent after the invitation, and so serves as a timer. */
 const CALL = `read -r port ours theirs
 { read -t ${CALL_SECONDS} _; ${CANNOT_CALL}; kill -KILL $$; } <&0 &
-exec 3<>"/dev/tcp/$SLURM_LAUNCH_NODE_IPADDR/$port" && echo "$ours $SLURMD_NODENAME $SLURM_PROCID" >&3 &&
+command exec 3<>"/dev/tcp/$SLURM_LAUNCH_NODE_IPADDR/$port" && echo "$ours $SLURMD_NODENAME $SLURM_PROCID" >&3 &&
   read -r answer <&3
 disown $!; kill -KILL $!
 [ -n "$answer" ] && [ "$answer" = "$theirs" ] || { ${CANNOT_CALL}; exit; }

@@ -21,7 +21,6 @@ export const Type = {
   size: 4,
   pid: 5,
   int: 6,
-  int32: 9,
   uint: 11,
   uint16: 13,
   uint32: 14,

@@ -7,7 +7,7 @@ import { Receive, Send } from './requests.ts';
 const KIB = 1024;
 
 /** All senders together may leave 32 MiB with a rank, but each at least 16 KiB and at most 1 MiB. */
-export function windowFor(size: number): number {
+function windowFor(size: number): number {
   return Math.max(16 * KIB, Math.min(KIB * KIB, Math.floor((32 * KIB * KIB) / size)));
 }
 

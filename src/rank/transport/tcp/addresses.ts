@@ -13,7 +13,7 @@ const isLoopback = (address: string): boolean => address.startsWith('127.') || a
 /** These need a scope, which means nothing on another host. */
 export const isLinkLocal = (address: string): boolean => /^fe[89ab].:/i.test(address);
 
-export function inSubnet(address: string, subnet: string): boolean {
+function inSubnet(address: string, subnet: string): boolean {
   const { BlockList, isIP } = load('node:net') as typeof Net;
   const [, base = '', bits = ''] = /^(.*)\/(\d{1,3})$/.exec(subnet) ?? [];
   const family = isIP(base);
