@@ -23,6 +23,7 @@ function worldsOf(size) {
   });
   const messengers = range(size).map((rank) => new Messenger(size, { link: linkFrom(rank) }));
   const waiter = {
+    glance: (operation) => operation,
     async promise(operation, result) {
       if (!operation.done) await new Promise((resolve) => (operation.onDone = resolve));
       if (operation.error) throw operation.error;

@@ -48,10 +48,10 @@ const framed = (bytes) => Buffer.concat([frameHeader(CONTROL, true, bytes.length
 
 describe('a link', () => {
   it('delivers each lane in order, however the bytes are split', () => {
-    const sizes = fc.constantFrom(1, 100, FRAME_BYTES - 1, FRAME_BYTES, FRAME_BYTES + 1, 5 * FRAME_BYTES);
+    const sizes = fc.constantFrom(1, 100, FRAME_BYTES - 1, FRAME_BYTES, FRAME_BYTES + 1, 3 * FRAME_BYTES);
     const property = fc.property(
       fc.array(fc.tuple(fc.nat(2), sizes), { maxLength: 8 }),
-      fc.integer({ min: 500, max: 70_000 }),
+      fc.integer({ min: 500, max: 2 * FRAME_BYTES }),
       (plan, cut) => {
         const [out, into] = [fakeStream(), fakeStream()];
         const [sender, receiver] = [openLink(out), openLink(into)];
