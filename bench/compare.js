@@ -2,10 +2,16 @@
 
 import { run } from '../test/support/run.js';
 
-const TIMEOUT_MS = 120_000;
+const TIMEOUT_MS = 60_000;
+/** A peer that hangs now and then still gets a figure, from its other runs. */
+const MOST_FAILURES = 2;
 
 export const failureOf = ({ status, stderr }) =>
-  new Error([`exit status ${status}`, ...(/.*\w.*/.exec(stderr) ?? [])].join(': '));
+  new Error(
+    [status === null ? 'it did not end' : `exit status ${status}`, ...(/.*\w.*/.exec(stderr) ?? [])].join(
+      ': ',
+    ),
+  );
 
 /**
  * Wall milliseconds of a command line. One that `Cluster.on` made is timed on its host, so that
@@ -26,15 +32,15 @@ const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const round = (value) => Number(value.toPrecision(3));
 
 export async function compare(title, contenders, { runs = 5, unit = 'ms', higherIsBetter = false } = {}) {
-  const rows = Object.entries(contenders).map(([name, work]) => ({ name, work, figures: [] }));
+  const rows = Object.entries(contenders).map(([name, work]) => ({ name, work, figures: [], errors: [] }));
   // The first round warms the caches, and is not counted.
   for (let turn = 0; turn <= runs; turn++) {
-    for (const row of rows.filter(({ error }) => !error)) {
+    for (const row of rows.filter(({ errors }) => errors.length < MOST_FAILURES)) {
       try {
         const figure = await (Array.isArray(row.work) ? timeCommand(row.work) : row.work());
         if (turn > 0) row.figures.push(figure);
       } catch (error) {
-        row.error = error.message;
+        row.errors.push(error.message);
       }
     }
   }
@@ -42,15 +48,18 @@ export async function compare(title, contenders, { runs = 5, unit = 'ms', higher
   console.log(`\n${title}`);
   const ours = median(rows[0].figures);
   const width = Math.max(...rows.map(({ name }) => name.length));
-  for (const [index, { name, figures, error }] of rows.entries()) {
+  for (const [index, { name, figures, errors }] of rows.entries()) {
     const figure = median(figures);
-    const ratio =
-      index === 0 || error ? '' : `  we are ${(higherIsBetter ? ours / figure : figure / ours).toFixed(2)}x`;
-    const range = `(${round(Math.min(...figures))} to ${round(Math.max(...figures))})`;
-    console.log(
-      `  ${name.padEnd(width)}  ${error ? `failed: ${error}` : `${round(figure)} ${unit} ${range}`}${ratio}`,
-    );
+    const parts = [name.padEnd(width)];
+    if (figures.length > 0)
+      parts.push(
+        `${round(figure)} ${unit} (${round(Math.min(...figures))} to ${round(Math.max(...figures))})`,
+      );
+    if (figures.length > 0 && index > 0)
+      parts.push(`we are ${(higherIsBetter ? ours / figure : figure / ours).toFixed(2)}x`);
+    if (errors.length > 0) parts.push(`${errors.length} failed: ${errors[0]}`);
+    console.log(`  ${parts.join('  ')}`);
   }
-  if (rows[0].error) process.exitCode = 1;
+  if (rows[0].errors.length > 0) process.exitCode = 1;
   return Object.fromEntries(rows.map(({ name, figures }) => [name, median(figures)]));
 }

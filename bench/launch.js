@@ -60,8 +60,8 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
   await orteDvm(cluster, 'stop');
 
   for (const [count, runs] of [
-    [4, 21],
-    [512, 3],
+    [4, 41],
+    [512, 7],
     [2000, 3],
   ]) {
     const on = (...argv) =>

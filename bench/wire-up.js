@@ -81,6 +81,7 @@ export default async function ({ compare, cluster: startCluster }) {
     await compare(
       `MPI hello on ${HOSTS} hosts x 2, ${library.title}`,
       contenders(library, cluster.nodes, HOSTS * 2, 'hello'),
+      { runs: 9 },
     );
   for (const [hosts, children] of [
     [1, 1],

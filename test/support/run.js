@@ -30,6 +30,8 @@ export function start([command, ...args], { env, input, cwd, timeout = 120_000, 
     timeout,
     killSignal: 'SIGKILL',
   });
+  // What a command that timed out has started may hold its pipes open for ever.
+  child.on('exit', () => child.killed && child.stdio.forEach((stream) => stream?.destroy()));
   child.stdin?.on('error', () => {}).end(input);
   const running = { child, stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])
