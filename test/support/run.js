@@ -31,7 +31,7 @@ export function start([command, ...args], { env, input, cwd, timeout = 120_000, 
     killSignal: 'SIGKILL',
   });
   // What a command that timed out has started may hold its pipes open for ever.
-  child.on('exit', () => child.killed && child.stdio.forEach((stream) => stream?.destroy()));
+  child.on('exit', (_, signal) => signal === 'SIGKILL' && child.stdio.forEach((stream) => stream?.destroy()));
   child.stdin?.on('error', () => {}).end(input);
   const running = { child, stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])
