@@ -36,6 +36,12 @@ function useFiles(): void {
   fs.rmSync(folder, { recursive: true });
 }
 
+function useBuffers(): void {
+  const bytes = Buffer.allocUnsafeSlow(8).fill(0);
+  for (const width of [2, 4, 6]) bytes.readUIntLE(0, width);
+  bytes.indexOf(bytes.lastIndexOf(Buffer.byteLength(bytes.toString('hex'), 'latin1')));
+}
+
 async function useStreams(): Promise<void> {
   const cat = spawn('cat', [], { detached: true, stdio: ['pipe', 'pipe', 'ignore'] });
   cat.stdin.write(Buffer.concat([Buffer.from('x', 'latin1'), new Uint8Array(1)]), nothing);
@@ -43,7 +49,8 @@ async function useStreams(): Promise<void> {
   cat.stdin.destroy();
   await once(cat, 'close');
 
-  const socket = connect(`\0orte-ts-warm-up-${process.pid}`);
+  const socket = connect(`\0orte-ts-warm-up-${process.pid}`).setNoDelay();
+  socket.isPaused();
   await new Promise((resolve) => socket.on('error', nothing).on('close', resolve));
   await new Promise((resolve) =>
     new Writable({ write: (_bytes, _encoding, done) => done() }).write(Buffer.alloc(1), resolve),
@@ -52,9 +59,10 @@ async function useStreams(): Promise<void> {
 
 export async function warmUp(): Promise<void> {
   useFiles();
+  useBuffers();
   hostname();
   process.on('SIGUSR2', nothing).off('SIGUSR2', nothing);
-  clearTimeout(setTimeout(nothing, 100));
+  for (const timer of [100, 200, 300].map((delay) => setTimeout(nothing, delay))) clearTimeout(timer);
   await new Promise((resolve) => setTimeout(resolve, 1));
   await new Promise((resolve) => process.nextTick(resolve));
   await useStreams();
