@@ -31,35 +31,45 @@ export async function timeCommand(argv, { cwd } = {}) {
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const round = (value) => Number(value.toPrecision(3));
 
-export async function compare(title, contenders, { runs = 5, unit = 'ms', higherIsBetter = false } = {}) {
-  const rows = Object.entries(contenders).map(([name, work]) => ({ name, work, figures: [], errors: [] }));
+export async function compare(
+  title,
+  contenders,
+  { runs = 5, unit = 'ms', higherIsBetter = false, afterFailure } = {},
+) {
+  const rows = Object.entries(contenders).map(([name, work]) => ({
+    name,
+    work,
+    figures: new Map(),
+    errors: [],
+  }));
   // The first round warms the caches, and is not counted.
   for (let turn = 0; turn <= runs; turn++) {
     for (const row of rows.filter(({ errors }) => errors.length < MOST_FAILURES)) {
       try {
         const figure = await (Array.isArray(row.work) ? timeCommand(row.work) : row.work());
-        if (turn > 0) row.figures.push(figure);
+        if (turn > 0) row.figures.set(turn, figure);
       } catch (error) {
         row.errors.push(error.message);
+        afterFailure?.();
       }
     }
   }
 
   console.log(`\n${title}`);
-  const ours = median(rows[0].figures);
+  const ours = rows[0].figures;
   const width = Math.max(...rows.map(({ name }) => name.length));
-  for (const [index, { name, figures, errors }] of rows.entries()) {
-    const figure = median(figures);
+  for (const { name, figures, errors } of rows) {
+    const all = [...figures.values()];
+    // Round by round, since the machine's speed drifts.
+    const ratios = [...figures].flatMap(([turn, figure]) =>
+      figures !== ours && ours.has(turn) ? (figure / ours.get(turn)) ** (higherIsBetter ? -1 : 1) : [],
+    );
     const parts = [name.padEnd(width)];
-    if (figures.length > 0)
-      parts.push(
-        `${round(figure)} ${unit} (${round(Math.min(...figures))} to ${round(Math.max(...figures))})`,
-      );
-    if (figures.length > 0 && index > 0)
-      parts.push(`we are ${(higherIsBetter ? ours / figure : figure / ours).toFixed(2)}x`);
+    if (all.length > 0)
+      parts.push(`${round(median(all))} ${unit} (${round(Math.min(...all))} to ${round(Math.max(...all))})`);
+    if (ratios.length > 0) parts.push(`we are ${median(ratios).toFixed(2)}x`);
     if (errors.length > 0) parts.push(`${errors.length} failed: ${errors[0]}`);
     console.log(`  ${parts.join('  ')}`);
   }
   if (rows[0].errors.length > 0) process.exitCode = 1;
-  return Object.fromEntries(rows.map(({ name, figures }) => [name, median(figures)]));
 }

@@ -45,7 +45,13 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       '-launcher-exec',
       quickSsh,
     );
-    return compare(`hostname on ${hosts} hosts`, { ...lines, 'Hydra, curve25519 ssh': curve25519 }, { runs });
+    // What a peer that hung has left must not slow the next contender.
+    const afterFailure = () => (on.down(), on.up());
+    return compare(
+      `hostname on ${hosts} hosts`,
+      { ...lines, 'Hydra, curve25519 ssh': curve25519 },
+      { runs, afterFailure },
+    );
   };
   await compareCold(cluster, 4, 5);
   await compareCold(cluster, 32, 9);

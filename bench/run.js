@@ -3,7 +3,7 @@
 // A module default-exports `async function ({ compare, cluster, scratch })`:
 //   cluster(size)  a running Cluster (test/support/cluster.js), taken down when the module ends
 //   scratch        a directory that every host sees
-//   compare(title, contenders, { runs, unit, higherIsBetter })  prints and returns medians and ratios
+//   compare(title, contenders, { runs, unit, higherIsBetter, afterFailure })  prints medians and ratios
 // `contenders` maps names to a command line (an array; its wall time is taken, and it must exit 0),
 // or to an async function that returns its own figure. The first one is ours.
 
