@@ -28,7 +28,11 @@ export async function timeCommand(argv, { cwd } = {}) {
   return (end - start) * 1000;
 }
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(values.length - 1) >> 1] + sorted[values.length >> 1]) / 2;
+}
+
 const round = (value) => Number(value.toPrecision(3));
 
 export async function compare(
