@@ -1,5 +1,6 @@
 import { expect } from 'chai';
-import { createHmac, randomBytes } from 'node:crypto';
+import crypto, { createHmac, randomBytes } from 'node:crypto';
+import { syncBuiltinESMExports } from 'node:module';
 import { resolveConfig } from '../../src/plm/ssh/config.ts';
 import { hostKeyAlgorithms, KnownByOtherType, objectionTo } from '../../src/plm/ssh/host-key.ts';
 import { KnownHosts } from '../../src/plm/ssh/known-hosts.ts';
@@ -28,6 +29,20 @@ function knownHosts(text) {
   const known = new KnownHosts();
   known.add('known_hosts', text);
   return known;
+}
+
+function hmacsIn(work) {
+  const real = crypto.createHmac;
+  let count = 0;
+  crypto.createHmac = (...args) => (count++, real(...args));
+  syncBuiltinESMExports();
+  try {
+    work();
+  } finally {
+    crypto.createHmac = real;
+    syncBuiltinESMExports();
+  }
+  return count;
 }
 
 describe('host keys', () => {
@@ -107,14 +122,15 @@ describe('host keys', () => {
       const keys = Array.from({ length: 10_000 }, keyOf);
       const lines = keys.map(({ text }, index) => `${hashed(`n${index}`)} ${text}`);
       const known = knownHosts([...lines, `${hashed('elsewhere')} ${ecdsa.text}`].join('\n'));
-      const before = process.cpuUsage();
-      for (let index = 5000; index < 6000; index++) {
-        const plan = planFor(`n${index ^ 7}`);
-        expect(hostKeyAlgorithms(plan, known)[0]).to.equal('ssh-ed25519');
-        expect(objectionTo(keys[index ^ 7].blob, plan, known)).to.equal(undefined);
-      }
-      // Every pair would be five million HMACs, which take over ten seconds.
-      expect(process.cpuUsage(before).user).to.be.below(3e6);
+      const count = hmacsIn(() => {
+        for (let index = 5000; index < 6000; index++) {
+          const plan = planFor(`n${index ^ 7}`);
+          expect(hostKeyAlgorithms(plan, known)[0]).to.equal('ssh-ed25519');
+          expect(objectionTo(keys[index ^ 7].blob, plan, known)).to.equal(undefined);
+        }
+      });
+      // Every pair would be five million.
+      expect(count).to.be.within(1000, 100_000);
     });
   }
 });
