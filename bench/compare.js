@@ -13,15 +13,20 @@ export const failureOf = ({ status, stderr }) =>
     ),
   );
 
+/** Runs a command line under a bash script, which gets it as "$@": on its host, if `Cluster.on` made it. */
+export function wrapped(argv, script) {
+  const entering = argv[1] === 'on' ? argv.findIndex((word, index) => index > 3 && !/^\w+=/.test(word)) : 0;
+  return argv.toSpliced(entering, 0, 'bash', '-c', script, 'bash');
+}
+
 /**
  * Wall milliseconds of a command line. One that `Cluster.on` made is timed on its host, so that
  * entering the host is not counted. Output is read and dropped; a command that fails throws.
  */
 export async function timeCommand(argv, { cwd } = {}) {
-  const entering = argv[1] === 'on' ? argv.findIndex((word, index) => index > 3 && !/^\w+=/.test(word)) : 0;
   const stopwatch =
     'start=$EPOCHREALTIME; "$@" >/dev/null; status=$?; echo "$start $EPOCHREALTIME"; exit $status';
-  const timed = [...argv.slice(0, entering), 'bash', '-c', stopwatch, 'bash', ...argv.slice(entering)];
+  const timed = wrapped(argv, stopwatch);
   const { status, stdout, stderr } = await run(timed, { cwd, timeout: TIMEOUT_MS, env: { LC_NUMERIC: 'C' } });
   if (status !== 0) throw failureOf({ status, stderr });
   const [start, end] = stdout.trim().split(' ').map(Number);

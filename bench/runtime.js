@@ -1,16 +1,11 @@
 // A running job: Ctrl-C, output, stdin and the daemon's memory.
 
 import { execFileSync } from 'node:child_process';
+import { wrapped } from './compare.js';
 import { launchers } from './launch.js';
 
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
-
-/** Runs a command line that `Cluster.on` made under a bash script, which gets it as "$@". */
-function wrapped(argv, script) {
-  const entered = argv.indexOf('head') + 1;
-  return [...argv.slice(0, entered), 'bash', '-c', script, 'bash', ...argv.slice(entered)];
-}
 
 /** Starts the job, waits until `ranks` have written a line, runs `measure`, and prints the figure that it prints. */
 function whileRunning(cluster, argv, ranks, measure) {

@@ -3,6 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { environmentEntries } from '../src/core/byte-text.ts';
 import { probeHints } from '../src/odls/probe-hints.ts';
+import { YIELD_WHEN_IDLE } from '../src/pmi/environment.ts';
 import { launch, programFor } from '../test/interop/features.js';
 import { installLibrary, LIBRARIES } from '../test/interop/libraries.js';
 import { ROOT } from '../test/support/run.js';
@@ -10,10 +11,9 @@ import { failureOf } from './compare.js';
 
 const HOSTS = 8;
 /** What we give ranks that share cores. `launch` tells Open MPI's launcher the same. */
-const MPICH_YIELDS = [
-  'MPIR_CVAR_CH4_PROGRESS_THROTTLE=1',
-  'MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16',
-];
+const MPICH_YIELDS = YIELD_WHEN_IDLE.filter(([, name]) => name.startsWith('MPIR_')).map(
+  ([value, name]) => `${name}=${value}`,
+);
 const WIRE_UP_HOSTS = 4;
 const WIRE_UP_SIZES = [4, 16, 64, 256];
 

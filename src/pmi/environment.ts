@@ -14,7 +14,7 @@ type Default = readonly [value: ByteText, ...names: string[]];
 const WORLD_IDENTITY = /^OMPI_MCA_(orte_|ess|pmix=|initial_wdir=|num_procs=|mpi_oversubscribe=)/;
 
 /** Where ranks outnumber cores, one that spins holds the core that its peer needs for a whole time slice. */
-const YIELD_WHEN_IDLE: Default[] = [
+export const YIELD_WHEN_IDLE: Default[] = [
   ['1', 'OMPI_MCA_mpi_yield_when_idle'],
   ['1', 'MPIR_CVAR_CH4_PROGRESS_THROTTLE'],
   ['16', 'MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT'],
