@@ -114,10 +114,9 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
       : undefined;
   const attendant = new Attendant(invocation, screen, payloadDir, start.underNohup);
   attendant.tracer = tracer;
-  const running = invocation.dvm
-    ? runOnDvm(invocation, attendant, payloadDir)
-    : runCold(invocation, attendant, payloadDir, start);
-  const outcome = await running;
+  const outcome = invocation.dvm
+    ? await runOnDvm(invocation, attendant, payloadDir)
+    : await runCold(invocation, attendant, payloadDir, start);
   const isExplained = invocation.checkLinks && outcome.status === BROKEN_LINKS;
   return attendant.conclude(isExplained ? { status: 1, report: '' } : outcome);
 }

@@ -2,6 +2,7 @@
 
 import type { ProcId } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
+import { obtain } from '../core/keyed.ts';
 import type { StreamName } from '../core/output.ts';
 import { every } from '../core/timers.ts';
 import type { OutputChunk } from '../wire/messages.ts';
@@ -40,18 +41,24 @@ export class WholeLines {
   ) {}
 
   write(proc: ProcId, stream: StreamName, bytes: Uint8Array): void {
+    const key = keyOf(proc, stream);
     const end = bytes.lastIndexOf(NEWLINE) + 1;
     // Only the line that was begun earlier needs joining, and so copying.
-    const joined = this.unfinished.has(keyOf(proc, stream)) ? bytes.indexOf(NEWLINE) + 1 : 0;
+    const joined = this.unfinished.has(key) ? bytes.indexOf(NEWLINE) + 1 : 0;
     if (joined > 0) this.release(proc, stream, bytes.subarray(0, joined));
     if (end > joined) this.emit([proc, stream, bytes.subarray(joined, end)]);
     if (end === bytes.length) return;
 
-    const key = keyOf(proc, stream);
-    const line = this.unfinished.get(key) ?? { proc, stream, parts: [], idle: 0, age: 0, redraws: false };
+    const line = obtain(this.unfinished, key, (): Unfinished => ({
+      proc,
+      stream,
+      parts: [],
+      idle: 0,
+      age: 0,
+      redraws: false,
+    }));
     // A copy, so that a few bytes do not keep a whole read buffer alive.
     const tail = Buffer.from(bytes.subarray(end));
-    this.unfinished.set(key, line);
     line.parts.push(tail);
     line.idle = 0;
     // One at the very end may be the first half of a CRLF.

@@ -6,7 +6,6 @@ import type { ByteStream } from '../core/io.ts';
 export interface Carrier {
   /** Frees the connection or process behind the streams. Called once. */
   release?(): void;
-
   unacknowledged?(): boolean;
 }
 

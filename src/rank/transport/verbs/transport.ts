@@ -1,6 +1,7 @@
 // RDMA between any two ranks: opens the devices, and settles with each peer on rails and a way to connect.
 
 import { existsSync, readdirSync } from 'node:fs';
+import { obtain } from '../../../core/keyed.ts';
 import { isUserError, UserError } from '../../../core/user-error.ts';
 import type { Card } from '../../wire-up/cards.ts';
 import { filterOf, passes } from '../name-list.ts';
@@ -57,10 +58,8 @@ export function openVerbs(context: TransportContext): Transport | string {
   const locked = new LockedMemory();
   const devices = new Map<string, Device>();
   const rails = discoverRails(context).map((found): Rail => {
-    const device =
-      devices.get(found.deviceName) ?? new Device(context, found.deviceName, found.deviceInfo, locked);
-    devices.set(device.name, device);
-    return { ...found, device };
+    const open = (): Device => new Device(context, found.deviceName, found.deviceInfo, locked);
+    return { ...found, device: obtain(devices, found.deviceName, open) };
   });
   const key = newKey();
   const connectors = openConnectors(context, rails, key);
