@@ -2,6 +2,7 @@
 
 import { execFileSync } from 'node:child_process';
 import { environmentEntries } from '../src/core/byte-text.ts';
+import { Files } from '../src/core/files.ts';
 import { probeHints } from '../src/odls/probe-hints.ts';
 import { YIELD_WHEN_IDLE } from '../src/pmi/environment.ts';
 import { launch, programFor } from '../test/interop/features.js';
@@ -59,9 +60,9 @@ export default async function ({ compare, cluster: startCluster }) {
   const cluster = startCluster(HOSTS);
 
   /** Us, the library's launcher, and that launcher with the start-up hints that we would give. */
-  function contenders(library, hosts, size, name, ...args) {
+  async function contenders(library, hosts, size, name, ...args) {
     const program = programFor(cluster, library, name);
-    const hints = environmentEntries(probeHints(program, { HOME: cluster.home }, {}));
+    const hints = environmentEntries(await probeHints(program, { HOME: cluster.home }, new Files(), {}));
     if (library.family === 'mpich' && hosts.length > 1) hints.push(...MPICH_YIELDS);
     const exported = hints.flatMap((hint) =>
       library.family === 'mpich' ? ['-genv', ...hint.split('=')] : ['-x', hint],
@@ -80,7 +81,7 @@ export default async function ({ compare, cluster: startCluster }) {
   for (const library of libraries)
     await compare(
       `MPI hello on ${HOSTS} hosts x 2, ${library.title}`,
-      contenders(library, cluster.nodes, HOSTS * 2, 'hello'),
+      await contenders(library, cluster.nodes, HOSTS * 2, 'hello'),
       { runs: 9 },
     );
   for (const [hosts, children] of [
@@ -90,7 +91,7 @@ export default async function ({ compare, cluster: startCluster }) {
     for (const library of libraries)
       await compare(
         `One rank spawns ${children} on ${hosts} hosts, ${library.title}`,
-        contenders(library, cluster.nodes.slice(0, hosts), 1, 'spawn', 'any', String(children)),
+        await contenders(library, cluster.nodes.slice(0, hosts), 1, 'spawn', 'any', String(children)),
         { runs: 3 },
       );
 

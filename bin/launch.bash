@@ -1,29 +1,37 @@
-# Sourced by each command: builds on first use, then starts Node with nothing of the caller's in its way.
+# Sourced by each command: finds the Node that built it, builds on first use, and starts the command.
 # It is bash because dash drops exported functions such as `module` from the environment.
 
-# These slow or alter our own Node. The ranks get them back.
-for orte_name in NODE_OPTIONS NODE_EXTRA_CA_CERTS GLIBC_TUNABLES; do
-  if [[ -n ${!orte_name+set} ]]; then
-    export "ORTE_SAVED_$orte_name=${!orte_name}"
-    unset "$orte_name"
-  fi
-done
+# Before the ranks have started, these are dropped.
+trap '' USR1 USR2
 
-hash node || exit 127
-orte_node=${BASH_CMDS[node]} orte_root=${BASH_SOURCE%/*}/..
+orte_root=${BASH_SOURCE%/*}/..
 orte_payload=$orte_root/dist/daemon
-if [[ ! -e $orte_root/dist/built-for-${BASH_VERSINFO[5]%%-*} ]]; then
-  node "$orte_root/scripts/build.js" --if-stale </dev/null >&2 || exit
-elif [[ ! -d $orte_payload/snapshot && -w $orte_root/dist ]]; then
-  node "$orte_root/scripts/build-snapshots.js" </dev/null >/dev/null 2>&1
-fi
+orte_node=$orte_payload/snapshot/node
+orte_built=$orte_root/dist/built-for-${BASH_VERSINFO[5]%%-*}
 
-# Node raises this limit and forgets nohup before any of our code runs.
-export ORTE_START=$(ulimit -Sn; trap -p HUP)
+# Runs orte_node without the variables that are meant for the ranks.
+orte_run_node() (
+  unset "${!LD_@}" "${!NODE_@}"
+  LD_LIBRARY_PATH=$orte_libraries PATH=$PATH:/usr/bin:/bin exec "$orte_node" "$@" </dev/null
+)
 
-if [[ $orte_command = mpirun && -r $orte_payload/snapshot/fits.sh ]] && . "$orte_payload/snapshot/fits.sh"; then
-  # Huge pages spare Node 2,000 page faults. Daemons go without: in a VM, many at once are slow to get.
-  export "$orte_malloc:glibc.malloc.hugetlb=1"
-  exec node $orte_flags "$orte_payload/snapshot/mpirun.blob" -- "$orte_payload" "$@"
+# The first recent Node on PATH or in the system's folders. It gets the caller's libraries only if it must.
+orte_find_node() {
+  while read -r orte_node; do
+    for orte_libraries in '' "$LD_LIBRARY_PATH"; do
+      [[ $(orte_run_node --version 2>/dev/null) =~ ^v([0-9]+) ]] && ((BASH_REMATCH[1] >= 20)) && return
+    done
+  done <<<"$(PATH=$PATH:/usr/local/bin:/usr/bin type -aP node)"
+  echo "$orte_command: orte-ts needs Node.js 20 or later, and there is none on PATH" >&2
+  exit 127
+}
+
+if [[ ! -e $orte_built || ! -x $orte_node ]]; then
+  orte_find_node
+  if [[ ! -e $orte_built ]]; then
+    orte_run_node "$orte_root/scripts/build.js" --if-stale >&2 || exit
+  elif [[ ! -d $orte_payload/snapshot && -w $orte_root/dist ]]; then
+    orte_run_node "$orte_root/scripts/build-snapshots.js" >/dev/null 2>&1
+  fi
 fi
-exec node "$orte_payload/start.cjs" "$orte_command" "$@"
+. "$orte_payload/start.sh"

@@ -8,7 +8,7 @@ import { basename, join, relative } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
-import { compileC } from './compile-c.js';
+import { buildShepherd } from './build-shepherd.js';
 import { rehearse } from './rehearse.js';
 import { slimSsh2 } from './slim-ssh2.js';
 
@@ -19,8 +19,11 @@ const COMMANDS = [
   'src/cli/orte-dvm.ts',
   'tools/orte-clean.ts',
 ];
-/** The targets of `import()`. Each becomes a bundle that src/cli/start.ts loads on first use. */
-const LAZY = ['src/plm/launcher.ts', 'src/cli/tracing.ts', 'src/odls/stacks.ts', 'src/orted/clean-host.ts'];
+/**
+ * The targets of `import()`. Each becomes a bundle that src/cli/start.ts loads on first use. That must come
+ * before any rank starts, since the installation may be replaced under a running job.
+ */
+const LAZY = ['src/plm/launcher.ts', 'src/cli/tracing.ts', 'src/orted/clean-host.ts'];
 /** These are compiled whole into their caches, unless a rehearsal does better. */
 const ON_LAUNCH_PATH = ['mpirun', 'orted', 'launcher'];
 
@@ -39,13 +42,6 @@ const launchPath = (root) => ({
     );
   },
 });
-
-async function buildShepherd(root, out) {
-  // Static where the C library allows: it starts sooner, and runs on hosts with an older one.
-  const compile = (...flags) =>
-    compileC(join(root, 'native/shepherd'), join(out, 'shepherd'), ['-s', ...flags]);
-  await compile('-static').catch(() => compile());
-}
 
 function writeCodeCache(out, name) {
   const eager = ON_LAUNCH_PATH.includes(name);
@@ -69,8 +65,9 @@ export async function buildDaemon({ root, dist }) {
     logLevel: 'error',
   };
   mkdirSync(out, { recursive: true });
+  copyFileSync(join(root, 'scripts/start.sh'), join(out, 'start.sh'));
   await Promise.all([
-    buildShepherd(root, out),
+    buildShepherd(root, join(out, 'shepherd')),
     // An old Node must get far enough to say that it is too old.
     build({ ...common, entryPoints: ['src/cli/start.ts'], target: 'node8' }),
     build({ ...common, entryPoints: ['src/cli/snapshot.ts'], target: 'node20' }),

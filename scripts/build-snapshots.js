@@ -26,48 +26,58 @@ const V8_FLAGS = [
   '--max-semi-space-size=1',
 ];
 const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
-/** Keeps malloc from handing the buffers of bulk output back to the kernel, only to ask for them again. */
-const MALLOC =
-  'glibc.malloc.top_pad=8388608:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=33554432';
 /** The built-in modules that a command may load later: for ssh2, the terminal and the control socket. */
 const LOADED_LATER = { mpirun: /crypto|dns|tty|cluster|fs\/streams|sync_write/, orted: /sync_write/ };
 const CPU = '/sys/devices/system/cpu/modalias';
 
-/** Beside it, `node` is a link to the binary, `node-time` has its time, and `cpu` is a copy of CPU. */
-const FITS = `# Sourced with orte_node and orte_payload set. It succeeds if the snapshots fit that Node on this CPU.
-orte_malloc=GLIBC_TUNABLES=${MALLOC}
+/** Beside it, `node-time` has the time of the binary that `node` links to, and `cpu` is a copy of CPU. */
+const FITS = `# Sourced by start.sh. It succeeds if the snapshots fit that Node on this CPU.
 orte_flags='${NODE_FLAGS.join(' ')} --snapshot-blob'
-orte_made=$orte_payload/snapshot
 [ "$orte_node" -ef "$orte_made/node" ] &&
   ! [ "$orte_node" -nt "$orte_made/node-time" ] && ! [ "$orte_node" -ot "$orte_made/node-time" ] &&
   { read -r orte_cpu <${CPU} && read -r orte_made_on <"$orte_made/cpu"; } 2>/dev/null &&
   [ "$orte_cpu" = "$orte_made_on" ]
 `;
 
+const succeeds = (env, program, ...args) =>
+  spawnSync(program, args, { env: { PATH: process.env.PATH, ...env }, stdio: 'ignore', timeout: 60_000 })
+    .status === 0;
+
+/** The commands start this very Node, whatever the caller's PATH and LD_LIBRARY_PATH are. */
+function recordNode(folder) {
+  symlinkSync(process.execPath, join(folder, 'node'));
+  if (succeeds({}, process.execPath, '--version')) return {};
+  const { LD_LIBRARY_PATH = '' } = process.env;
+  writeFileSync(join(folder, 'libraries'), `${LD_LIBRARY_PATH}\n`);
+  return { LD_LIBRARY_PATH };
+}
+
 function buildInto(folder, payloadDir) {
-  const succeeds = (program, ...args) =>
-    spawnSync(program, args, { env: { PATH: process.env.PATH }, stdio: 'ignore', timeout: 60_000 }).status ===
-    0;
-  const node = (command, ...args) =>
-    succeeds(process.execPath, ...NODE_FLAGS, '--snapshot-blob', join(folder, `${command}.blob`), ...args);
-  const build = (command) =>
-    node(
+  const env = recordNode(folder);
+  const blobOf = (command) => join(folder, `${command}.blob`);
+  const nodeOn = (command) => [process.execPath, ...NODE_FLAGS, '--snapshot-blob', blobOf(command)];
+  function build(command) {
+    const script = [join(payloadDir, 'snapshot.cjs'), payloadDir, command, V8_FLAGS.join(' ')];
+    if (!succeeds(env, ...nodeOn(command), '--build-snapshot', ...script)) return false;
+    trimSnapshot(blobOf(command), LOADED_LATER[command]);
+    return true;
+  }
+  function runs(command, ...args) {
+    const front = [
+      join(payloadDir, 'shepherd'),
+      'run',
       command,
-      '--build-snapshot',
-      join(payloadDir, 'snapshot.cjs'),
-      payloadDir,
-      command,
-      V8_FLAGS.join(' '),
-    );
-  const trim = (command) => (trimSnapshot(join(folder, `${command}.blob`), LOADED_LATER[command]), true);
+      ...Object.entries(env).map((entry) => entry.join('=')),
+    ];
+    return succeeds({}, ...front, '--', ...nodeOn(command), '--', payloadDir, ...args);
+  }
   const works =
     existsSync(CPU) &&
-    Object.keys(LOADED_LATER).every((command) => build(command) && trim(command)) &&
-    node('mpirun', '--', payloadDir, '-np', '2', 'true') &&
-    node('orted', '--', payloadDir, '--help') &&
-    succeeds('touch', '-r', process.execPath, join(folder, 'node-time'));
+    Object.keys(LOADED_LATER).every(build) &&
+    runs('mpirun', '-np', '2', 'true') &&
+    runs('orted', '--help') &&
+    succeeds({}, 'touch', '-r', process.execPath, join(folder, 'node-time'));
   if (!works) return;
-  symlinkSync(process.execPath, join(folder, 'node'));
   writeFileSync(join(folder, 'cpu'), readFileSync(CPU));
   writeFileSync(join(folder, 'fits.sh'), FITS);
 }

@@ -18,7 +18,10 @@ export function rehearse(payloadDir) {
     writeFileSync(join(stage, name), `#!/bin/sh\n${text}\n`, { mode: 0o755 }),
     join(stage, name)
   );
-  const node = script('node', 'exec "$REHEARSAL_NODE" -r "$REHEARSAL_HOOK" "$@"');
+  const node = script(
+    'node',
+    'LD_LIBRARY_PATH=$REHEARSAL_LIBRARIES exec "$REHEARSAL_NODE" -r "$REHEARSAL_HOOK" "$@"',
+  );
   script('agent', 'shift; exec sh -c "$*"');
   const options = [
     '--mca',
@@ -31,14 +34,15 @@ export function rehearse(payloadDir) {
     'localhost:2,understudy:1',
   ];
   const { status } = spawnSync(
-    node,
-    [join(payloadDir, 'start.cjs'), 'mpirun', ...options, 'sh', '-c', RANK],
+    join(payloadDir, 'shepherd'),
+    ['run', 'mpirun', '--', node, join(payloadDir, 'start.cjs'), 'mpirun', ...options, 'sh', '-c', RANK],
     {
       cwd: stage,
       env: {
         PATH: process.env.PATH,
         HOME: stage,
         REHEARSAL_NODE: process.execPath,
+        REHEARSAL_LIBRARIES: process.env.LD_LIBRARY_PATH ?? '',
         REHEARSAL_HOOK: HOOK,
         REHEARSAL_STAGE: stage,
       },

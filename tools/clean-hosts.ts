@@ -1,6 +1,7 @@
 // Has a daemon clean each of several hosts. Each stands alone, so a host that is down stops no other.
 
 import { hostname } from 'node:os';
+import type { Environment } from '../src/core/byte-text.ts';
 import type { CleanRequest, CleanResult } from '../src/core/cleaning.ts';
 import type { HostAddress } from '../src/core/host.ts';
 import type { ByteStream } from '../src/core/io.ts';
@@ -17,6 +18,7 @@ const CLEAN_MS = 60_000;
 
 export interface Cleaning {
   readonly payloadDir: string;
+  readonly environment: Environment;
   readonly params: PlmParams;
   readonly request: CleanRequest;
   readonly cleanHere: () => Promise<CleanResult>;
@@ -50,7 +52,7 @@ export function cleanHosts(
   cleaning: Cleaning,
   hosts: readonly HostAddress[],
 ): { label: string; result: Promise<CleanResult> }[] {
-  const launcher = lazyLauncher(cleaning.payloadDir, cleaning.params, {});
+  const launcher = lazyLauncher(cleaning.payloadDir, cleaning.environment, cleaning.params, {});
   const cleanOne = (host: HostAddress): Promise<CleanResult> =>
     new Promise((resolve) => {
       if (isPlainlyHere(host, hostname())) return resolve(cleaning.cleanHere());

@@ -1,11 +1,12 @@
 // orte-clean: removes what dead jobs left, on this host or on others.
 
 import { Command } from 'commander';
-import { readStart } from '../src/cli/caller.ts';
+import { readCaller } from '../src/cli/caller.ts';
 import { printAll, runCommand } from '../src/cli/command.ts';
 import { addHostOptions, readHostOptions } from '../src/cli/options/host-options.ts';
+import { parseEnvironment } from '../src/core/byte-text.ts';
 import type { CleanResult } from '../src/core/cleaning.ts';
-import { plural } from '../src/core/plural.ts';
+import { plural } from '../src/core/phrases.ts';
 import { hostsOf } from '../src/rmaps/index.ts';
 import { cleanHost } from '../src/orted/clean-host.ts';
 import { cleanHosts } from './clean-hosts.ts';
@@ -41,22 +42,24 @@ async function orteClean(payloadDir: string, args: string[]): Promise<number> {
   addHostOptions(command).parse(args, { from: 'user' });
   const flags = command.opts<Flags>();
   const request = { dryRun: flags.dryRun ?? false };
-  const { placement, params } = readHostOptions(command, readStart(args));
+  const caller = readCaller(args);
+  const environment = parseEnvironment(caller.environment);
+  const { placement, params } = readHostOptions(command, caller);
   const cleanHere = (): Promise<CleanResult> => cleanHost(payloadDir, request);
   const results = placement.lists.every((list) => list.implicit)
     ? [{ label: '', result: cleanHere() }]
-    : cleanHosts({ payloadDir, params, request, cleanHere }, hostsOf(placement));
+    : cleanHosts({ payloadDir, environment, params, request, cleanHere }, hostsOf(placement));
 
   let status = 0;
   for (const { label, result } of results) {
     const outcome = await result;
-    await printAll(
+    printAll(
       1,
       describe(outcome, flags)
         .map((line) => `${label}${line}\n`)
         .join(''),
     );
-    await printAll(2, outcome.problems.map((line) => `orte-clean: ${label}${line}\n`).join(''));
+    printAll(2, outcome.problems.map((line) => `orte-clean: ${label}${line}\n`).join(''));
     if (outcome.problems.length > 0) status = 1;
   }
   return status;

@@ -11,6 +11,8 @@ void emit(enum event type, uint32_t id, const void *payload, size_t length) {
   buffer_append(&outbox, payload, length);
 }
 
+void link_discard(void) { outbox.used = 0; }
+
 // Both return false once the daemon is gone.
 bool link_flush(void) {
   for (size_t sent = 0; sent < outbox.used;) {

@@ -15,8 +15,10 @@ int listener_open(int *port) {
   address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   int on = 1, fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) || bind(fd, (void *)&address, size) ||
-      listen(fd, 65535) || getsockname(fd, (void *)&address, &size))
-    return *port = -errno, -1;
+      listen(fd, 65535) || getsockname(fd, (void *)&address, &size)) {
+    *port = -errno;
+    return -1;
+  }
   *port = ntohs(address.sin_port);
   return fd;
 }
@@ -43,7 +45,7 @@ static int32_t owner_of(const struct sockaddr_in *peer) {
   return known ? (int32_t)answer.socket.idiag_uid : -1;
 }
 
-// Returns false, and reports it with no slot, if we can take no more connections.
+// Returns false, and reports it for no rank, if we can take no more connections.
 bool listener_accept(int listener) {
   static uint32_t count;
   struct sockaddr_in peer;
@@ -51,11 +53,11 @@ bool listener_accept(int listener) {
   int fd = accept4(listener, (void *)&peer, &size, SOCK_CLOEXEC);
   if (fd < 0) {
     if (errno != EMFILE && errno != ENFILE) return true;
-    EMIT_WORDS(FAILED, UINT32_MAX, STEP_DESCRIPTORS, errno);
+    EMIT_WORDS(EVENT_FAILED, UINT32_MAX, STEP_DESCRIPTORS, errno);
     return false;
   }
-  uint32_t id = count++ % (UINT32_MAX / KINDS) * KINDS + CONNECTION;
-  EMIT_WORDS(ACCEPTED, id, owner_of(&peer), ntohs(peer.sin_port));
+  uint32_t id = channel_id(count++ % (UINT32_MAX / CHANNEL_COUNT), CHANNEL_CONNECTION);
+  EMIT_WORDS(EVENT_ACCEPTED, id, owner_of(&peer), ntohs(peer.sin_port));
   channel_add(id, fd);
   return true;
 }

@@ -1,57 +1,28 @@
-// shepherd run [NAME=VALUE] DAEMON...  start a daemon, and serve it; our address is in ORTE_SHEPHERD
-// shepherd serve [LIMIT]               serve our parent until stdin ends, and print our address;
-//                                      LIMIT is the ranks' ulimit -n
-// shepherd tie COMMAND...              become COMMAND, which is killed when our parent ends
+// shepherd run NAME [SETTING=VALUE...] -- NODE ARGS...  be the command NAME, and run Node behind it: see front.c
+// shepherd limit SOFT_LIMITS... COMMAND...              become COMMAND, under these limits
 #include "shepherd.h"
-#include <stdio.h>
-#include <sys/prctl.h>
+#include <sys/auxv.h>
 
-static _Noreturn void fail(const char *what) {
-  fprintf(stderr, "shepherd: %s: %s\n", what, strerror(errno));
-  _exit(errno == ENOENT ? 127 : 126);
-}
-
-// A blocked signal cannot end us, and unlike an ignored one it does not pass to the ranks.
-static void block_signals(sigset_t *previous) {
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, previous);
-  for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
+static int run_under_limits(char **words) {
+  uint64_t soft_limits[LIMIT_COUNT];
+  for (int index = 0; index < LIMIT_COUNT; index++) soft_limits[index] = strtoull(*words++, NULL, 10);
+  set_soft_limits(soft_limits);
+  execv(*words, words);
+  perror(*words);
+  return 126;
 }
 
 int main(int argc, char **argv) {
-  const char *mode = argc > 1 ? argv[1] : "";
-  pid_t parent = getppid();
-  if (argc > 2 && !strcmp(mode, "tie")) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) return 1;
-    execvp(argv[2], argv + 2);
-    fail(argv[2]);
+  if (argc > 2 + LIMIT_COUNT && !strcmp(argv[1], "limit")) return run_under_limits(argv + 2);
+  if (argc < 5 || strcmp(argv[1], "run")) {
+    fputs("shepherd: only orte-ts runs this\n", stderr);
+    return 2;
   }
-  bool starts_daemon = argc > 2 && !strcmp(mode, "run");
-  if (!starts_daemon && strcmp(mode, "serve")) return fputs("shepherd: only orte-ts runs this\n", stderr), 2;
-
-  char name[108];
-  sigset_t mask;
-  int listener = root_listen(name);
-  if (listener < 0) fail("cannot open a local socket");
-  block_signals(&mask);
-  getrlimit(RLIMIT_NOFILE, &rank_descriptor_limit);
-  if (!starts_daemon) {
-    if (argc > 2 && atol(argv[2]) > 0) rank_descriptor_limit.rlim_cur = (rlim_t)atol(argv[2]);
-    if (write(STDOUT_FILENO, name, strlen(name)) < 0) return 1;
-    return root_serve(listener, parent, STDIN_FILENO);
-  }
-
-  // The daemon's link, if it is a pipe to sshd.
-  fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 19);
-  setenv("ORTE_SHEPHERD", name, 1);
-  pid_t daemon = fork();
-  if (daemon < 0) fail("cannot fork");
-  if (daemon > 0) return root_serve(listener, daemon, -1);
-  sigprocmask(SIG_SETMASK, &mask, NULL);
-  char **command = argv + 2;
-  if (command[1] && **command != '/' && strchr(*command, '=')) putenv(*command++);
-  execvp(*command, command);
-  fail(*command);
+  // Where we could not be linked statically, the caller's libraries are in us already.
+  bool is_dynamic = getauxval(AT_BASE) != 0;
+  if (hide_variables() && is_dynamic) execv(argv[0], argv);
+  title_init(argc, argv);
+  char name[32];
+  snprintf(name, sizeof name, "%s", argv[2]);
+  return run_front(name, argv + 3);
 }

@@ -37,6 +37,6 @@ export function loadCommand(command: string, setting: LoaderSetting): CommandBun
 }
 
 /** The launcher waits for this line to learn that the host's Node works. */
-export function announce(command: string): void {
-  if (command === 'orted' && process.env.ORTE_SHEPHERD) writeSync(1, 'orte-ts:ready\n');
+export function announce(command: string, args: readonly string[]): void {
+  if (command === 'orted' && args[0] === '--link') writeSync(1, 'orte-ts:ready\n');
 }

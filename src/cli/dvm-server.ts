@@ -1,6 +1,7 @@
 // The process behind a DVM: an HNP that stays, and takes jobs on its control socket.
 
 import type { Failure } from '../core/failure.ts';
+import { readFront } from '../core/front.ts';
 import type { Cancel } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
@@ -11,14 +12,19 @@ import { describeAwaited } from '../hnp/status-report.ts';
 import { readBuild } from '../plm/build.ts';
 import { hostsOf, type PlacementRequest } from '../rmaps/index.ts';
 import { onDvm } from '../rmaps/standing.ts';
-import type { Start } from './caller.ts';
 import { askForReport, findControlSockets } from './control/client.ts';
-import { dvmSocket, type FromHead, type Peer, type ToHead } from './control/protocol.ts';
+import type { FromHead, Peer, ToHead } from './control/protocol.ts';
 import { ControlServer, type DvmService } from './control/server.ts';
 import { HeadNode } from './head-node.ts';
+import type { Caller } from './options/parse.ts';
+
+/** Its reader has the grace period, and ranks that the reader held back have theirs after that. */
+const patienceFor = (graceSeconds: number): number => (2 * graceSeconds + 15) * 1000;
 
 export interface DvmOptions {
   readonly name: string;
+  /** Where relative paths in the parameters start. */
+  readonly cwd: string;
   readonly idleSeconds: number;
   readonly placement: PlacementRequest;
   readonly params: JobRequest['params'];
@@ -38,7 +44,7 @@ export class DvmServer implements DvmService {
   constructor(
     private readonly options: DvmOptions,
     payloadDir: string,
-    start: Start,
+    caller: Caller,
   ) {
     const { name, placement, params } = options;
     let settle: (failure?: Failure) => void;
@@ -53,7 +59,7 @@ export class DvmServer implements DvmService {
     };
     this.head = new HeadNode({
       payloadDir,
-      start,
+      caller,
       hosts: hostsOf(placement),
       params,
       levels: {},
@@ -69,13 +75,10 @@ export class DvmServer implements DvmService {
   /** Resolves with the number of hosts once they are up. */
   async whenUp(): Promise<number> {
     const { daemons } = this.head.hnp;
-    const path = await this.control.listening;
-    if (typeof path !== 'string') throw new UserError(path.reason);
+    await this.control.home.listening;
     // Looking only now, when others can see us, lets at most one of two simultaneous starts through.
-    const rivals = findControlSockets((found) => found === dvmSocket(this.name)).filter(
-      (other) => other !== path,
-    );
-    const answers = await Promise.all(rivals.map((rival) => askForReport(rival, false)));
+    const rivals = await findControlSockets(({ dvm, pid }) => dvm === this.name && pid !== readFront().pid);
+    const answers = await Promise.all(rivals.map(({ path }) => askForReport(path, false)));
     if (answers.some((answer) => answer !== 'gone'))
       throw new UserError(`a DVM named "${this.name}" is running already`);
     const failure = await Promise.race([
@@ -111,7 +114,11 @@ export class DvmServer implements DvmService {
   stop(): void {
     this.stopping = true;
     const cause = { kind: 'io', reason: `the DVM "${this.name}" was stopped` } as const;
-    for (const run of this.head.hnp.runs) run.command({ type: 'interrupt', cause });
+    for (const run of this.head.hnp.runs) {
+      run.command({ type: 'interrupt', cause });
+      // Its mpirun may have stopped listening to us altogether.
+      nodeClock.after(patienceFor(run.request.graceSeconds), () => run.command({ type: 'detach' }));
+    }
     this.review();
   }
 

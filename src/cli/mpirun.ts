@@ -1,51 +1,41 @@
 // The entry point of mpirun and mpiexec.
 
-import type { ByteText } from '../core/byte-text.ts';
 import type { StreamName } from '../core/output.ts';
 import { BROKEN_LINKS, CHECK_LINKS } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/run-protocol.ts';
+import { sizeThreadPool } from '../orted/node-daemon.ts';
 import { readBuild } from '../plm/build.ts';
 import { hostsOf } from '../rmaps/index.ts';
 import { showAssumedMap } from './assumed-hosts.ts';
-import { readStart, type Start } from './caller.ts';
+import { readCaller } from './caller.ts';
 import { runCommand } from './command.ts';
 import { connectToDvm } from './control/client.ts';
 import { ControlServer } from './control/server.ts';
 import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { HeadNode } from './head-node.ts';
-import { parseMpirun, type JobInvocation } from './options/parse.ts';
+import { parseMpirun, type Caller, type JobInvocation } from './options/parse.ts';
 import { Attendant } from './terminal/attendant.ts';
-import { kindOf } from './terminal/descriptors.ts';
 import { Screen } from './terminal/screen.ts';
-
-/** A rank's stdout is a terminal even when ours is a file, into which Node's console would then write colours. */
-function withoutNodeColours(environment: readonly ByteText[]): readonly ByteText[] {
-  const decided =
-    environment.length === 0 ||
-    kindOf(1) === 'terminal' ||
-    environment.some((entry) => entry.startsWith('FORCE_COLOR='));
-  return decided ? environment : ['NODE_DISABLE_COLORS=1', ...environment];
-}
 
 function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
   const commands = request.commands.map((command) =>
     checkLinks ? { ...command, argv: [CHECK_LINKS], cwd: '/' } : command,
   );
-  return { ...request, commands, environment: withoutNodeColours(request.environment) };
+  return { ...request, commands };
 }
 
 async function runCold(
   invocation: JobInvocation,
   attendant: Attendant,
   payloadDir: string,
-  start: Start,
+  caller: Caller,
 ): Promise<Outcome> {
   const request = requestOf(invocation);
   const { levels } = invocation.tracing;
   const head = new HeadNode({
     payloadDir,
-    start,
+    caller,
     hosts: hostsOf(request.placement),
     params: request.params,
     levels,
@@ -92,31 +82,27 @@ async function runOnDvm(
 
 async function printOnly(screen: Screen, texts: [StreamName, string][]): Promise<number> {
   for (const [stream, text] of texts) screen.print(stream, text);
-  await screen.close();
-  return screen.failure ? 1 : 0;
+  return (await screen.drain()) ? 0 : 1;
 }
 
 async function mpirun(payloadDir: string, args: string[]): Promise<number> {
-  const start = readStart(args);
-  // It also takes the values of -x off the command line that other users can see.
-  process.title = 'mpirun';
-  const invocation = parseMpirun(args, start);
-  const screen = new Screen(payloadDir);
+  const caller = readCaller(args);
+  // The front is what users know as mpirun. This also takes the values of -x off our command line.
+  process.title = 'orte-hnp';
+  sizeThreadPool(false);
+  const invocation = parseMpirun(args, caller);
+  const screen = new Screen();
   if (invocation.kind === 'print') return printOnly(screen, [['stdout', invocation.text]]);
   for (const warning of invocation.quiet ? [] : invocation.warnings)
     screen.print('stderr', `mpirun: ${warning}\n`);
   if (invocation.topology) return printOnly(screen, showAssumedMap(invocation.request, invocation.topology));
 
-  const { tracing } = invocation;
-  const tracer =
-    Object.keys(tracing.levels).length > 0
-      ? (await import('./tracing.ts')).createTracer(tracing, (text) => screen.print('stderr', text))
-      : undefined;
-  const attendant = new Attendant(invocation, screen, payloadDir, start.underNohup);
-  attendant.tracer = tracer;
+  const isTraced = Object.keys(invocation.tracing.levels).length > 0;
+  const tracing = isTraced ? await import('./tracing.ts') : undefined;
+  const attendant = new Attendant(invocation, screen, tracing?.createTracer);
   const outcome = invocation.dvm
     ? await runOnDvm(invocation, attendant, payloadDir)
-    : await runCold(invocation, attendant, payloadDir, start);
+    : await runCold(invocation, attendant, payloadDir, caller);
   const isExplained = invocation.checkLinks && outcome.status === BROKEN_LINKS;
   return attendant.conclude(isExplained ? { status: 1, report: '' } : outcome);
 }

@@ -1,15 +1,18 @@
 // orte-dvm: starts, describes and stops persistent daemons.
 
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { Socket } from 'node:net';
 import { Command } from 'commander';
+import { tellFront, underCallersLimits } from '../core/front.ts';
 import { parseValue, seconds } from '../core/params/param.ts';
-import { plural } from '../core/plural.ts';
+import { plural } from '../core/phrases.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
-import { readStart } from './caller.ts';
-import { printAll, runCommand } from './command.ts';
-import { connectToDvm } from './control/client.ts';
-import { openPeer, type HeadReport } from './control/protocol.ts';
+import { readProcess, reread } from '../odls/processes.ts';
+import { sizeThreadPool } from '../orted/node-daemon.ts';
+import { ownSettings, readCaller } from './caller.ts';
+import { exit, printAll, runCommand } from './command.ts';
+import { ANSWER_MS, connectToDvm } from './control/client.ts';
+import { openPeer, type FromHead, type HeadReport, type PeerEvents } from './control/protocol.ts';
 import { describeHead } from './control/report-text.ts';
 import { DvmServer, type DvmOptions } from './dvm-server.ts';
 import { addHostOptions, readHostOptions } from './options/host-options.ts';
@@ -32,19 +35,23 @@ function checkName(name: string): string {
 }
 
 async function serve(payloadDir: string): Promise<number> {
-  const start = readStart([]);
-  process.title = 'orte-dvm';
+  const caller = readCaller([]);
+  process.title = 'orte-hnp';
+  sizeThreadPool(true);
   let received: (options: DvmOptions) => void;
-  let starterGone: () => void = () => process.exit(1);
+  let starterGone: () => void = () => exit(1);
   const starter = openPeer<DvmOptions, StartNews>(new Socket({ fd: STARTER_FD }), {
     message: (options) => received(options),
     closed: () => starterGone(),
   });
-  const server = new DvmServer(await new Promise((resolve) => (received = resolve)), payloadDir, start);
+  const options = await new Promise<DvmOptions>((resolve) => (received = resolve));
+  process.chdir(options.cwd);
+  const server = new DvmServer(options, payloadDir, caller);
   // Ctrl-C on `orte-dvm start` must leave no DVM.
   starterGone = () => server.stop();
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => server.stop());
-  process.on('SIGUSR1', () => {});
+  for (const signal of ['SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});
+  tellFront('ready');
   const progress = setInterval(() => starter.send({ waitingFor: server.waitingFor }), PROGRESS_MS);
   try {
     starter.send({ hosts: await server.whenUp() });
@@ -61,20 +68,47 @@ async function serve(payloadDir: string): Promise<number> {
   return 0;
 }
 
-async function start(command: Command, payloadDir: string): Promise<void> {
-  const { name, idle } = command.opts<{ name: string; idle: string }>();
-  const { warnings, ...hostOptions } = readHostOptions(command, readStart([]));
-  const options: DvmOptions = {
-    name,
-    idleSeconds: parseValue(seconds(0, ''), '--idle', idle),
-    ...hostOptions,
-  };
-  const screen = new Screen(payloadDir, 'orte-dvm');
-  for (const warning of warnings) screen.print('stderr', `orte-dvm: ${warning}\n`);
-  const server = spawn(process.execPath, [SMALL_HEAP, `${payloadDir}/start.cjs`, 'orte-dvm', SERVE], {
+/** The DVM gets a front of its own, and with it the caller's variables and limits as they were. */
+function spawnServer(payloadDir: string): ChildProcess {
+  const ours = ownSettings();
+  const settings = ours.map((name) => `${name}=${process.env[name]}`);
+  const node = [
+    process.execPath,
+    ...process.execArgv,
+    SMALL_HEAP,
+    `${payloadDir}/start.cjs`,
+    'orte-dvm',
+    SERVE,
+  ];
+  const [program, ...args] = underCallersLimits(payloadDir, [
+    `${payloadDir}/shepherd`,
+    'run',
+    'orte-dvm',
+    ...settings,
+    '--',
+    ...node,
+  ]);
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !ours.includes(name)));
+  return spawn(program, args, {
+    env,
+    cwd: '/',
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
   });
+}
+
+async function start(command: Command, payloadDir: string): Promise<void> {
+  const { name, idle } = command.opts<{ name: string; idle: string }>();
+  const { warnings, ...hostOptions } = readHostOptions(command, readCaller([]));
+  const options: DvmOptions = {
+    name,
+    cwd: process.cwd(),
+    idleSeconds: parseValue(seconds(0, ''), '--idle', idle),
+    ...hostOptions,
+  };
+  const screen = new Screen('orte-dvm');
+  for (const warning of warnings) screen.print('stderr', `orte-dvm: ${warning}\n`);
+  const server = spawnServer(payloadDir);
   let error = 'the DVM ended while it was starting';
   const hosts = await new Promise<number | undefined>((resolve) => {
     const peer = openPeer<StartNews, DvmOptions>(server.stdio[STARTER_FD] as Socket, {
@@ -91,28 +125,48 @@ async function start(command: Command, payloadDir: string): Promise<void> {
     'stdout',
     hosts === undefined ? '' : `DVM "${name}" is ready on ${plural(hosts, 'host')} (pid ${server.pid})\n`,
   );
-  await screen.close();
+  await screen.drain();
   if (hosts === undefined) throw new UserError(error);
 }
 
-async function status({ name, json }: { name: string; json?: boolean }): Promise<void> {
-  const report = await new Promise<HeadReport>((resolve, reject) => {
-    connectToDvm(name, {
+/** Sends `describe` and then `order`. A DVM that does not answer the first in time is an error. */
+function askDvm(
+  name: string,
+  order?: 'stop',
+): { report: Promise<HeadReport | undefined>; closed: Promise<void> } {
+  let closed = (): void => {};
+  const report = new Promise<HeadReport | undefined>((resolve, reject) => {
+    const silent = new UserError(`the DVM "${name}" does not answer; its process may be stopped`);
+    const events: PeerEvents<FromHead> = {
       message: (message) => message.type === 'report' && resolve(message.report),
-      closed: () => reject(new UserError(`the DVM "${name}" has just stopped`)),
-    }).then((dvm) => dvm.send({ type: 'describe', stacks: false }), reject);
+      closed() {
+        resolve(undefined);
+        closed();
+      },
+    };
+    connectToDvm(name, events).then((dvm) => {
+      setTimeout(reject, ANSWER_MS, silent);
+      dvm.send({ type: 'describe', stacks: false });
+      if (order) dvm.send({ type: order });
+    }, reject);
   });
-  await printAll(1, json ? `${JSON.stringify(report)}\n` : describeHead(report));
+  return { report, closed: new Promise((resolve) => (closed = resolve)) };
+}
+
+async function status({ name, json }: { name: string; json?: boolean }): Promise<void> {
+  const report = await askDvm(name).report;
+  if (!report) throw new UserError(`the DVM "${name}" has just stopped`);
+  printAll(1, json ? `${JSON.stringify(report)}\n` : describeHead(report));
 }
 
 /** The socket closes when the DVM's process has exited, and that is after all of its daemons. */
-function stop({ name }: { name: string }): Promise<void> {
-  return new Promise((resolve, reject) => {
-    connectToDvm(name, { message: () => {}, closed: resolve }).then(
-      (dvm) => dvm.send({ type: 'stop' }),
-      reject,
-    );
-  });
+async function stop({ name }: { name: string }): Promise<void> {
+  const { report, closed } = askDvm(name, 'stop');
+  const front = readProcess((await report)?.pid ?? 0);
+  await closed;
+  // Its front outlives it by a moment, until the shepherds have gone.
+  while (front && !['T', undefined].includes(reread(front)?.state))
+    await new Promise((resolve) => setTimeout(resolve, 1));
 }
 
 async function orteDvm(payloadDir: string, args: string[]): Promise<number> {

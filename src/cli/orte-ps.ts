@@ -5,11 +5,8 @@ import { Command } from 'commander';
 import { UserError } from '../core/user-error.ts';
 import { printAll, runCommand } from './command.ts';
 import { askForReport, findControlSockets } from './control/client.ts';
-import { CONTROL_DELAY_MS, dvmSocket, MPIRUN_SOCKET } from './control/protocol.ts';
+import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { describeHead } from './control/report-text.ts';
-
-/** A session directory's name ends with the pid of the process that made it. */
-const pidOf = (socket: string): string => /\.(\d+)\/[^/]*$/.exec(socket)![1]!;
 
 async function ortePs(args: string[]): Promise<number> {
   const command = new Command('orte-ps')
@@ -23,19 +20,16 @@ async function ortePs(args: string[]): Promise<number> {
 
   // A job that was started just before us is about to open its socket.
   await sleep(Math.max(0, CONTROL_DELAY_MS - process.uptime() * 1000));
-  const sockets = findControlSockets(
-    (name) => name === MPIRUN_SOCKET || name.startsWith(dvmSocket('')),
-  ).filter((path) => !pid || pidOf(path) === pid);
-  const answers = await Promise.all(sockets.map((path) => askForReport(path, getStackTraces)));
+  const sockets = await findControlSockets((socket) => !pid || `${socket.pid}` === pid);
+  const answers = await Promise.all(sockets.map(({ path }) => askForReport(path, getStackTraces)));
   const reports = answers.filter((answer) => typeof answer === 'object').sort((a, b) => a.pid - b.pid);
-  const silent = sockets.filter((_, index) => answers[index] === 'silent').map(pidOf);
+  const silent = sockets.filter((_, index) => answers[index] === 'silent').map((socket) => socket.pid);
   if (pid && reports.length + silent.length === 0)
     throw new UserError(`no mpirun or DVM of yours on this host has pid ${pid}`);
 
-  for (const stopped of silent)
-    await printAll(2, `orte-ps: pid ${stopped} does not answer; it may be stopped\n`);
+  for (const stopped of silent) printAll(2, `orte-ps: pid ${stopped} does not answer; it may be stopped\n`);
   const none = silent.length > 0 ? '' : 'no jobs are running\n';
-  await printAll(1, json ? `${JSON.stringify(reports)}\n` : reports.map(describeHead).join('') || none);
+  printAll(1, json ? `${JSON.stringify(reports)}\n` : reports.map(describeHead).join('') || none);
   return silent.length > 0 ? 1 : 0;
 }
 

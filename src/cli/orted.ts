@@ -2,11 +2,14 @@
 
 import { writeSync } from 'node:fs';
 import { Socket } from 'node:net';
+import type { Environment } from '../core/byte-text.ts';
+import { tellFront } from '../core/front.ts';
+import type { FarHost } from '../core/io.ts';
 import { loginEnvironment } from '../odls/forwarding.ts';
 import { Daemon } from '../orted/daemon.ts';
-import { nodeSurroundings } from '../orted/node-daemon.ts';
+import { nodeSurroundings, sizeThreadPool } from '../orted/node-daemon.ts';
 import { toByteStream } from '../routed/node-stream.ts';
-import { isUnacknowledged } from '../routed/tcp-state.ts';
+import { farHostOf } from '../routed/tcp-state.ts';
 import { readEnvironment } from './caller.ts';
 import { exit, runCommand } from './command.ts';
 
@@ -15,34 +18,45 @@ The daemon that mpirun starts on each host. It takes its orders on stdin, and ne
 To keep daemons running between jobs, use orte-dvm.
 `;
 
-function serve(payloadDir: string, shepherd: string): Promise<number> {
+/** Our link is a TCP connection itself if we called back, and otherwise may be carried by sshd's. */
+function parentHost(input: Socket, login: Environment, parentAddresses: readonly string[]): FarHost {
+  const [peer, peerPort, , ownPort] = input.remoteAddress
+    ? [input.remoteAddress, input.remotePort, input.localAddress, input.localPort]
+    : (login.SSH_CONNECTION?.split(' ') ?? []);
+  if (peer === undefined) return 'unseen';
+  const nextHop = farHostOf(Number(ownPort), Number(peerPort));
+  return nextHop === 'up' && !parentAddresses.includes(peer) ? 'unseen' : nextHop;
+}
+
+function serve(payloadDir: string): Promise<number> {
   const login = loginEnvironment(readEnvironment());
   process.title = 'orted';
   const input = new Socket({ fd: 0, readable: true, writable: false });
   const output = new Socket({ fd: 1, readable: false, writable: true }).setNoDelay();
-  const [, parentPort, , ownPort] = login.SSH_CONNECTION?.split(' ').map(Number) ?? [];
+  let parentAddresses: readonly string[] = [];
   return new Promise((resolve) => {
-    const daemon = new Daemon(
-      nodeSurroundings(payloadDir, login, () => Promise.resolve(shepherd)),
-      {
-        exit: () =>
-          output.writable && output.writableLength > 0 ? output.write('', () => resolve(0)) : resolve(0),
+    const daemon = new Daemon(nodeSurroundings(payloadDir, login), {
+      welcomed(welcome) {
+        parentAddresses = welcome.parentAddresses;
+        if (welcome.settings.persistent) sizeThreadPool(true);
       },
-    );
+      exit() {
+        if (output.writable && output.writableLength > 0) output.write('', () => resolve(0));
+        else resolve(0);
+      },
+    });
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => daemon.resign(signal));
-    // Slurm sends these to every process of a job. Node would open its inspector on one, and die of the other.
+    // Slurm sends these to every process of a job, and the daemon would die of them.
     for (const signal of ['SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});
+    tellFront('ready');
     daemon.serveParent(
-      toByteStream(input, output, {
-        unacknowledged: () => isUnacknowledged(ownPort ?? 0, parentPort ?? 0),
-      }),
+      toByteStream(input, output, { farHost: () => parentHost(input, login, parentAddresses) }),
     );
   });
 }
 
 export function main(payloadDir: string, args: string[]): void {
-  const shepherd = process.env.ORTE_SHEPHERD;
-  if (shepherd) return runCommand('orted', () => serve(payloadDir, shepherd));
+  if (args[0] === '--link') return runCommand('orted', () => serve(payloadDir));
   const asked = /^(--?help|-h|--?version|-V)$/.test(args[0] ?? '');
   writeSync(asked ? 1 : 2, USAGE);
   exit(asked ? 0 : 1);

@@ -26,9 +26,7 @@ const bundle = loadCommand(command, setting);
 startupSnapshot.setDeserializeMainFunction(() => {
   const [movedTo = '', ...args] = process.argv.slice(1);
   setting.payloadDir = realpathSync.native(movedTo);
-  // It was for this process alone.
-  delete process.env.GLIBC_TUNABLES;
-  announce(command);
+  announce(command, args);
   bundle.main(setting.payloadDir, args);
 });
 void warmUp();

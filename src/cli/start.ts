@@ -7,5 +7,5 @@ if (parseInt(process.versions.node) < 20) {
   console.error(`Node.js ${process.version} is too old: orte-ts needs version 20 or later`);
   process.exit(1);
 }
-announce(command);
+announce(command, args);
 loadCommand(command, { payloadDir: __dirname, builtIn: require }).main(__dirname, args);

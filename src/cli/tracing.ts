@@ -3,10 +3,12 @@
 import { writeFileSync } from 'node:fs';
 import { Writable } from 'node:stream';
 import winston from 'winston';
-import { systemReason } from '../core/system-error.ts';
-import { UserError } from '../core/user-error.ts';
+import { toByteText } from '../core/byte-text.ts';
+import { TraceGate } from '../core/trace.ts';
 import type { TraceLine } from '../hnp/run-protocol.ts';
+import { checkWritable, type FileWriter } from '../iof/present/file-writer.ts';
 import type { JobInvocation } from './options/parse.ts';
+import type { Screen } from './terminal/screen.ts';
 import { Timeline } from './timeline.ts';
 
 export interface Tracer {
@@ -14,51 +16,40 @@ export interface Tracer {
   close(): Promise<void>;
 }
 
-function writeTo(path: string, text: string, flag = 'w'): void {
-  try {
-    writeFileSync(path, text, { flag });
-  } catch (error) {
-    throw new UserError(`cannot write the trace file ${path}: ${systemReason(error)}`);
-  }
-}
-
 export function createTracer(
   { daemonFiles, traceFile }: JobInvocation['tracing'],
-  print: (text: string) => void,
+  screen: Screen,
+  files: FileWriter,
 ): Tracer {
   const timeline = new Timeline();
-  const begun = new Set<string>();
-  // Now, so that a bad path does not come to light only after the job has run.
-  if (traceFile) writeTo(traceFile, '');
+  const gate = new TraceGate();
+  const tellOfLoss = (text: string): void => screen.print('stderr', `mpirun: ${text}\n`);
+  if (traceFile) checkWritable(toByteText(traceFile), (path) => writeFileSync(path, ''));
 
-  const write = ({ host, topic, prefix, text }: TraceLine): void => {
-    const lines = text
-      .split('\n')
-      .map((line) => `${prefix}${topic === 'daemons' ? '' : `${topic}: `}${line}\n`)
-      .join('');
-    if (!daemonFiles) return print(lines);
-    const path = `orted-${encodeURIComponent(host)}.log`;
-    writeTo(path, lines, begun.has(path) ? 'a' : 'w');
-    begun.add(path);
-  };
-  const stream = new Writable({
-    objectMode: true,
-    write: (line: TraceLine, _, done) => (write(line), done()),
-  });
+  function write({ host, topic, prefix, text }: TraceLine, _: string, done: () => void): void {
+    const label = topic === 'daemons' ? '' : `${topic}: `;
+    const lines = text.replace(/^/gm, () => prefix + label);
+    if (daemonFiles)
+      files.write(toByteText(`orted-${encodeURIComponent(host)}.log`), Buffer.from(`${lines}\n`));
+    else screen.print('stderr', `${lines}\n`);
+    done();
+  }
   const logger = winston.createLogger({
     level: 'debug',
     format: winston.format((info) => info)(),
-    transports: new winston.transports.Stream({ stream }),
+    transports: new winston.transports.Stream({ stream: new Writable({ objectMode: true, write }) }),
   });
 
   return {
     log(line) {
-      if (line.topic === 'timeline') timeline.enter(line.host, line.text);
-      else logger.debug({ ...line, message: line.text });
+      if (line.topic === 'timeline') return timeline.enter(line.host, line.text);
+      const backlog = daemonFiles ? files.backlog : screen.sinks.stderr.backlog;
+      if (logger.writable && gate.admits(backlog, tellOfLoss)) logger.debug({ ...line, message: line.text });
     },
     async close() {
       await new Promise((resolve) => logger.on('finish', resolve).end());
-      if (traceFile) writeTo(traceFile, timeline.toJson());
+      gate.flush(tellOfLoss);
+      if (traceFile) files.write(toByteText(traceFile), Buffer.from(timeline.toJson()));
     },
   };
 }

@@ -6,33 +6,36 @@ import { once } from 'events';
 import * as fs from 'fs';
 import { connect } from 'net';
 import { hostname, tmpdir } from 'os';
-import { Writable } from 'stream';
+import { promisify } from 'util';
 
 const nothing = (): void => {};
 
-function useFiles(): void {
+async function useFiles(): Promise<void> {
   const folder = fs.mkdtempSync(`${tmpdir()}/orte-ts-warm-up-`);
   const file = `${folder}/file`;
-  fs.mkdirSync(`${folder}/folder`, 0o700);
-  fs.appendFileSync(file, 'x');
-  fs.statfsSync(folder);
+  await promisify(fs.mkdir)(Buffer.from(`${folder}/folder`), 0o700);
+  await promisify(fs.chmod)(`${folder}/folder`, 0o700);
+  await promisify(fs.writeFile)(file, 'x');
+  await promisify(fs.statfs)(folder);
   for (const path of [file, `${file}s`]) {
     fs.existsSync(path);
-    fs.statSync(Buffer.from(path), { throwIfNoEntry: false })?.isFile();
-    fs.lstatSync(path, { throwIfNoEntry: false })?.isDirectory();
+    await promisify(fs.stat)(Buffer.from(path)).then((stats) => stats.isFile(), nothing);
   }
-  fs.accessSync(folder, fs.constants.X_OK);
-  fs.realpathSync.native(folder);
+  fs.lstatSync(folder, { bigint: true }).isDirectory();
+  await promisify(fs.access)(folder, fs.constants.X_OK);
   fs.readlinkSync('/proc/self/cwd');
   fs.readFileSync('/proc/self/stat', 'latin1');
   fs.readFileSync(file, 'utf8');
-  fs.readdirSync(folder, { withFileTypes: true });
-  const fd = fs.openSync(file, 'r+');
+  fs.readdirSync(folder, 'latin1');
+  fs.closeSync(fs.openSync(file, 'r'));
+  const fd = await promisify(fs.open)(file, 'r+');
+  await promisify(fs.read)(fd, Buffer.alloc(1), 0, 1, 0);
+  await promisify(fs.writev)(fd, [Buffer.alloc(1)]);
   fs.fstatSync(fd).isSocket();
   fs.readSync(fd, Buffer.alloc(1));
   fs.writeSync(fd, 'x');
   fs.writeSync(fd, Buffer.alloc(1));
-  fs.closeSync(fd);
+  await promisify(fs.close)(fd);
   fs.rmSync(folder, { recursive: true });
 }
 
@@ -52,13 +55,10 @@ async function useStreams(): Promise<void> {
   const socket = connect(`\0orte-ts-warm-up-${process.pid}`).setNoDelay();
   socket.isPaused();
   await new Promise((resolve) => socket.on('error', nothing).on('close', resolve));
-  await new Promise((resolve) =>
-    new Writable({ write: (_bytes, _encoding, done) => done() }).write(Buffer.alloc(1), resolve),
-  );
 }
 
 export async function warmUp(): Promise<void> {
-  useFiles();
+  await useFiles();
   useBuffers();
   hostname();
   process.on('SIGUSR2', nothing).off('SIGUSR2', nothing);

@@ -9,6 +9,8 @@ export type ProcFault =
   | { readonly kind: 'signal'; readonly signal: number; readonly outOfMemory: boolean }
   | { readonly kind: 'abort'; readonly code: number; readonly message: string }
   | { readonly kind: 'unfinalized' }
+  /** Its MPI program ended without finalizing, while a wrapper around that ran on. */
+  | { readonly kind: 'disconnected' }
   /** It exited 0, and others wait for it in a collective. */
   | { readonly kind: 'deserted'; readonly collective: string; readonly finalized: boolean }
   | { readonly kind: 'protocol'; readonly reason: string }
@@ -27,9 +29,19 @@ export interface HostFailure extends LaunchError {
   readonly vpid: Vpid;
 }
 
+/** A bug of ours, in the handling of this job. */
+export interface InternalFailure {
+  readonly kind: 'internal';
+  readonly vpid: Vpid;
+  readonly stack: string;
+}
+
 export type Failure =
   | ProcFailure
   | HostFailure
+  | InternalFailure
+  /** The ranks succeeded, but descendants that were still at work had to be killed. */
+  | { readonly kind: 'cut-short' }
   | ({ readonly kind: 'launch'; readonly vpid: Vpid } & LaunchError)
   | { readonly kind: 'lost'; readonly vpid: Vpid; readonly reason: string }
   | { readonly kind: 'refused'; readonly reason: string }
@@ -44,3 +56,34 @@ export type Interruption =
   | { readonly kind: 'interrupted'; readonly signal: StopSignal }
   | { readonly kind: 'reader-gone' }
   | { readonly kind: 'io'; readonly reason: string };
+
+const SIGABRT = 6;
+const SIGPIPE = 13;
+/** A shell that wraps a program passes on its death by signal N as the exit code 128 + N. */
+export const SHELL_SIGNAL_BASE = 128;
+const LAST_SIGNAL = 31;
+
+/**
+ * How likely a failure is to be a mere reaction to another. When a rank dies, its peers' libraries abort or get
+ * SIGPIPE (2), and their own code may exit or call abort() (1). Nothing that a peer does makes a rank crash, get
+ * killed or lose its host (0). Of the failures that came before our signal, the lowest is the cause.
+ */
+export function reactionLevel(failure: Failure): number {
+  const levelOfSignal = (signal: number): number => (signal === SIGPIPE ? 2 : signal === SIGABRT ? 1 : 0);
+  switch (failure.kind) {
+    case 'abort':
+      return 2;
+    case 'exit': {
+      const signal = failure.code - SHELL_SIGNAL_BASE;
+      return signal > 0 && signal <= LAST_SIGNAL ? levelOfSignal(signal) : 1;
+    }
+    case 'signal':
+      return levelOfSignal(failure.signal);
+    case 'unfinalized':
+    case 'disconnected':
+    case 'protocol':
+      return 1;
+    default:
+      return 0;
+  }
+}

@@ -27,9 +27,16 @@ export interface ByteStream {
   write(bytes: Uint8Array): boolean;
   /** Ends the stream at once, and releases whatever carries it. */
   close(): void;
-  /** True while the far host leaves what we sent unacknowledged; false if it answers or we cannot tell. */
-  unacknowledged(): boolean;
+  farHost(): FarHost;
 }
+
+/**
+ * What is known of the host at the other end of a stream, whose process may be stopped or starved:
+ * - `up`: it acknowledges our TCP, or the program that carries the stream would tell us if it did not.
+ * - `unacknowledging`: it leaves what we sent unacknowledged.
+ * - `unseen`: a proxy or an agent is in between, so only the process's own messages show that it is there.
+ */
+export type FarHost = 'up' | 'unacknowledging' | 'unseen';
 
 export interface LaunchError {
   /** Completes "could not start a daemon on HOST: ...". It may quote the remote side on further lines. */

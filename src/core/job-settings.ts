@@ -1,5 +1,6 @@
 import type { ByteText } from './byte-text.ts';
 import type { Rank } from './ids.ts';
+import type { ProcessSetup } from './process-setup.ts';
 import type { TraceLevels } from './trace.ts';
 
 /** What every daemon needs to know of a job, besides its worlds. */
@@ -8,9 +9,13 @@ export interface JobSettings {
   readonly marker: string;
   /** The caller's `NAME=value` entries, less those of one host, login or enclosing job. */
   readonly environment: readonly ByteText[];
+  /** Those that a host gets only if it has no value of its own. */
+  readonly fallbacks: readonly ByteText[];
+  readonly setup: ProcessSetup;
   readonly prefix?: ByteText;
   readonly stdin: Rank | 'all' | 'none';
   readonly pty: boolean;
+  readonly dumbTerminal: boolean;
   readonly requireFinalize: boolean;
   readonly spareProbing: boolean;
   readonly levels: TraceLevels;

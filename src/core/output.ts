@@ -1,6 +1,7 @@
 import type { Rank } from './ids.ts';
 
-export type StreamName = 'stdout' | 'stderr';
+export const STREAMS = ['stdout', 'stderr'] as const;
+export type StreamName = (typeof STREAMS)[number];
 
 export interface OutputSource {
   /** The world's index. */

@@ -1,6 +1,6 @@
 // The seam between a daemon and the PMI servers of one job on it.
 
-import type { Environment } from './byte-text.ts';
+import type { ByteText, Environment } from './byte-text.ts';
 import type { ProcId, Rank, Vpid } from './ids.ts';
 import type { Clock } from './io.ts';
 import type { Ranges } from './ranges.ts';
@@ -45,7 +45,7 @@ export type HnpRequest =
       readonly names: { key: string; value: Uint8Array }[];
       readonly once?: boolean;
     }
-  | { readonly kind: 'lookup'; readonly keys: string[]; readonly wait: boolean }
+  | { readonly kind: 'lookup'; readonly keys: string[]; readonly wait: boolean; readonly timeoutMs?: number }
   /** No keys means all that the caller published. */
   | { readonly kind: 'unpublish'; readonly keys: string[] };
 
@@ -55,14 +55,18 @@ export type HnpReply =
   | { readonly kind: 'spawned'; readonly world: number }
   /** Only those that exist. */
   | { readonly kind: 'found'; readonly names: PublishedName[] }
+  | { readonly kind: 'timed-out' }
   | { readonly kind: 'refused'; readonly reason: string };
 
 export type ClientEvent =
   /** A process that has initialized fails the job if it exits before it has finalized. */
-  | { readonly kind: 'initialized' | 'finalized' }
+  | { readonly kind: 'initialized'; readonly pmix?: boolean }
+  | { readonly kind: 'finalized' }
+  /** A connection that had initialized has closed without finalizing. */
+  | { readonly kind: 'disconnected' }
   | { readonly kind: 'abort'; readonly code: number; readonly message: string }
-  /** A library's message for the user. Those with equal topics are merged. */
-  | { readonly kind: 'help'; readonly topic: string; readonly text: string }
+  /** A library's message for the user. Like any output, it may have to wait for the reader. */
+  | { readonly kind: 'help'; readonly text: string; readonly printed: () => void }
   /** Completes "waiting for ..." in orte-ps. Empty when the process no longer waits. */
   | { readonly kind: 'note'; readonly text: string }
   /** Fails the job. The reason completes "rank N on HOST ...". */
@@ -72,8 +76,8 @@ export interface PmiRuntime {
   readonly vpid: Vpid;
   readonly topology: Topology;
   /** The job's private directories on this host. */
-  readonly tmpDir: string;
-  readonly shmDir: string;
+  readonly tmpDir: ByteText;
+  readonly shmDir: ByteText;
   /** On 127.0.0.1. Only connections from the job's own user reach the server. */
   readonly port: number;
   readonly clock: Clock;
@@ -86,7 +90,7 @@ export interface PmiRuntime {
   ask(proc: ProcId, request: HnpRequest, done: (reply: HnpReply) => void): void;
   report(proc: ProcId, event: ClientEvent): void;
   /** Has a file or tree of ours removed when the job ends, however it ends. */
-  removeAtEnd(path: string): void;
+  removeAtEnd(path: ByteText): void;
 }
 
 export interface ClientSocket {

@@ -13,6 +13,8 @@ export interface ProcStatus {
   /** What its library says that it waits for. */
   readonly note?: string;
   readonly stack?: string;
+  /** For one whose stdin is open: how many bytes of it have been written there. */
+  readonly stdinTaken?: number;
 }
 
 export interface PendingCollective extends Collective {
@@ -24,4 +26,6 @@ export interface PendingCollective extends Collective {
 export interface Straggler {
   readonly pid: number;
   readonly name: string;
+  /** It was computing or moving data, or belongs with one that was. */
+  readonly busy?: boolean;
 }

@@ -17,3 +17,27 @@ export function createTrace(levels: TraceLevels, emit: (topic: Topic, text: stri
   }
   return trace;
 }
+
+const MOST_WAITING_BYTES = 4 * 1024 * 1024;
+
+/** What a trace tells of cannot be paused for a slow reader, so its lines are dropped instead, and counted. */
+export class TraceGate {
+  private dropped = 0;
+
+  /** `backlog` is how many bytes wait where the line would go. */
+  admits(backlog: number, tellOfLoss: (text: string) => void): boolean {
+    if (backlog > MOST_WAITING_BYTES) {
+      this.dropped++;
+      return false;
+    }
+    this.flush(tellOfLoss);
+    return true;
+  }
+
+  flush(tellOfLoss: (text: string) => void): void {
+    const { dropped } = this;
+    this.dropped = 0;
+    if (dropped > 0)
+      tellOfLoss(`${dropped} lines of the trace were dropped, because they came faster than they were read`);
+  }
+}

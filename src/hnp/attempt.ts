@@ -2,19 +2,19 @@
 
 import { HNP_VPID, type JobId } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
-import type { OutputSource, StreamName } from '../core/output.ts';
 import type { HnpReply } from '../core/pmi-runtime.ts';
 import { valuesOf } from '../core/ranges.ts';
+import type { Scope } from '../core/scope.ts';
 import type { Trace } from '../core/trace.ts';
 import { costOf, type OutputMessage } from '../iof/output-relay.ts';
 import { sortEnvironment } from '../odls/forwarding.ts';
 import type { Placement } from '../rmaps/index.ts';
 import { placeSpawn } from '../rmaps/standing.ts';
-import type { Of, OutputChunk } from '../wire/messages.ts';
-import { HelpMessages } from './help-messages.ts';
+import type { Of } from '../wire/messages.ts';
 import type { Hnp } from './hnp.ts';
 import { Job } from './job.ts';
 import { NameService } from './name-service.ts';
+import { describeLingering } from './report.ts';
 import type { JobRequest } from './request.ts';
 import type { RunEvent } from './run-protocol.ts';
 import { Spawns } from './spawns.ts';
@@ -23,7 +23,16 @@ import type { StdinSource } from './stdin-source.ts';
 import { nextWorld } from './worlds.ts';
 
 export type AttemptMessage = Of<
-  'world_started' | 'job_failed' | 'procs_ended' | 'suspended' | 'stdin_taken' | 'help' | 'request' | 'status'
+  | 'world_started'
+  | 'job_failed'
+  | 'procs_ended'
+  | 'suspended'
+  | 'stdin_taken'
+  | 'job_signalled'
+  | 'start_stuck'
+  | 'lingering'
+  | 'request'
+  | 'status'
 >;
 
 export interface AttemptPlan extends Pick<JobSettings, 'attempt' | 'levels' | 'torchMaster'> {
@@ -31,6 +40,7 @@ export interface AttemptPlan extends Pick<JobSettings, 'attempt' | 'levels' | 't
   readonly request: JobRequest;
   readonly placement: Placement;
   readonly trace: Trace;
+  readonly clock: Scope;
   readonly stdin: StdinSource;
   emit(event: RunEvent): void;
   ending(): void;
@@ -40,9 +50,10 @@ export interface AttemptPlan extends Pick<JobSettings, 'attempt' | 'levels' | 't
 export class Attempt {
   readonly job: Job;
   readonly queries: StatusQueries;
-  readonly help: HelpMessages;
   private readonly spawns: Spawns;
-  private readonly names = new NameService();
+  readonly names: NameService;
+  private toldOfLingering = false;
+  private toldOfStuckStart = false;
   private unsuspended = new Set<number>();
   /** Output that mpirun has been sent, and has not written yet. */
   unconsumed = 0;
@@ -52,16 +63,17 @@ export class Attempt {
     private readonly hnp: Hnp,
     private readonly plan: AttemptPlan,
   ) {
-    const { id, request, placement, trace, attempt, levels, torchMaster } = plan;
-    const { router, daemons, clock } = hnp;
-    const { everywhere, thisHost } = sortEnvironment(request.environment);
-    const { prefix, stdin, pty, maxRestarts, params } = request;
+    const { id, request, placement, trace, clock, attempt, levels, torchMaster } = plan;
+    const { router, daemons } = hnp;
+    const { hostname } = daemons.get(HNP_VPID).facts!;
+    const { everywhere, fallbacks, thisHost } = sortEnvironment(request.environment, hostname);
+    const { prefix, stdin, pty, dumbTerminal, setup, maxRestarts, params } = request;
     const settings: JobSettings = {
       marker: hnp.randomHex(8),
       environment: everywhere,
       requireFinalize: !params.orte_allowed_exit_without_sync,
       spareProbing: params.odls_spare_probing && !daemons.up().some(({ facts }) => facts!.hasFabricDevices),
-      ...{ prefix, stdin, pty, maxRestarts, attempt, levels, torchMaster },
+      ...{ fallbacks, setup, prefix, stdin, pty, dumbTerminal, maxRestarts, attempt, levels, torchMaster },
     };
     this.job = new Job({
       ...{ id, request, settings, router, daemons, clock, trace },
@@ -73,9 +85,7 @@ export class Attempt {
     });
     const secret = hnp.randomHex(16);
     this.queries = new StatusQueries(this.job);
-    this.help = new HelpMessages(clock, params.orte_base_help_aggregate, (text) =>
-      plan.emit({ type: 'print', stream: 'stderr', text }),
-    );
+    this.names = new NameService(clock, (proc) => this.job.procs.hasEnded(proc));
     this.spawns = new Spawns(
       this.job,
       secret,
@@ -110,8 +120,18 @@ export class Attempt {
         return;
       case 'stdin_taken':
         return plan.stdin.took(message);
-      case 'help':
-        return this.help.add(message.topic, message.text);
+      case 'job_signalled':
+        return job.signalled(message);
+      case 'start_stuck': {
+        const text = `the ranks on ${job.procs.nameHosts([message.vpid])} cannot start yet: the file system of ${message.path} does not answer`;
+        if (!this.toldOfStuckStart) plan.emit({ type: 'notice', text });
+        this.toldOfStuckStart = true;
+        return;
+      }
+      case 'lingering':
+        if (!this.toldOfLingering) plan.emit({ type: 'notice', text: describeLingering(job, message) });
+        this.toldOfLingering = true;
+        return;
       case 'request':
         return this.serve(message);
       case 'status':
@@ -128,19 +148,8 @@ export class Attempt {
       type: 'output',
       job: message.job,
       cost,
-      chunks: message.chunks.map((chunk) => this.attribute(chunk)),
+      chunks: message.chunks.map(([proc, ...content]) => [this.job.procs.sourceOf(proc), ...content]),
     });
-  }
-
-  private attribute([proc, stream, bytes]: OutputChunk): [OutputSource, StreamName, Uint8Array] {
-    const { procs } = this.job;
-    const source = procs.sourceOf(proc);
-    if (stream === 'stdout') return [source, stream, bytes];
-    return [
-      source,
-      stream,
-      this.help.filter(bytes, source, this.hnp.daemons.get(procs.vpidOf(proc)).facts!.hostname),
-    ];
   }
 
   private serve({ job, id, vpid, proc, request }: Of<'request'>): void {

@@ -5,6 +5,8 @@ import type { Failure } from '../core/failure.ts';
 const TIMED_OUT = 110;
 /** As ssh's, and Open MPI's for a host that it cannot reach. */
 const UNREACHABLE = 255;
+/** sysexits.h's EX_SOFTWARE. */
+export const INTERNAL_ERROR = 70;
 
 export function exitStatusOf(failure: Failure): number {
   switch (failure.kind) {
@@ -26,6 +28,10 @@ export function exitStatusOf(failure: Failure): number {
     case 'launch':
     case 'lost':
       return UNREACHABLE;
+    case 'internal':
+      return INTERNAL_ERROR;
+    case 'cut-short':
+    case 'disconnected':
     case 'unfinalized':
     case 'deserted':
     case 'protocol':

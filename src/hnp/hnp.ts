@@ -23,7 +23,6 @@ const HALT_MS = 2000;
 
 export interface HnpSurroundings extends DaemonSurroundings {
   randomHex(bytes: number): string;
-  ownAddresses(): string[];
 }
 
 export interface HnpOptions {
@@ -58,7 +57,7 @@ export class Hnp {
       hnp: {
         deliver: (message) => this.deliver(message),
         output: (message) => this.output(message),
-        stalled: (job) => this.runOf(job)?.attempt?.job.findDeserter(),
+        stalled: (job) => this.inRun(job, (run) => run.attempt?.job.findDeserter()),
       },
     });
     this.router = this.daemon.router;
@@ -90,8 +89,9 @@ export class Hnp {
   }
 
   /** Sent on the heels of end_job, the order to exit costs no round trip of its own. */
-  lastJobEnding(): void {
+  lastJobEnding(): boolean {
     if (!this.options.persistent) this.sendHalt();
+    return this.halting;
   }
 
   runFinished(run: Run): void {
@@ -108,8 +108,8 @@ export class Hnp {
     return this.around.randomHex(bytes);
   }
 
-  ownAddresses(): string[] {
-    return this.around.ownAddresses();
+  ownAddresses(): readonly string[] {
+    return this.around.site.ownAddresses();
   }
 
   machines(): Machine[] {
@@ -145,6 +145,11 @@ export class Hnp {
     return undefined;
   }
 
+  private inRun(job: JobId, action: (run: Run) => void): void {
+    const run = this.runOf(job);
+    run?.scope.run(() => action(run));
+  }
+
   private tellAll(event: RunEvent): void {
     for (const run of this.runs) run.emit(event);
   }
@@ -153,7 +158,9 @@ export class Hnp {
     if (!this.daemons.isReady || this.halting) return;
     let behind = false;
     for (const run of this.runs) {
-      if (run.state === 'waiting' && !run.tryStart(behind)) behind = true;
+      run.scope.run(() => {
+        if (run.state === 'waiting' && !run.tryStart(behind)) behind = true;
+      });
       // Its slots do not show as busy until it has its port.
       if (run.state === 'placed') behind = true;
     }
@@ -176,15 +183,15 @@ export class Hnp {
         return this.relayTrace(message);
       case 'port_found':
         this.schedule();
-        return this.runOf(message.job)?.portFound(message.port);
+        return this.inRun(message.job, (run) => run.portFound(message.port));
       default:
-        return this.runOf(message.job)?.attempt?.handle(message);
+        return this.inRun(message.job, (run) => run.attempt?.handle(message));
     }
   }
 
   private output(message: OutputMessage): void {
     const attempt = this.runOf(message.job)?.attempt;
-    if (attempt) attempt.output(message);
+    if (attempt) this.inRun(message.job, () => attempt.output(message));
     else this.router.send(HNP_VPID, { type: 'output_credit', job: message.job, bytes: costOf(message) });
   }
 
@@ -214,7 +221,7 @@ export class Hnp {
 
   private lost(failure: Failure, subtree: Vpid[]): void {
     if (!this.daemons.isReady) return this.launchFailed(failure);
-    for (const run of this.runs) run.lose(failure, subtree);
+    for (const run of this.runs) run.scope.run(() => run.lose(failure, subtree));
     this.schedule();
   }
 

@@ -61,6 +61,10 @@ export class JobProcs {
     if (failed.length > 0) this.failed.push(failed);
   }
 
+  hasEnded(proc: ProcId): boolean {
+    return this.ended[proc] === 1;
+  }
+
   firstEnded(among: Ranges): ProcId | undefined {
     for (const [first, last] of among) {
       const index = this.ended.subarray(first, last + 1).indexOf(1);

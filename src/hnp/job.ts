@@ -1,7 +1,7 @@
 // One attempt at a job, from add_local_procs to the last host's confirmation. This is the error policy:
-// the first cause wins, and ends the job.
+// the first failure ends the job, and is its cause unless it proves to be a reaction to another.
 
-import type { Failure, RelayedSignal, StopSignal } from '../core/failure.ts';
+import { reactionLevel, type Failure, type RelayedSignal, type StopSignal } from '../core/failure.ts';
 import type { JobId, Vpid } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
@@ -60,6 +60,12 @@ export class Job {
   readonly awaited = new Set<Vpid>();
   readonly unclean = new Map<Vpid, string | undefined>();
   readonly stragglers: (Straggler & { readonly vpid: Vpid })[] = [];
+  /** The paths that kept ranks from starting. */
+  readonly stuckPaths = new Map<Vpid, string>();
+  /** What goes wrong on these from now on comes after the job's end, and is not its cause. */
+  private readonly signalledHosts = new Set<Vpid>();
+  /** The cause is what stopped the job, so a report that was merely slower may still take its place. */
+  private isCauseOpen = false;
   private cancelDeadline?: Cancel;
 
   constructor(readonly context: JobContext) {
@@ -91,9 +97,32 @@ export class Job {
     if (this.state === 'done') return;
     const { trace, request } = this.context;
     trace.errmgr?.(1, `${this.cause ? 'a later' : 'the first'} failure is of kind ${failure.kind}`);
-    this.cause ??= failure;
-    if (failure.kind === 'exit' && !request.params.orte_abort_on_non_zero_status) return;
+    if (failure.kind === 'exit' && !request.params.orte_abort_on_non_zero_status) {
+      this.cause ??= failure;
+      return;
+    }
+    if (!this.cause) this.isCauseOpen = true;
+    if (!this.cause || (this.isCauseOpen && this.explains(failure, this.cause))) this.cause = failure;
     this.advance('failure', failure.kind === 'interrupted' ? failure.signal : 'SIGTERM');
+  }
+
+  signalled({ vpid, stuckOn }: Of<'job_signalled'>): void {
+    this.signalledHosts.add(vpid);
+    if (stuckOn !== undefined) this.stuckPaths.set(vpid, stuckOn);
+  }
+
+  /** Daemons report only those failures of ranks that came before our signal. */
+  private explains(failure: Failure, cause: Failure): boolean {
+    const cameFirst = 'proc' in failure || ('vpid' in failure && !this.signalledHosts.has(failure.vpid));
+    return cameFirst && reactionLevel(failure) < reactionLevel(cause);
+  }
+
+  /** Ends the job on every host, and waits for none. */
+  abandon(): void {
+    this.advance('failure');
+    this.kill();
+    this.cancelDeadline?.();
+    this.state = 'done';
   }
 
   kill(): void {
@@ -127,6 +156,7 @@ export class Job {
   confirmed({ vpid, stragglers, remains }: Of<'job_clean'>): void {
     if (!this.awaited.delete(vpid)) return;
     for (const straggler of stragglers) this.stragglers.push({ ...straggler, vpid });
+    if (stragglers.some(({ busy }) => busy)) this.cause ??= { kind: 'cut-short' };
     if (remains !== undefined) {
       this.unclean.set(vpid, remains);
       this.cause ??= { kind: 'host', vpid, reason: remains };
@@ -138,7 +168,7 @@ export class Job {
     const ours = subtree.filter((vpid) => this.awaited.delete(vpid));
     if (ours.length === 0) return;
     for (const vpid of ours) this.unclean.set(vpid, undefined);
-    this.fail(failure);
+    if (ours.some((vpid) => !this.signalledHosts.has(vpid))) this.fail(failure);
     if (this.awaited.size === 0) this.advance('confirmed');
   }
 
@@ -159,6 +189,7 @@ export class Job {
       job,
       daemons: this.daemons,
       graceMs,
+      lingerMs: request.params.odls_base_linger_timeout * 1000,
       keepDescendants: request.keepDescendants && !this.cause,
     });
     this.context.ending();

@@ -1,14 +1,27 @@
 // Names that a job's processes publish and look up, as MPI_Publish_name and connect/accept need.
 
 import type { ProcId } from '../core/ids.ts';
+import type { Cancel, Clock } from '../core/io.ts';
 import type { HnpReply, HnpRequest, PublishedName } from '../core/pmi-runtime.ts';
 
 type NameRequest = Exclude<HnpRequest, { kind: 'spawn' }>;
 type Answer = (reply: HnpReply) => void;
 
+interface Lookup {
+  readonly asker: ProcId;
+  readonly keys: string[];
+  readonly answer: Answer;
+  cancelTimer?: Cancel;
+}
+
 export class NameService {
   private readonly names = new Map<string, (PublishedName & { readonly once: boolean })[]>();
-  private readonly lookups = new Set<{ readonly keys: string[]; readonly answer: Answer }>();
+  private readonly lookups = new Set<Lookup>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly hasEnded: (proc: ProcId) => boolean,
+  ) {}
 
   handle(proc: ProcId, request: NameRequest, answer: Answer): void {
     switch (request.kind) {
@@ -18,9 +31,27 @@ export class NameService {
         return answer(this.unpublish(proc, request.keys));
       case 'lookup':
         if (!request.wait) return answer(this.take(request.keys));
-        this.lookups.add({ keys: request.keys, answer });
-        return this.answerLookups();
+        return this.await({ asker: proc, keys: request.keys, answer }, request.timeoutMs);
     }
+  }
+
+  close(): void {
+    for (const lookup of this.lookups) this.forget(lookup);
+  }
+
+  private await(lookup: Lookup, timeoutMs: number | undefined): void {
+    const timeOut = (): void => {
+      this.forget(lookup);
+      lookup.answer({ kind: 'timed-out' });
+    };
+    if (timeoutMs !== undefined) lookup.cancelTimer = this.clock.after(timeoutMs, timeOut);
+    this.lookups.add(lookup);
+    this.answerLookups();
+  }
+
+  private forget(lookup: Lookup): void {
+    lookup.cancelTimer?.();
+    this.lookups.delete(lookup);
   }
 
   private publish(
@@ -59,8 +90,8 @@ export class NameService {
   private answerLookups(): void {
     for (const lookup of this.lookups) {
       if (!lookup.keys.every((key) => this.names.has(key))) continue;
-      this.lookups.delete(lookup);
-      lookup.answer(this.take(lookup.keys));
+      this.forget(lookup);
+      if (!this.hasEnded(lookup.asker)) lookup.answer(this.take(lookup.keys));
     }
   }
 }

@@ -2,12 +2,14 @@
 
 import { constants } from 'node:os';
 import type { Failure, ProcFailure } from '../core/failure.ts';
-import { plural } from '../core/plural.ts';
+import { groupBy } from '../core/keyed.ts';
+import { plural } from '../core/phrases.ts';
 import { span, subtract, union } from '../core/ranges.ts';
+import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
 import type { JobProcs } from './job-procs.ts';
 import type { Job } from './job.ts';
-import { clip, firstFew, nameGroup } from './phrases.ts';
+import { clip, firstFew, nameGroup } from '../core/phrases.ts';
 
 const [FIRST_REAL_TIME, LAST_REAL_TIME] = [34, 64];
 const QUOTED_LINES = 8;
@@ -36,6 +38,8 @@ function describeFault(fault: ProcFailure): (string | undefined)[] {
       return [`aborted with code ${fault.code}`, fault.message];
     case 'unfinalized':
       return ['exited without calling finalize'];
+    case 'disconnected':
+      return ['lost its MPI program, which ended without calling finalize while its wrapper ran on'];
     case 'deserted':
       return [
         `exited ${fault.finalized ? 'after finalizing' : 'without initializing'}, while other ranks wait for it in a ${fault.collective}`,
@@ -64,6 +68,10 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
       const { name, facts } = daemons.get(cause.vpid);
       return [`lost the daemon on ${name} (pid ${facts!.pid}): ${cause.reason}`];
     }
+    case 'internal':
+      return [`internal error on ${daemons.get(cause.vpid).name}: ${cause.stack}`];
+    case 'cut-short':
+      return ['the ranks succeeded, but work that they had left running was cut short'];
     case 'refused':
     case 'io':
       return [cause.reason];
@@ -112,19 +120,35 @@ export function describeConsequences(job: Job): string[] {
       ? `${plural(procs.stopped, noun)} ${procs.stopped === 1 ? 'was' : 'were'} stopped; `
       : '';
   const failed = others.count > 0 ? [`${plural(others.count, noun)} failed too: ${nameGroup(others)}`] : [];
-  return [...failed, `${stopped}${cleanUp}`, ...details];
+  const stuck = [...groupBy(job.stuckPaths, ([, path]) => path)].map(([path, entries]) => {
+    const hosts = clip(procs.nameHosts(entries.map(([vpid]) => vpid)));
+    return `the ranks on ${hosts} could not start: the file system of ${path} did not answer`;
+  });
+  return [...firstFew(stuck, 3), ...failed, ...describeStragglers(job), `${stopped}${cleanUp}`, ...details];
 }
 
-export function describeStragglers({ stragglers, procs, context }: Job): string[] {
+export function describeLingering({ procs, context }: Job, { vpid, busy }: Of<'lingering'>): string {
+  const names = clip(busy.map(({ name, pid }) => `${name} (pid ${pid})`).join(', '));
+  const seconds = context.request.params.odls_base_linger_timeout;
+  return `the ranks have ended; waiting up to ${seconds} s (--linger) for work that they left running, such as ${names} on ${procs.nameHosts([vpid])}`;
+}
+
+export function describeStragglers({ stragglers, procs, context, cause }: Job): string[] {
   if (stragglers.length === 0) return [];
+  const { graceSeconds, params } = context.request;
   const count = plural(stragglers.length, 'process', 'processes');
-  return [
-    `killed ${count} that the ranks left running for more than ${context.request.graceSeconds} s (--keep-descendants leaves them)`,
-    ...firstFew(
-      stragglers.map(({ name, pid, vpid }) => `${name} (pid ${pid}) on ${procs.nameHosts([vpid])}`),
-      5,
-    ),
-  ];
+  const limit =
+    cause?.kind === 'cut-short'
+      ? ` for more than ${params.odls_base_linger_timeout} s (--linger gives them longer)`
+      : ` for more than ${graceSeconds} s (--keep-descendants leaves them)`;
+  const lines = stragglers
+    .toSorted((a, b) => Number(b.busy ?? false) - Number(a.busy ?? false))
+    .map(
+      ({ name, pid, vpid, busy }) =>
+        `${name} (pid ${pid}) on ${procs.nameHosts([vpid])}${busy ? ', still at work' : ''}`,
+    );
+  const wasGivenTime = !cause || cause.kind === 'cut-short';
+  return [`killed ${count} that the ranks left running${wasGivenTime ? limit : ''}`, ...firstFew(lines, 5)];
 }
 
 export function formatReport(lines: readonly string[], command = 'mpirun'): string {

@@ -4,6 +4,7 @@ import type { ByteText } from '../core/byte-text.ts';
 import type { Rank } from '../core/ids.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { RuntimeParams } from '../core/params/runtime.ts';
+import type { ProcessSetup } from '../core/process-setup.ts';
 import type { Command } from '../core/world.ts';
 import type { PlacementRequest } from '../rmaps/request.ts';
 
@@ -18,6 +19,10 @@ export interface JobRequest {
   readonly stdin: Rank | 'all' | 'none';
   /** Whether a rank's stdout is a pty or a pipe. */
   readonly pty: boolean;
+  /** What the ranks print does not go to a terminal alone, so they should print no control codes. */
+  readonly dumbTerminal: boolean;
+  /** The caller's umask, limits and terminal size. */
+  readonly setup: ProcessSetup;
   readonly graceSeconds: number;
   readonly timeoutSeconds?: number;
   readonly stackTraces: boolean;

@@ -21,13 +21,15 @@ export interface Outcome {
 }
 
 export type RunEvent =
+  /** The output that follows is of this attempt, counted from 0. */
+  | { readonly type: 'restart'; readonly attempt: number; readonly report: string }
   | { readonly type: 'world'; readonly index: number; readonly size: number }
   /** Answer with `consumed` once it has been written. */
   | {
       readonly type: 'output';
       readonly job: JobId;
       readonly cost: number;
-      readonly chunks: [OutputSource, StreamName, Uint8Array][];
+      readonly chunks: [OutputSource, StreamName, Uint8Array, topic?: string][];
     }
   | { readonly type: 'print'; readonly stream: StreamName; readonly text: string }
   /** The launcher's own remark, which --quiet hides. */
@@ -39,7 +41,8 @@ export type RunEvent =
   | { readonly type: 'want_input'; readonly bytes: number }
   /** The ranks have been stopped. */
   | { readonly type: 'suspended' }
-  | { readonly type: 'timed_out' }
+  /** The job is being ended, and a reader that blocks may keep it only for the grace period. */
+  | { readonly type: 'hurry' }
   | ({ readonly type: 'finished' } & Outcome);
 
 export type RunCommand =

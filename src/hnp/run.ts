@@ -5,6 +5,7 @@ import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { Cancel } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidOf, vpidsOf } from '../core/layout.ts';
+import { Scope, stackOf } from '../core/scope.ts';
 import { every } from '../core/timers.ts';
 import { createTrace, type Trace, type TraceLevels } from '../core/trace.ts';
 import { isUserError } from '../core/user-error.ts';
@@ -13,11 +14,11 @@ import { Attempt } from './attempt.ts';
 import { exitStatusOf } from './exit-status.ts';
 import type { Hnp } from './hnp.ts';
 import { mapRequest, showMap } from './mapping.ts';
-import { clip } from './phrases.ts';
+import { clip } from '../core/phrases.ts';
 import { describeCause, formatReport } from './report.ts';
 import type { JobRequest } from './request.ts';
 import type { Outcome, RunCommand, RunEvent } from './run-protocol.ts';
-import { describeAwaited, describeStatus } from './status-report.ts';
+import { describeAwaited, describeStatus, describeStdinStall } from './status-report.ts';
 import { StdinSource } from './stdin-source.ts';
 import { masterAddress } from './torch-master.ts';
 import { Verdict } from './verdict.ts';
@@ -31,6 +32,8 @@ export class Run {
   id: JobId = 0;
   attempt?: Attempt;
   readonly trace: Trace;
+  readonly scope: Scope;
+  private hasCrashed = false;
   private placement?: Placement;
   private queued = false;
   private detached = false;
@@ -45,6 +48,7 @@ export class Run {
     private readonly levels: TraceLevels,
     private readonly client: (event: RunEvent) => void,
   ) {
+    this.scope = new Scope(hnp.clock, (error) => this.crash(stackOf(error)));
     this.trace = createTrace(levels, (topic, text) =>
       this.emit({ type: 'trace', ...hnp.traceLine(HNP_VPID, topic, text) }),
     );
@@ -52,9 +56,9 @@ export class Run {
       this.emit({ type: 'want_input', bytes }),
     );
     this.verdict = new Verdict(request.maxRestarts, this.stdin);
-    this.timers.push(every(hnp.clock, PROGRESS_MS, () => this.showProgress()));
+    this.timers.push(every(this.scope, PROGRESS_MS, () => this.showProgress()));
     const seconds = request.timeoutSeconds;
-    if (seconds) this.timers.push(hnp.clock.after(seconds * 1000, () => this.timeOut(seconds)));
+    if (seconds) this.timers.push(this.scope.after(seconds * 1000, () => this.timeOut(seconds)));
   }
 
   /** What it has yet to start for, or else empty. */
@@ -91,6 +95,8 @@ export class Run {
 
   portFound(port: number): void {
     if (this.state !== 'placed') return;
+    if (port === 0)
+      return this.fail({ kind: 'refused', reason: "no port is free on rank 0's host for --torch-env" });
     this.startAttempt({
       address: masterAddress(this.placement!.layout, this.hnp.daemons, this.hnp.ownAddresses()),
       port,
@@ -98,6 +104,10 @@ export class Run {
   }
 
   command(command: RunCommand): void {
+    this.scope.run(() => this.obey(command));
+  }
+
+  private obey(command: RunCommand): void {
     const { attempt } = this;
     switch (command.type) {
       case 'consumed':
@@ -111,6 +121,7 @@ export class Run {
         return this.stdin.input(command.bytes);
       case 'interrupt':
         this.verdict.interrupted = true;
+        this.emit({ type: 'hurry' });
         return this.fail(command.cause);
       case 'kill':
         return attempt?.job.kill();
@@ -139,6 +150,18 @@ export class Run {
     else if (this.state === 'placed' && !this.placementStands) this.fail(failure);
   }
 
+  /** After a bug its state cannot be trusted, so the job is killed and nothing is waited for. */
+  private crash(stack: string): void {
+    const failure = { kind: 'internal', vpid: HNP_VPID, stack } as const;
+    if (this.hasCrashed) return;
+    this.hasCrashed = true;
+    this.scope.run(() => this.attempt?.job.abandon());
+    this.finish({
+      status: exitStatusOf(failure),
+      report: formatReport(describeCause(failure, this.hnp.daemons)),
+    });
+  }
+
   private get placementStands(): boolean {
     return vpidsOf(this.placement!.layout).every((vpid) => this.hnp.daemons.get(vpid).state === 'up');
   }
@@ -159,6 +182,13 @@ export class Run {
         : '';
     const text = this.waitingFor || ending;
     if (text) this.emit({ type: 'waiting', text });
+    if (job?.state === 'running' && this.stdin.hasJustStalled()) this.tellOfStdinStall();
+  }
+
+  private tellOfStdinStall(): void {
+    this.attempt?.queries.ask(false, (status) => {
+      for (const text of describeStdinStall(status)) this.emit({ type: 'notice', text });
+    });
   }
 
   private prepareAttempt(): void {
@@ -174,10 +204,13 @@ export class Run {
     this.emit({ type: 'waiting', text: '' });
     this.attempt = new Attempt(this.hnp, {
       ...{ id, request, levels, trace, stdin, torchMaster },
+      clock: this.scope,
       placement: this.placement!,
       attempt: this.verdict.restarts,
       emit: (event) => this.emit(event),
-      ending: () => this.verdict.allowsRestart(this.attempt!.job) || this.hnp.lastJobEnding(),
+      ending: () => {
+        if (!this.verdict.allowsRestart(this.attempt!.job)) this.verdict.halted = this.hnp.lastJobEnding();
+      },
       done: () => this.attemptDone(),
     });
     if (this.suspended) this.attempt.suspend();
@@ -187,7 +220,7 @@ export class Run {
     const { attempt } = this;
     const failure = { kind: 'timeout', seconds } as const;
     const stop = (): void => {
-      this.emit({ type: 'timed_out' });
+      this.emit({ type: 'hurry' });
       this.fail(failure);
     };
     this.verdict.interrupted = true;
@@ -201,10 +234,11 @@ export class Run {
   }
 
   private attemptDone(): void {
-    const { job, help } = this.attempt!;
-    help.flush();
+    const { job, names } = this.attempt!;
+    names.close();
     if (!this.verdict.allowsRestart(job)) return this.finish(this.verdict.outcome(job));
-    this.emit({ type: 'print', stream: 'stderr', text: this.verdict.restart(job) });
+    const report = this.verdict.restart(job);
+    this.emit({ type: 'restart', attempt: this.verdict.restarts, report });
     this.prepareAttempt();
   }
 

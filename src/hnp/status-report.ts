@@ -4,7 +4,7 @@ import { foldHosts } from '../core/hostlist.ts';
 import { groupBy } from '../core/keyed.ts';
 import type { ProcPhase } from '../core/proc-status.ts';
 import type { DaemonRecord } from './daemon-table.ts';
-import { clip, firstFew, nameGroup } from './phrases.ts';
+import { clip, firstFew, nameGroup } from '../core/phrases.ts';
 import type { JobStatus } from './status.ts';
 
 const PHASES: Record<ProcPhase, string> = {
@@ -15,12 +15,22 @@ const PHASES: Record<ProcPhase, string> = {
   ended: 'exited',
 };
 
-export function describeStatus({ phases, collectives, notes, stacks, silent }: JobStatus): string[] {
+export function describeStdinStall({ stdinLaggards: group }: JobStatus): string[] {
+  if (!group) return [];
+  const verb = group.count === 1 ? 'does' : 'do';
+  return [
+    `stdin is held up: ${nameGroup(group)} ${verb} not read it, and under --stdin all the others wait for that`,
+  ];
+}
+
+export function describeStatus(status: JobStatus): string[] {
+  const { phases, collectives, notes, stacks, silent } = status;
   const waits = collectives.map(({ name, sequence, waiting, missing }) => {
     const absent = missing.count > 0 ? `not arrived: ${nameGroup(missing)}` : 'all have arrived';
     return `waiting in ${name} ${sequence + 1}: ${nameGroup(waiting)}; ${absent}`;
   });
   return [
+    ...describeStdinStall(status),
     ...firstFew(waits, 8),
     ...firstFew(
       notes.map((group) => `${nameGroup(group)}: waiting for ${group.text}`),

@@ -5,16 +5,18 @@ import { groupBy } from '../core/keyed.ts';
 import type { OutputSource } from '../core/output.ts';
 import type { PendingCollective, ProcStatus } from '../core/proc-status.ts';
 import { formatRanges, subtract, toRanges, union } from '../core/ranges.ts';
+import { stackOf } from '../core/scope.ts';
 import { deadline } from '../core/timers.ts';
 import type { Of } from '../wire/messages.ts';
 import type { JobProcs, ProcGroup } from './job-procs.ts';
 import type { Job } from './job.ts';
+import { STALLING_LAG } from './stdin-source.ts';
 
 const ANSWER_MS = 2000;
 const STACKS_MS = 60_000;
 
 export interface JobStatus {
-  readonly ranks: (Omit<OutputSource, 'worldSize'> & Omit<ProcStatus, 'proc' | 'stack'>)[];
+  readonly ranks: (Omit<OutputSource, 'worldSize'> & Omit<ProcStatus, 'proc' | 'stack' | 'stdinTaken'>)[];
   readonly phases: (ProcGroup & { readonly text: string })[];
   readonly collectives: {
     readonly name: string;
@@ -24,6 +26,8 @@ export interface JobStatus {
   }[];
   readonly notes: (ProcGroup & { readonly text: string })[];
   readonly stacks: (ProcGroup & { readonly text: string })[];
+  /** Under --stdin all: the ranks that do not read it, and so keep it from the others. */
+  readonly stdinLaggards?: ProcGroup;
   /** The hosts that did not answer, folded. */
   readonly silent: string;
 }
@@ -52,6 +56,12 @@ function mergeCollectives(procs: JobProcs, pending: PendingCollective[]): JobSta
   });
 }
 
+function findStdinLaggards(procs: JobProcs, statuses: ProcStatus[]): ProcGroup | undefined {
+  const furthest = statuses.reduce((most, { stdinTaken = 0 }) => Math.max(most, stdinTaken), 0);
+  const laggards = statuses.filter(({ stdinTaken = Infinity }) => furthest - stdinTaken >= STALLING_LAG);
+  return laggards.length > 0 ? procs.describe(toRanges(laggards.map(({ proc }) => proc))) : undefined;
+}
+
 function summarize(procs: JobProcs, answers: Of<'status'>[], silent: Set<Vpid>): JobStatus {
   const statuses = answers.flatMap((answer) => answer.procs).sort((a, b) => a.proc - b.proc);
   return {
@@ -66,6 +76,7 @@ function summarize(procs: JobProcs, answers: Of<'status'>[], silent: Set<Vpid>):
     ),
     notes: describeAlike(procs, statuses, ({ note }) => note),
     stacks: describeAlike(procs, statuses, ({ stack }) => stack),
+    stdinLaggards: findStdinLaggards(procs, statuses),
     silent: procs.nameHosts(silent),
   };
 }
@@ -84,7 +95,15 @@ export class StatusQueries {
     const finish = (): void => {
       cancel();
       this.open.delete(id);
-      done(summarize(job.procs, answers, silent));
+      let status: JobStatus;
+      try {
+        status = summarize(job.procs, answers, silent);
+      } catch (error) {
+        // To look at a job must not end it.
+        job.context.trace.errmgr?.(1, `no status: ${stackOf(error)}`);
+        status = summarize(job.procs, [], job.awaited);
+      }
+      done(status);
     };
     const cancel = deadline(job.context.clock, stacks ? STACKS_MS : ANSWER_MS, finish);
     this.open.set(id, (answer) => {

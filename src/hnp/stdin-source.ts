@@ -6,6 +6,12 @@ import type { Of } from '../wire/messages.ts';
 import type { Job } from './job.ts';
 
 const WINDOW = 512 * 1024;
+/** More is asked for once this much of the window is free. */
+const LEAST_REQUEST = WINDOW / 4;
+/** A reader that is this far behind another holds that one up. */
+export const STALLING_LAG = WINDOW - LEAST_REQUEST;
+/** Checks come once a second. */
+const CHECKS_BEFORE_NOTICE = 10;
 /** Input is kept for a restart up to this much: far more than any input deck. */
 const REPLAY_LIMIT = 64 * 1024 * 1024;
 
@@ -14,6 +20,8 @@ export class StdinSource {
   private replay?: (Uint8Array | null)[];
   private received = 0;
   private requested = 0;
+  private isShared = false;
+  private stalledChecks = 0;
   private readonly taken = new Map<Vpid, number>();
   private send?: (bytes: Uint8Array | null) => void;
 
@@ -31,6 +39,7 @@ export class StdinSource {
   attach(job: Job): void {
     const { id, settings, router, daemons } = job.context;
     if (settings.stdin === 'none') return;
+    this.isShared = settings.stdin === 'all';
     const { layout } = job.procs.worlds[0]!;
     const hosts = settings.stdin === 'all' ? vpidsOf(layout) : [vpidOf(layout, settings.stdin)];
     const route = daemons.withAncestors(hosts);
@@ -39,6 +48,13 @@ export class StdinSource {
     this.send = (bytes) => job.state === 'running' && router.xcast(route, { type: 'stdin', job: id, bytes });
     for (const bytes of this.replay ?? []) this.send(bytes);
     this.requestMore();
+  }
+
+  /** True once, when several ranks read and none has been sent anything for a while, though there is more. */
+  hasJustStalled(): boolean {
+    if (this.stalledChecks > CHECKS_BEFORE_NOTICE) return false;
+    this.stalledChecks = this.isShared && this.received >= this.requested ? this.stalledChecks + 1 : 0;
+    return this.stalledChecks > CHECKS_BEFORE_NOTICE;
   }
 
   input(bytes: Uint8Array | null): void {
@@ -57,8 +73,9 @@ export class StdinSource {
     let slowest = Infinity;
     for (const total of this.taken.values()) slowest = Math.min(slowest, total);
     const room = slowest + WINDOW - this.requested;
-    if (room === Infinity || room < WINDOW / 4) return;
+    if (room === Infinity || room < LEAST_REQUEST) return;
     this.requested += room;
+    if (this.stalledChecks <= CHECKS_BEFORE_NOTICE) this.stalledChecks = 0;
     this.want(room);
   }
 }

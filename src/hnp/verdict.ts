@@ -7,12 +7,21 @@ import { describeCause, describeConsequences, describeStragglers, formatReport }
 import type { Outcome } from './run-protocol.ts';
 import type { StdinSource } from './stdin-source.ts';
 
-const RESTARTABLE = new Set<Failure['kind']>(['exit', 'signal', 'abort', 'unfinalized', 'deserted']);
+const RESTARTABLE = new Set<Failure['kind']>([
+  'exit',
+  'signal',
+  'abort',
+  'unfinalized',
+  'disconnected',
+  'deserted',
+]);
 
 export class Verdict {
   restarts = 0;
   /** The user, or the clock, has asked for the end: there is no restart after that. */
   interrupted = false;
+  /** The daemons have been told to exit. */
+  halted = false;
   /** Where the ranks stood when the job timed out. */
   whereStuck: string[] = [];
 
@@ -22,7 +31,8 @@ export class Verdict {
   ) {}
 
   allowsRestart({ cause, unclean }: Job): boolean {
-    if (this.restarts >= this.maxRestarts || this.interrupted || !this.stdin.canReplay) return false;
+    if (this.restarts >= this.maxRestarts || this.interrupted || this.halted || !this.stdin.canReplay)
+      return false;
     return !!cause && RESTARTABLE.has(cause.kind) && exitStatusOf(cause) !== 0 && unclean.size === 0;
   }
 

@@ -16,7 +16,10 @@ export type OutputMessage = Of<'output' | 'job_clean'>;
 
 export function costOf(message: OutputMessage): number {
   if (message.type === 'job_clean') return 0;
-  return message.chunks.reduce((sum, chunk) => sum + chunk[2].length + CHUNK_OVERHEAD, 0);
+  return message.chunks.reduce(
+    (sum, [, , bytes, topic = '']) => sum + bytes.length + topic.length + CHUNK_OVERHEAD,
+    0,
+  );
 }
 
 /** Something that sends us output: the shepherd, or a child daemon. It starts with a whole window. */
@@ -30,6 +33,8 @@ export class OutputRelay {
   private queued = 0;
   private readonly batch: OutputChunk[] = [];
   private readonly owed = new Map<OutputSupplier, number>();
+  private readonly waitingForRoom: (() => void)[] = [];
+  private hasMoved = false;
   private readonly pumpSoon: () => void;
 
   constructor(
@@ -43,6 +48,19 @@ export class OutputRelay {
   /** True while suppliers are being held back. */
   get congested(): boolean {
     return this.queued >= OUTPUT_WINDOW;
+  }
+
+  /** Whether suppliers are being held back, and nothing has gone up since the last call. */
+  takeStandstill(): boolean {
+    const stoodStill = this.congested && !this.hasMoved;
+    this.hasMoved = false;
+    return stoodStill;
+  }
+
+  /** For a writer that has no credit of its own. */
+  whenRoom(action: () => void): void {
+    this.waitingForRoom.push(action);
+    this.pumpSoon();
   }
 
   /** Notes that a supplier has used this much of its credit. */
@@ -82,9 +100,11 @@ export class OutputRelay {
       const cost = costOf(message);
       this.credit -= cost;
       this.queued -= cost;
+      this.hasMoved = true;
       this.sendUp(message);
     }
     if (this.congested) return;
+    for (const action of this.waitingForRoom.splice(0)) action();
     for (const [supplier, bytes] of this.owed) {
       if (bytes < OUTPUT_WINDOW / 4) continue;
       this.owed.delete(supplier);

@@ -30,6 +30,10 @@ export class StdinFeed {
     else for (const proc of this.taken.keys()) this.write(proc, bytes);
   }
 
+  takenBy(proc: ProcId): number | undefined {
+    return this.taken.get(proc);
+  }
+
   took(proc: ProcId, count: number): void {
     const before = this.taken.get(proc);
     if (before === undefined) return;

@@ -1,51 +1,60 @@
 // Finds this user's dead jobs on this host by their session directories, and removes what they left.
 
-import { lstatSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename, dirname } from 'node:path';
+import { bytesOf, readable, toByteText, type ByteText } from '../core/byte-text.ts';
 import type { CleanResult } from '../core/cleaning.ts';
+import { Files } from '../core/files.ts';
 import { systemReason } from '../core/system-error.ts';
 import { findMarked, killMarked } from './leftovers.ts';
 import { pidSpace, readProcess } from './processes.ts';
 import {
+  isOwnSessionDirectory,
+  isStillOurs,
   markerOf,
-  ownSessionDirectories,
   RECORD_NAME,
+  SESSION_PREFIX,
   SHM_ROOT,
+  statusOf,
   temporaryRoot,
   type Owner,
+  type Possession,
 } from './session-files.ts';
 
 /** A daemon writes its record the moment after it has made the directory. */
 const UNRECORDED_MS = 60_000;
 
 interface Session {
-  readonly directory: string;
+  readonly directory: ByteText;
   readonly owner?: Owner;
-  readonly paths: string[];
+  readonly possessions: Possession[];
 }
 
-function readSession(directory: string): Session {
+function readSession(directory: ByteText): Session {
   try {
-    const path = `${directory}/${RECORD_NAME}`;
+    const path: ByteText = `${directory}/${RECORD_NAME}`;
     // The last line is empty, or was cut short by the kill.
-    const lines = lstatSync(path).isFile() ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : [];
-    const [owner, ...paths] = lines.map((line) => JSON.parse(line) as unknown);
+    const lines = statusOf(path)?.isFile()
+      ? readFileSync(bytesOf(path), 'utf8').split('\n').slice(0, -1)
+      : [];
+    const [owner, ...possessions] = lines.map((line) => JSON.parse(line) as Partial<Owner & Possession>);
     return {
       directory,
-      owner: (owner as Owner).keepers && (owner as Owner),
-      paths: paths.filter((entry) => typeof entry === 'string'),
+      owner: owner?.keepers && (owner as Owner),
+      possessions: possessions.filter((entry): entry is Possession => Boolean(entry.path)),
     };
   } catch {
-    return { directory, paths: [] };
+    return { directory, possessions: [] };
   }
 }
 
 /** Undefined if its daemon and shepherd are provably dead. */
 function reasonToSpare({ directory, owner }: Session): string | undefined {
   if (!owner) {
-    const age = Date.now() - (lstatSync(directory, { throwIfNoEntry: false })?.mtimeMs ?? Infinity);
-    const neverBegun = age > UNRECORDED_MS && readdirSync(directory).every((name) => name === RECORD_NAME);
+    const age = Date.now() - Number(statusOf(directory)?.mtimeMs ?? Infinity);
+    const neverBegun =
+      age > UNRECORDED_MS && readdirSync(bytesOf(directory)).every((name) => name === RECORD_NAME);
     return neverBegun ? undefined : 'it has no record of an owner';
   }
   const { bootId, pidNamespace } = pidSpace();
@@ -57,28 +66,46 @@ function reasonToSpare({ directory, owner }: Session): string | undefined {
 }
 
 /** Ours, and not reached through a link that may have been put in its way since. */
-function isOwnPath(path: string): boolean {
-  const stats = lstatSync(path, { throwIfNoEntry: false });
-  return stats?.uid === process.getuid!() && realpathSync(dirname(path)) === dirname(path);
+function mayRemove(possession: Possession): boolean {
+  const parent = dirname(possession.path) as ByteText;
+  return isStillOurs(possession) && realpathSync.native(bytesOf(parent), 'latin1') === parent;
+}
+
+/** A site may close /tmp to listing. A job's two directories name each other, so one of them is enough. */
+function listSessions(roots: Iterable<ByteText>, spared: string[]): ByteText[] {
+  return [...roots].flatMap((root) => {
+    try {
+      const names = readdirSync(bytesOf(root), 'latin1').filter((name) => name.startsWith(SESSION_PREFIX));
+      return names.map((name): ByteText => `${root}/${name}`).filter(isOwnSessionDirectory);
+    } catch (error) {
+      spared.push(`${readable(root)}: it cannot be listed: ${systemReason(error)}`);
+      return [];
+    }
+  });
 }
 
 /** The paths of each dead job, by its marker. Those that hold a record come last. */
-function findDeadJobs(spared: string[]): Map<string, Set<string>> {
-  const roots = new Set([temporaryRoot(process.env.TMPDIR), '/tmp', SHM_ROOT]);
-  const dead = new Map<string, Set<string>>();
-  for (const session of [...roots].flatMap(ownSessionDirectories).map(readSession)) {
-    const { directory, paths } = session;
+function findDeadJobs(tmpRoot: ByteText, spared: string[]): Map<string, Set<ByteText>> {
+  const dead = new Map<string, Set<ByteText>>();
+  for (const session of listSessions(new Set([tmpRoot, '/tmp', SHM_ROOT]), spared).map(readSession)) {
+    const { directory, possessions } = session;
     const marker = markerOf(basename(directory));
     const reason = reasonToSpare(session);
-    if (reason) spared.push(`${directory}: ${reason}`);
-    else dead.set(marker, new Set([...paths.filter(isOwnPath), ...(dead.get(marker) ?? []), directory]));
+    if (reason) {
+      spared.push(`${readable(directory)}: ${reason}`);
+      continue;
+    }
+    const paths = possessions.filter(mayRemove).map(({ path }) => path);
+    const holdsRecord = (path: ByteText): number => Number(basename(path).startsWith(SESSION_PREFIX));
+    const all = [...paths, ...(dead.get(marker) ?? []), directory];
+    dead.set(marker, new Set(all.sort((a, b) => holdsRecord(a) - holdsRecord(b))));
   }
   return dead;
 }
 
 export async function cleanDeadSessions(dryRun: boolean): Promise<CleanResult> {
   const spared: string[] = [];
-  const dead = findDeadJobs(spared);
+  const dead = findDeadJobs(await temporaryRoot(toByteText(process.env.TMPDIR ?? ''), new Files()), spared);
   const markers = new Set(dead.keys());
   const found = findMarked(markers);
   const stuck = dryRun || found.length === 0 ? [] : await killMarked(markers);
@@ -89,10 +116,10 @@ export async function cleanDeadSessions(dryRun: boolean): Promise<CleanResult> {
   const paths = [...dead.values()].flatMap((ofJob) => [...ofJob]);
   for (const path of paths) {
     try {
-      if (!dryRun) rmSync(path, { recursive: true, force: true });
-      removed.push(path);
+      if (!dryRun) rmSync(bytesOf(path), { recursive: true, force: true });
+      removed.push(readable(path));
     } catch (error) {
-      problems.push(`cannot remove ${path}: ${systemReason(error)}`);
+      problems.push(`cannot remove ${readable(path)}: ${systemReason(error)}`);
     }
   }
   return { files: paths.length, processes: found.length, removed, spared, problems };

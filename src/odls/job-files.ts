@@ -1,66 +1,73 @@
 // The files of one job on this host: its two private directories, and what its libraries put elsewhere.
 
-import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { readProcess } from './processes.ts';
+import { appendFileSync, existsSync, rm } from 'node:fs';
+import { promisify } from 'node:util';
+import { bytesOf, type ByteText } from '../core/byte-text.ts';
+import { Files } from '../core/files.ts';
 import {
-  addToRecord,
   createSessionDirectory,
-  describeOwner,
-  sessionName,
+  isStillOurs,
+  newSessionPath,
+  RECORD_NAME,
+  recordLine,
   SHM_ROOT,
+  temporaryRoot,
+  type Owner,
+  type Possession,
 } from './session-files.ts';
 
 export class JobFiles {
-  readonly tmpDir: string;
-  readonly shmDir: string;
-  readonly paths: Set<string>;
+  readonly access = new Files();
+  tmpDir = '';
+  shmDir = '';
+  private readonly possessions = new Map<string, Possession>();
 
+  /** `entrust` hands each thing to the shepherd, which removes it even if the daemon is killed. */
   constructor(
-    private readonly tmpRoot: string,
-    marker: string,
-    private readonly hostname: string,
-  ) {
-    const name = sessionName(marker, hostname);
-    this.tmpDir = `${tmpRoot}/${name}`;
-    this.shmDir = existsSync(SHM_ROOT) ? `${SHM_ROOT}/${name}` : this.tmpDir;
-    this.paths = new Set([this.tmpDir, this.shmDir]);
+    private readonly marker: string,
+    private readonly entrust: (possession: Possession) => void,
+  ) {}
+
+  /** Chooses the directories' names. It creates nothing, so it need not be waited for at the job's end. */
+  async choose(tmpdir: ByteText | undefined): Promise<void> {
+    this.tmpDir = newSessionPath(await temporaryRoot(tmpdir, this.access), this.marker);
+    this.shmDir = existsSync(SHM_ROOT) ? newSessionPath(SHM_ROOT, this.marker) : this.tmpDir;
   }
 
-  /** Throws a UserError if the host has no room for them. */
-  create(shepherdPid: number): void {
-    const owner = describeOwner(this.hostname, [process.pid, shepherdPid]);
-    for (const directory of this.paths) createSessionDirectory(directory, owner);
-    if (this.tmpRoot !== '/tmp') this.record(this.tmpDir);
+  /** Rejects with a UserError if the host has no room. Either way, no call is under way afterwards. */
+  async create(owner: Owner): Promise<void> {
+    const directories = [...new Set([this.tmpDir, this.shmDir])];
+    for (const path of directories) this.remember({ kind: 'path', path });
+    // Each names the other, so orte-clean finds both, whatever TMPDIR was.
+    const record = [owner, ...this.possessions.values()].map(recordLine).join('');
+    const creations = directories.map((path) => createSessionDirectory(path, record, this.access));
+    await Promise.allSettled(creations);
+    for (const creation of creations) await creation;
   }
 
-  /** Returns whether the path is new. */
-  add(path: string): boolean {
-    if (this.paths.has(path)) return false;
-    this.paths.add(path);
-    this.record(path);
-    return true;
-  }
-
-  /** libfabric names its segments PID:UID:N, tells no launcher, and cannot remove them when it is killed. */
-  removeSegmentsOf(killed: ReadonlySet<number>): void {
-    for (const name of killed.size > 0 && existsSync(SHM_ROOT) ? readdirSync(SHM_ROOT) : []) {
-      const [pid = 0, uid] = /^\d+:\d+:\d+$/.test(name) ? name.split(':').map(Number) : [];
-      if (killed.has(pid) && uid === process.getuid!() && !readProcess(pid))
-        rmSync(`${SHM_ROOT}/${name}`, { force: true });
+  add(possession: Possession): void {
+    if (!this.remember(possession)) return;
+    try {
+      appendFileSync(bytesOf(`${this.shmDir}/${RECORD_NAME}`), recordLine(possession));
+    } catch {
+      // The record is only for orte-clean, and a rank may have removed its directory.
     }
   }
 
   /** For when the shepherd, whose job this is, has been killed. */
-  remove(): void {
-    for (const path of this.paths) rmSync(path, { recursive: true, force: true });
+  async remove(): Promise<void> {
+    const removals = [...this.possessions.values()]
+      .filter((possession) => possession.path === this.tmpDir || isStillOurs(possession))
+      .map(({ path }) => this.access.watch(path, (bytes) => promisify(rm)(bytes, { recursive: true })));
+    await Promise.allSettled(removals);
   }
 
-  /** In the directory that orte-clean finds whatever TMPDIR was. */
-  private record(path: string): void {
-    try {
-      addToRecord(this.shmDir, path);
-    } catch {
-      // The record is only for orte-clean, and a rank may have removed its directory.
-    }
+  /** Returns whether it is new. */
+  private remember(possession: Possession): boolean {
+    const key = recordLine(possession);
+    if (this.possessions.has(key)) return false;
+    this.possessions.set(key, possession);
+    this.entrust(possession);
+    return true;
   }
 }

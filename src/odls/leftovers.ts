@@ -1,7 +1,13 @@
 // Finds what jobs left when their shepherds could not clean up.
 
-import { statSync } from 'node:fs';
-import { descendantsOf, listProcesses, readProcFile, signalProcess, type ProcessEntry } from './processes.ts';
+import {
+  descendantsOf,
+  isOwnProcess,
+  listProcesses,
+  readProcFile,
+  signalProcess,
+  type ProcessEntry,
+} from './processes.ts';
 
 const RETRY_MS = 10;
 const MOST_TRIES = 500;
@@ -10,8 +16,7 @@ export interface Leftover extends ProcessEntry {
   readonly marker: string;
 }
 
-const isOwn = ({ pid }: ProcessEntry): boolean =>
-  pid !== process.pid && statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!();
+const isOwn = (entry: ProcessEntry): boolean => entry.pid !== process.pid && isOwnProcess(entry);
 
 /** Our own user's processes that carry one of these markers, and their descendants, which may have dropped it. */
 export function findMarked(markers: ReadonlySet<string>): Leftover[] {

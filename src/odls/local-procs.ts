@@ -1,6 +1,6 @@
 // The life of one job's processes on this host: starting them, and judging how each one ends.
 
-import type { ProcFailure, ProcFault, StartError } from '../core/failure.ts';
+import { SHELL_SIGNAL_BASE, type ProcFailure, type ProcFault, type StartError } from '../core/failure.ts';
 import type { ProcId } from '../core/ids.ts';
 import type { ProcPhase, ProcStatus } from '../core/proc-status.ts';
 import type { Trace } from '../core/trace.ts';
@@ -15,13 +15,17 @@ export type Ending = 'succeeded' | 'failed' | 'stopped';
 export interface LocalProc {
   readonly proc: ProcId;
   readonly world: number;
-  readonly order: () => SpawnOrder | StartError;
+  /** Undefined while its program is being looked up. */
+  readonly order: () => SpawnOrder | StartError | undefined;
   phase: ProcPhase;
   pid?: number;
   note?: string;
   /** Settled before it exits if it aborts, or if we signal it. */
   ending?: Ending;
   everFinalized?: boolean;
+  usesPmix?: boolean;
+  /** Its MPI program has gone without finalizing, though the rank itself may run on. */
+  disconnected?: boolean;
 }
 
 export interface LocalProcEvents {
@@ -38,6 +42,8 @@ export class LocalProcs {
   private inFlight = 0;
   private live = 0;
   private paused = false;
+  /** The signals that we have sent, by number. */
+  private readonly sent = new Set<number>();
   /** How many slots the shepherd has been told of. */
   slotsUsed = 0;
 
@@ -50,6 +56,10 @@ export class LocalProcs {
 
   get allEnded(): boolean {
     return this.live === 0;
+  }
+
+  get anyFailed(): boolean {
+    return this.bySlot.some(({ ending }) => ending === 'failed');
   }
 
   slotOf(proc: ProcId): Slot {
@@ -72,22 +82,48 @@ export class LocalProcs {
 
   startMore(): void {
     while (!this.paused && this.inFlight < STARTS_IN_FLIGHT && this.nextSlot < this.bySlot.length) {
-      const slot = this.nextSlot++;
+      const slot = this.nextSlot;
       const local = this.bySlot[slot]!;
-      if (local.phase === 'ended') continue;
-      const order = local.order();
+      const order = local.phase === 'ended' ? null : local.order();
+      if (order === undefined) return;
+      this.nextSlot++;
+      if (order === null) continue;
       if ('reason' in order) this.refuse(local, order);
       else this.send(slot, order);
     }
   }
 
-  /** From now on the end of these is our doing, and those that have not started never will. */
-  excuse(world?: number): void {
-    for (const [slot, local] of this.bySlot.entries()) {
+  /** Those that have not started never will. */
+  cancelUnstarted(world?: number): void {
+    for (const local of this.bySlot.slice(this.nextSlot)) {
       if (local.phase === 'ended' || (world !== undefined && local.world !== world)) continue;
       local.ending ??= 'stopped';
-      if (slot >= this.nextSlot) this.end(local);
+      this.end(local);
     }
+  }
+
+  /** We are about to kill these, so from now on their end is our doing. */
+  excuse(world?: number): void {
+    this.cancelUnstarted(world);
+    for (const local of this.bySlot) {
+      if (local.phase === 'ended' || (world !== undefined && local.world !== world)) continue;
+      if (this.hasLostItsProgram(local)) this.fail(local, { kind: 'disconnected' });
+      local.ending ??= 'stopped';
+    }
+  }
+
+  /** The same for a signal that asks them to end. One that was ending already is judged by how it ends. */
+  signalled(signal: number, exiting: readonly Slot[]): void {
+    const wereExiting = new Set(exiting);
+    this.sent.add(signal);
+    for (const [slot, local] of this.bySlot.entries()) {
+      const wasEnding = local.phase === 'ended' || wereExiting.has(slot) || this.hasLostItsProgram(local);
+      if (!wasEnding) local.ending ??= 'stopped';
+    }
+  }
+
+  hasLostItsProgram({ phase, disconnected }: LocalProc): boolean {
+    return this.requireFinalize && phase === 'initialized' && disconnected === true;
   }
 
   /** The shepherd is gone, and its processes with it. */
@@ -116,20 +152,28 @@ export class LocalProcs {
       5,
       `process ${local.proc} ${signal ? `died of signal ${signal}` : `exited with code ${code}`}`,
     );
-    if (local.ending) return this.end(local);
-    if (signal)
-      this.fail(local, {
-        kind: 'signal',
-        signal,
-        outOfMemory: signal === SIGKILL && this.shepherd.outOfMemory(),
-      });
-    else if (code) this.fail(local, { kind: 'exit', code });
-    else if (local.phase === 'initialized' && this.requireFinalize) this.fail(local, { kind: 'unfinalized' });
+    const diedOfOurs = this.sent.has(signal) || this.sent.has(code - SHELL_SIGNAL_BASE);
+    const fault = diedOfOurs ? this.faultBeforeSignal(local) : this.faultOfExit(local, code, signal);
+    if (fault) this.fail(local, fault);
+    if (diedOfOurs) local.ending ??= 'stopped';
     this.end(local);
+  }
+
+  private faultBeforeSignal(local: LocalProc): ProcFault | undefined {
+    return this.hasLostItsProgram(local) ? { kind: 'disconnected' } : undefined;
+  }
+
+  private faultOfExit(local: LocalProc, code: number, signal: number): ProcFault | undefined {
+    if (local.ending) return undefined;
+    if (signal)
+      return { kind: 'signal', signal, outOfMemory: signal === SIGKILL && this.shepherd.outOfMemory() };
+    if (code) return { kind: 'exit', code };
+    return local.phase === 'initialized' && this.requireFinalize ? { kind: 'unfinalized' } : undefined;
   }
 
   advance(local: LocalProc, phase: 'initialized' | 'finalized'): void {
     if (local.phase !== 'ended') local.phase = phase;
+    local.disconnected = false;
     local.everFinalized ||= phase === 'finalized';
   }
 

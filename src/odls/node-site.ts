@@ -1,17 +1,23 @@
 // The real host, as odls sees it.
 
-import { readlinkSync } from 'node:fs';
+import { constants, readlinkSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
-import { CHECK_LINKS } from '../core/world.ts';
-import { readable, toByteText, type Environment } from '../core/byte-text.ts';
+import { toByteText, type ByteText, type Environment } from '../core/byte-text.ts';
+import type { StartError } from '../core/failure.ts';
+import { Files } from '../core/files.ts';
+import type { Front } from '../core/front.ts';
 import type { HostFacts } from '../core/host-facts.ts';
+import { ownAddresses } from '../core/own-addresses.ts';
+import type { Scope } from '../core/scope.ts';
+import type { Trace } from '../core/trace.ts';
+import { CHECK_LINKS, type Command } from '../core/world.ts';
 import { findProgram } from './find-program.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
 import { pidSpace } from './processes.ts';
-import { temporaryRoot } from './session-files.ts';
 import { ShepherdClient } from './shepherd-client.ts';
-import type { Site } from './site.ts';
+import type { Lookups, Program, Site } from './site.ts';
+import { readStacks } from './stacks.ts';
 import { readTopology } from './topology.ts';
 
 function readFacts(environment: Environment): HostFacts {
@@ -30,36 +36,51 @@ function readFacts(environment: Environment): HostFacts {
   };
 }
 
-/** `rootShepherd` gives the root shepherd's address, and may start it on first use. */
-export function createNodeSite(
-  payloadDir: string,
-  environment: Environment,
-  rootShepherd: () => Promise<string>,
-): Site {
+function openLookups(payloadDir: string, scope: Scope): Lookups {
+  const files = new Files();
+
+  async function inspect(command: Command, env: Environment, trace?: Trace): Promise<Program | StartError> {
+    const checker = [process.execPath, `${payloadDir}/check-links.mjs`].map(toByteText);
+    const argv = command.argv[0] === CHECK_LINKS ? checker : command.argv;
+    const found = await findProgram({ ...command, argv }, env, files);
+    if ('reason' in found) return found;
+    return { ...found, hints: trace ? await probeHints(found.path, env, files, trace) : {} };
+  }
+
+  async function keepWritable(paths: readonly ByteText[]): Promise<ByteText[]> {
+    const writable = [];
+    // The dot makes it fail for anything but a directory.
+    for (const path of paths) if (await files.allows(`${path}/.`, constants.W_OK)) writable.push(path);
+    return writable;
+  }
+
+  return {
+    findProgram: (command, env, hintTrace, done) => scope.when(inspect(command, env, hintTrace), done),
+    findWritable: (paths, done) => scope.when(keepWritable(paths), done),
+    stuckOn: () => files.stuckOn,
+  };
+}
+
+function findFreePort(done: (port: number) => void): void {
+  const server = createServer().listen(0, () => {
+    const { port } = server.address() as AddressInfo;
+    server.close(() => done(port));
+  });
+  server.on('error', () => done(0));
+}
+
+export function createNodeSite(payloadDir: string, environment: Environment, front: Front): Site {
   const facts = readFacts(environment);
+  const place = { address: front.shepherd, hostname: facts.hostname };
   return {
     facts,
     environment,
-    findProgram(command, env) {
-      const checker = [process.execPath, `${payloadDir}/check-links.mjs`].map(toByteText);
-      return findProgram(command.argv[0] === CHECK_LINKS ? { ...command, argv: checker } : command, env);
-    },
-    probeHints,
-    openShepherd(marker, tmpdir, processes, channels) {
-      const tmpRoot = temporaryRoot(tmpdir && readable(tmpdir));
-      return new ShepherdClient(
-        { address: rootShepherd(), hostname: facts.hostname, tmpRoot, marker },
-        processes,
-        channels,
-      );
-    },
-    findFreePort(done) {
-      const server = createServer().listen(0, () => {
-        const { port } = server.address() as AddressInfo;
-        server.close(() => done(port));
-      });
-    },
-    readStacks: (pids, done) =>
-      void import('./stacks.ts').then(({ readStacks }) => readStacks(pids)).then(done),
+    limits: front.setup.limits,
+    ownAddresses,
+    openLookups: (scope) => openLookups(payloadDir, scope),
+    openShepherd: (marker, scope, processes, channels) =>
+      new ShepherdClient({ ...place, marker }, scope, processes, channels),
+    findFreePort,
+    readStacks: (pids, done) => void readStacks(pids).then(done),
   };
 }

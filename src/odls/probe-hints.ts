@@ -3,6 +3,7 @@
 
 import { existsSync, readdirSync } from 'node:fs';
 import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
+import type { Files } from '../core/files.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
 import { linkedMpi, type LinkedMpi } from './probing/linked-mpi.ts';
@@ -50,19 +51,19 @@ function mpichHints(linked: LinkedMpi, env: Environment, interfaces: string): En
   return adapters.length > 1 || wantsFabric ? {} : pciHints(linked, env);
 }
 
-function openMpiHints(linked: LinkedMpi, env: Environment): Environment {
-  const files = openMpiFileSettings(linked.library, env);
-  if (!files) return {};
+async function openMpiHints(linked: LinkedMpi, env: Environment, files: Files): Promise<Environment> {
+  const inFiles = await openMpiFileSettings(linked.library, env, files);
+  if (!inFiles) return {};
   const variables = Object.keys(env);
   const fromEnvironment = variables.filter((name) => name.startsWith(MCA_PREFIX));
-  const names = [...files.keys(), ...fromEnvironment];
+  const names = [...inFiles.keys(), ...fromEnvironment];
   if ([...variables, ...names].some((name) => FABRIC_VARIABLE.test(name))) return {};
   if (names.some((name) => FABRIC_PARAMETER.test(name.replace(MCA_PREFIX, '')))) return {};
-  if (/^[^^]*cm/.test(env.OMPI_MCA_pml ?? files.get('pml') ?? '')) return {};
+  if (/^[^^]*cm/.test(env.OMPI_MCA_pml ?? inFiles.get('pml') ?? '')) return {};
 
   const hints = pciHints(linked, env);
   for (const [framework, components] of Object.entries(FABRIC_COMPONENTS)) {
-    const inFile = files.get(framework) || '^';
+    const inFile = inFiles.get(framework) || '^';
     if (MCA_PREFIX + framework in env || !inFile.startsWith('^')) continue;
     // A variable replaces the file's value, so it repeats what the file leaves out.
     const excluded = inFile.slice(1).split(',').filter(Boolean);
@@ -73,25 +74,26 @@ function openMpiHints(linked: LinkedMpi, env: Environment): Environment {
 }
 
 /** UCX hooks the memory allocator for the sake of memory that is registered with a device. */
-function ucxHints(library: ByteText, env: Environment): Environment {
-  const names = [...Object.keys(env), ...ucxFileSettings(library, env)];
+async function ucxHints(library: ByteText, env: Environment, files: Files): Promise<Environment> {
+  const names = [...Object.keys(env), ...(await ucxFileSettings(library, env, files))];
   return names.some((name) => /^UCX_(MEM_|RCACHE_ENABLE)/.test(name)) ? {} : { UCX_MEM_EVENTS: 'no' };
 }
 
 /** The variables to add for `program`, given that no host of the job has a fabric or a GPU. */
-export function probeHints(
+export async function probeHints(
   program: ByteText,
   env: Environment,
+  files: Files,
   trace: Trace,
   interfaces = '/sys/class/net',
-): Environment {
+): Promise<Environment> {
   try {
-    const linked = linkedMpi(program, env);
+    const linked = await linkedMpi(program, env, files);
     if (!linked) return {};
     const { library } = linked;
     const hints = {
-      ...ucxHints(library, env),
-      ...(OPEN_MPI_LIBRARY.test(library) && openMpiHints(linked, env)),
+      ...(await ucxHints(library, env, files)),
+      ...(OPEN_MPI_LIBRARY.test(library) && (await openMpiHints(linked, env, files))),
       ...(MPICH_LIBRARY.test(library) && mpichHints(linked, env, interfaces)),
     };
     for (const [name, value] of Object.entries(hints))

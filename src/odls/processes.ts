@@ -1,6 +1,6 @@
 // Reads this host's processes from /proc. Any of them may end while we look.
 
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { groupBy } from '../core/keyed.ts';
 
 export interface ProcessEntry {
@@ -10,7 +10,18 @@ export interface ProcessEntry {
   readonly group: number;
   /** In ticks since boot. With the pid, it names one process for good. */
   readonly startTime: string;
+  /** `R` runs, `D` waits for a device or a file system, and `S` sleeps. */
+  readonly state: string;
+  /** Its exit status is settled, though it has not gone yet. */
+  readonly exiting: boolean;
+  /** With that of the children that it has reaped. */
+  readonly cpuMs: number;
 }
+
+/** The kernel's PF_EXITING, PF_DUMPCORE and PF_SIGNALED. */
+const EXITING_FLAGS = 0x4 | 0x200 | 0x400;
+/** /proc counts in hundredths of a second, whatever the kernel's own tick is. */
+const TICK_MS = 10;
 
 /** Empty if the process has gone or is not ours to read. */
 export function readProcFile(path: string): string {
@@ -32,9 +43,39 @@ export function readProcess(pid: number): ProcessEntry | undefined {
   const stat = readStat(pid);
   if (!stat) return undefined;
   const { name, fields } = stat;
-  const [state, threads] = [fields[0], fields[17]];
+  const [state = '', parent, group] = fields;
+  const [flags, threads, startTime = ''] = [fields[6], fields[17], fields[19]];
   if ((state === 'Z' || state === 'X') && Number(threads) <= 1) return undefined;
-  return { pid, name, parent: Number(fields[1]), group: Number(fields[2]), startTime: fields[19]! };
+  const cpuTicks = fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0);
+  return {
+    pid,
+    name,
+    parent: Number(parent),
+    group: Number(group),
+    startTime,
+    state,
+    exiting: (Number(flags) & EXITING_FLAGS) !== 0,
+    cpuMs: cpuTicks * TICK_MS,
+  };
+}
+
+/** The process as it is now; undefined if it has gone, even if its pid has passed to another. */
+export function reread({ pid, startTime }: ProcessEntry): ProcessEntry | undefined {
+  const current = readProcess(pid);
+  return current?.startTime === startTime ? current : undefined;
+}
+
+/** What one of a process's descriptors leads to, such as `pipe:[1234]`. Empty if we cannot tell. */
+export function descriptorTarget(pid: number, fd: number | string): string {
+  try {
+    return readlinkSync(`/proc/${pid}/fd/${fd}`, 'latin1');
+  } catch {
+    return '';
+  }
+}
+
+export function isOwnProcess({ pid }: ProcessEntry): boolean {
+  return statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!();
 }
 
 export function listProcesses(): ProcessEntry[] {
@@ -50,9 +91,9 @@ export function descendantsOf(ancestors: readonly number[], all = listProcesses(
 }
 
 /** Does nothing if the pid has since gone, or passed to another process. */
-export function signalProcess({ pid, startTime }: ProcessEntry, signal: NodeJS.Signals): void {
+export function signalProcess(entry: ProcessEntry, signal: NodeJS.Signals): void {
   try {
-    if (readProcess(pid)?.startTime === startTime) process.kill(pid, signal);
+    if (entry.pid > 1 && reread(entry)) process.kill(entry.pid, signal);
   } catch {
     // It has ended, or has become another user's.
   }

@@ -1,12 +1,12 @@
 // The variables that tell a rank who it is: Open MPI's, Hydra's and, on request, torchrun's.
 
-import { parseEnvironment, toByteText, type Environment } from '../core/byte-text.ts';
+import { parseEnvironment, type Environment } from '../core/byte-text.ts';
 import type { Rank, Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidRangesOf, vpidsOf } from '../core/layout.ts';
 import { countOf } from '../core/ranges.ts';
 import type { App, World } from '../core/world.ts';
-import type { Session } from './site.ts';
+import type { Executable, Session } from './site.ts';
 
 /** The kernel refuses a variable of 128 KiB, and these only inform. */
 const INFORMATION_LIMIT = 16 * 1024;
@@ -19,9 +19,12 @@ export interface WorldOnHost {
   readonly session: Session;
 }
 
-/** What the user chose for this app: the host's login, then the caller's variables, then -x and --prefix. */
-export function givenEnvironment(login: Environment, settings: JobSettings, app: App): Environment {
-  const given = { ...login, ...parseEnvironment([...settings.environment, ...app.env]) };
+/** What the user chose for this app: the variables that the job has on this host, then -x and --prefix. */
+export function givenEnvironment(onHost: Environment, settings: JobSettings, app: App): Environment {
+  const terminal: Environment = settings.dumbTerminal ? { TERM: 'dumb' } : {};
+  const given: Environment = { ...onHost, ...terminal, ...parseEnvironment(app.env) };
+  // Some programs take this for leave to use colour, whatever TERM says.
+  if (settings.dumbTerminal && given.TERM === 'dumb') delete given.COLORTERM;
   if (settings.prefix === undefined) return given;
   for (const [name, folder] of [
     ['PATH', 'bin'],
@@ -32,16 +35,39 @@ export function givenEnvironment(login: Environment, settings: JobSettings, app:
   return given;
 }
 
+/**
+ * Node answers a SIGUSR1 that it has no handler for yet by opening its debugger to every user of the host, and
+ * we relay that signal. It cannot listen on this address. A wrapper may hide that the program is Node's, so all
+ * ranks get this, except that a user's own NODE_OPTIONS is added to only for a program that plainly is.
+ */
+export function nodeDebuggerGuard(
+  given: Environment,
+  { path, argv, interpreter = '' }: Executable,
+): Environment {
+  const guard = '--inspect-port=[ff02::1]:0';
+  const options = given.NODE_OPTIONS;
+  if ([options ?? '', ...argv].some((text) => text.includes('--inspect'))) return {};
+  if (options === undefined) return { NODE_OPTIONS: guard };
+  return /\bnode(js)?\b[^/]*$/.test(interpreter || path) ? { NODE_OPTIONS: `${guard} ${options}` } : {};
+}
+
+/** A variable of torchrun's that the user gave with -x stays as it is. */
+function unlessGiven(variables: Environment, app: App): Environment {
+  const given = parseEnvironment(app.env);
+  return Object.fromEntries(Object.entries(variables).filter(([name]) => !(name in given)));
+}
+
 export function appVariables(here: WorldOnHost, appIndex: number): Environment {
   const { settings, world, localSize, session } = here;
-  const { argv, cwd } = world.apps[appIndex]!;
+  const app = world.apps[appIndex]!;
+  const { argv, cwd } = app;
   const hostCount = countOf(vpidRangesOf(world.layout));
   let nextRank = 0;
   const firstRanks = world.apps.map(({ size }) => (nextRank += size) - size);
   return {
     PWD: cwd,
     ORTE_JOB: settings.marker,
-    ORTE_SHM_DIR: toByteText(session.shmDir),
+    ORTE_SHM_DIR: session.shmDir,
     ORTE_RESTART_COUNT: `${settings.attempt}`,
     OMPI_COMM_WORLD_SIZE: `${world.size}`,
     OMPI_COMM_WORLD_LOCAL_SIZE: `${localSize}`,
@@ -56,18 +82,21 @@ export function appVariables(here: WorldOnHost, appIndex: number): Environment {
     OMPI_FIRST_RANKS: firstRanks.join(' ').slice(0, INFORMATION_LIMIT),
     OMPI_COMMAND: argv[0]!.slice(argv[0]!.lastIndexOf('/') + 1),
     ...(argv.length > 1 && { OMPI_ARGV: argv.slice(1).join(' ').slice(0, INFORMATION_LIMIT) }),
-    OMPI_FILE_LOCATION: toByteText(session.tmpDir),
+    OMPI_FILE_LOCATION: session.tmpDir,
     OMPI_MCA_initial_wdir: cwd,
     OMPI_MCA_num_procs: `${world.size}`,
     OMPI_MCA_orte_app_num: `${appIndex}`,
     OMPI_MCA_orte_num_nodes: `${hostCount}`,
     MPI_LOCALNRANKS: `${localSize}`,
-    ...torchVariables(here, hostCount),
+    ...unlessGiven(torchVariables(here, hostCount), app),
   };
 }
 
 function torchVariables({ settings, world, vpid, localSize }: WorldOnHost, hostCount: number): Environment {
   if (!settings.torchMaster) return {};
+  // Under torchrun or --torch-env, the caller's are those of the enclosing job.
+  const caller = parseEnvironment(settings.environment);
+  const chosen = 'TORCHELASTIC_RUN_ID' in caller ? {} : caller;
   return {
     WORLD_SIZE: `${world.size}`,
     LOCAL_WORLD_SIZE: `${localSize}`,
@@ -75,8 +104,8 @@ function torchVariables({ settings, world, vpid, localSize }: WorldOnHost, hostC
     GROUP_WORLD_SIZE: `${hostCount}`,
     ROLE_NAME: 'default',
     ROLE_WORLD_SIZE: `${world.size}`,
-    MASTER_ADDR: settings.torchMaster.address,
-    MASTER_PORT: `${settings.torchMaster.port}`,
+    MASTER_ADDR: chosen.MASTER_ADDR || settings.torchMaster.address,
+    MASTER_PORT: chosen.MASTER_PORT || `${settings.torchMaster.port}`,
     TORCHELASTIC_RUN_ID: settings.marker,
     TORCHELASTIC_RESTART_COUNT: `${settings.attempt}`,
     TORCHELASTIC_MAX_RESTARTS: `${settings.maxRestarts}`,
@@ -86,6 +115,7 @@ function torchVariables({ settings, world, vpid, localSize }: WorldOnHost, hostC
 /** `nodeRank` counts the job's earlier worlds on this host too. */
 export function rankVariables(
   settings: JobSettings,
+  app: App,
   rank: Rank,
   localRank: number,
   nodeRank: number,
@@ -95,6 +125,7 @@ export function rankVariables(
     OMPI_COMM_WORLD_LOCAL_RANK: `${localRank}`,
     OMPI_COMM_WORLD_NODE_RANK: `${nodeRank}`,
     MPI_LOCALRANKID: `${localRank}`,
-    ...(settings.torchMaster && { RANK: `${rank}`, ROLE_RANK: `${rank}`, LOCAL_RANK: `${localRank}` }),
+    ...(settings.torchMaster &&
+      unlessGiven({ RANK: `${rank}`, ROLE_RANK: `${rank}`, LOCAL_RANK: `${localRank}` }, app)),
   };
 }

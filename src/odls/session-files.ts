@@ -1,24 +1,28 @@
 // A job's private directories on one host, and the record by which orte-clean tells whose they are.
 
-import {
-  appendFileSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  realpathSync,
-  statfsSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
+import { promisify } from 'node:util';
+import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
+import type { Files } from '../core/files.ts';
+import { randomHex } from '../core/random.ts';
+import type { NameIn } from '../core/shepherd-constants.ts';
 import { systemReason } from '../core/system-error.ts';
 import { messageOf, UserError } from '../core/user-error.ts';
 import { pidSpace, readProcess } from './processes.ts';
 
-const SESSION_PREFIX = 'orte-ts.';
-/** JSON lines: an Owner, then each path outside the directory that is to go with it. */
+export const SESSION_PREFIX = 'orte-ts.';
+/** JSON lines: an Owner, then each Possession outside the directory. */
 export const RECORD_NAME = 'owner';
 export const SHM_ROOT = '/dev/shm';
 /** Enough for what MPI libraries keep beside their shared memory. */
 const BYTES_NEEDED = 64 * 1024;
+
+const [chmod, mkdir, statfs, writeFile] = [
+  promisify(fs.chmod),
+  promisify(fs.mkdir),
+  promisify(fs.statfs),
+  promisify(fs.writeFile),
+];
 
 export interface Owner {
   readonly bootId: string;
@@ -28,13 +32,25 @@ export interface Owner {
   readonly keepers: readonly (readonly [number, string])[];
 }
 
-export function temporaryRoot(tmpdir: string | undefined): string {
-  return tmpdir && existsSync(tmpdir) ? realpathSync.native(tmpdir) : '/tmp';
+/** Something that goes with the job. */
+export interface Possession {
+  readonly kind: NameIn<'owned'>;
+  /** Empty for a System V segment. */
+  readonly path: ByteText;
+  /** A segment's inode, or its System V id. */
+  readonly number?: string;
 }
 
-/** The daemon's pid keeps the hosts of one job apart where they share a temporary directory. */
-export function sessionName(marker: string, hostname: string): string {
-  return `${SESSION_PREFIX}${marker}.${hostname.replace(/[^\w-]/g, '_').slice(0, 16)}.${process.pid}`;
+export async function temporaryRoot(tmpdir: ByteText | undefined, files: Files): Promise<ByteText> {
+  return tmpdir ? files.realPath(tmpdir).catch(() => '/tmp') : '/tmp';
+}
+
+/**
+ * Other users can read the marker off the job's first directory. The random part keeps them from making the
+ * next one before we do, and keeps apart the hosts that share a temporary directory. The pid is the daemon's.
+ */
+export function newSessionPath(root: ByteText, marker: string): ByteText {
+  return `${root}/${SESSION_PREFIX}${marker}.${randomHex(6)}.${process.pid}`;
 }
 
 export function markerOf(sessionName: string): string {
@@ -45,19 +61,30 @@ export function describeOwner(hostname: string, pids: readonly number[]): Owner 
   return { ...pidSpace(), hostname, keepers: pids.map((pid) => [pid, readProcess(pid)?.startTime ?? '']) };
 }
 
-export function addToRecord(directory: string, entry: Owner | string): void {
-  appendFileSync(`${directory}/${RECORD_NAME}`, `${JSON.stringify(entry)}\n`);
+export const recordLine = (entry: Owner | Possession): string => `${JSON.stringify(entry)}\n`;
+
+async function fill(directory: ByteText, record: string): Promise<void> {
+  await mkdir(bytesOf(directory), 0o700);
+  // The caller's umask is meant for the ranks.
+  await chmod(bytesOf(directory), 0o700);
+  const [{ bavail, bsize, blocks }] = await Promise.all([
+    statfs(bytesOf(directory)),
+    writeFile(bytesOf(`${directory}/${RECORD_NAME}`), record),
+  ]);
+  // A file system with no limit reports no blocks at all.
+  if (blocks > 0 && bavail * bsize < BYTES_NEEDED) throw new Error('ENOSPC');
 }
 
-export function createSessionDirectory(directory: string, owner: Owner): void {
+/** Rejects with a UserError if the host has no room for it. */
+export async function createSessionDirectory(
+  directory: ByteText,
+  record: string,
+  files: Files,
+): Promise<void> {
   try {
-    mkdirSync(directory, 0o700);
-    addToRecord(directory, owner);
-    const { bavail, bsize, blocks } = statfsSync(directory);
-    // A file system with no limit reports no blocks at all.
-    if (blocks > 0 && bavail * bsize < BYTES_NEEDED) throw new Error('ENOSPC');
+    await files.watch(directory, () => fill(directory, record));
   } catch (error) {
-    const root = directory.slice(0, directory.lastIndexOf('/'));
+    const root = readable(directory.slice(0, directory.lastIndexOf('/')));
     const full = /^(ENOSPC|EDQUOT)/.test(messageOf(error));
     throw new UserError(
       full
@@ -67,14 +94,27 @@ export function createSessionDirectory(directory: string, owner: Owner): void {
   }
 }
 
-/** Real directories that are private to this user, as we make them. Nobody else can plant one. */
-export function ownSessionDirectories(root: string): string[] {
-  const names = existsSync(root) ? readdirSync(root) : [];
-  return names
-    .filter((name) => name.startsWith(SESSION_PREFIX))
-    .map((name) => `${root}/${name}`)
-    .filter((path) => {
-      const stats = lstatSync(path, { throwIfNoEntry: false });
-      return stats?.isDirectory() && stats.uid === process.getuid!() && (stats.mode & 0o077) === 0;
-    });
+/** Undefined for a path that is gone, or that we may not look at. */
+export function statusOf(path: ByteText): fs.BigIntStats | undefined {
+  try {
+    return fs.lstatSync(bytesOf(path), { bigint: true });
+  } catch {
+    return undefined;
+  }
+}
+
+export function isOwnFile(stats: fs.BigIntStats | undefined): stats is fs.BigIntStats {
+  return stats?.uid === BigInt(process.geteuid!());
+}
+
+/** A real directory that is private to this user, as we make them. Nobody else can plant one. */
+export function isOwnSessionDirectory(path: ByteText): boolean {
+  const stats = statusOf(path);
+  return isOwnFile(stats) && stats.isDirectory() && (stats.mode & 0o077n) === 0n;
+}
+
+/** It is still there, and its name has not passed to another job or another user. */
+export function isStillOurs({ kind, path, number }: Possession): boolean {
+  const stats = statusOf(path);
+  return isOwnFile(stats) && (kind === 'path' || `${stats.ino}` === number);
 }

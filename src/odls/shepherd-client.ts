@@ -1,215 +1,327 @@
-// Talks to one job's shepherd process.
+// One job's shepherd process, together with what the daemon has to find out for it in /proc.
 
-import { connect, type Socket } from 'node:net';
 import { constants } from 'node:os';
-import { toByteText } from '../core/byte-text.ts';
-import { nodeClock } from '../core/node-clock.ts';
-import type { Straggler } from '../core/proc-status.ts';
-import { findTcpRows } from '../core/tcp-table.ts';
-import { coalesce, every } from '../core/timers.ts';
+import { readable, type ByteText } from '../core/byte-text.ts';
+import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
+import type { ProcessSetup } from '../core/process-setup.ts';
+import { span, subtract, toRanges } from '../core/ranges.ts';
+import type { Scope } from '../core/scope.ts';
+import { flagsOf } from '../core/shepherd-constants.ts';
+import { systemReason } from '../core/system-error.ts';
+import { readTcpTable } from '../core/tcp-table.ts';
 import { messageOf } from '../core/user-error.ts';
 import { JobFiles } from './job-files.ts';
+import { JobWatch } from './job-watch.ts';
 import { killMarked } from './leftovers.ts';
-import { descendantsOf, oomKillCount, readProcFile, signalProcess } from './processes.ts';
+import { ProcessTree } from './process-tree.ts';
+import { Segments } from './segments.ts';
+import { describeOwner } from './session-files.ts';
+import { ShepherdConnection } from './shepherd-connection.ts';
 import * as protocol from './shepherd-protocol.ts';
-import type { Channel, ChannelEvents, ProcessEvents, Shepherd, Slot, SpawnOrder } from './site.ts';
-import { DESCRIPTOR_ADVICE, describeErrno, explainStartError } from './start-errors.ts';
+import {
+  kindOf,
+  slotOf,
+  type Channel,
+  type ChannelEvents,
+  type FinishOrder,
+  type ProcessEvents,
+  type Shepherd,
+  type Slot,
+  type SpawnOrder,
+  type Usage,
+} from './site.ts';
+import { DESCRIPTOR_ADVICE, describeErrno, describeStuckStart, explainStartError } from './start-errors.ts';
 
-/** An OOM kill older than two of these is not the reason for a death now. */
-const OOM_SAMPLE_MS = 10_000;
+/** A start that has taken this long is worth naming. */
+const SLOW_START_MS = 1000;
 
 export interface ShepherdPlace {
   /** The root shepherd's socket. */
-  readonly address: Promise<string>;
+  readonly address: string;
   readonly hostname: string;
-  readonly tmpRoot: string;
   readonly marker: string;
 }
 
 export class ShepherdClient implements Shepherd {
-  private socket?: Socket;
-  private readonly outbox: Uint8Array[] = [];
-  private readonly flushSoon = coalesce(nodeClock, () => this.flush());
-  private readonly starting = new Map<Slot, SpawnOrder>();
-  /** Of the ranks that have not exited 0. */
-  private readonly pids = new Map<Slot, number>();
-  private app?: SpawnOrder['sharedEnv'];
-  private pid = 0;
-  private port = 0;
-  private state: 'open' | 'finishing' | 'finished' = 'open';
+  private readonly connection: ShepherdConnection;
   private readonly files: JobFiles;
-  private oomSamples = [oomKillCount()];
+  private readonly tree = new ProcessTree();
+  private readonly starting = new Map<
+    Slot,
+    { readonly order: SpawnOrder; readonly since: number; error?: StartError }
+  >();
+  private readonly livePids = new Map<Slot, number>();
+  private readonly allPids = new Set<number>();
+  /** From the first spawn on. */
+  private running?: { readonly segments: Segments; readonly watch: JobWatch };
+  private app?: SpawnOrder['sharedEnv'];
+  private greet!: (hello: { pid: number; port: number }) => void;
+  private readonly hello = new Promise<{ pid: number; port: number }>((resolve) => (this.greet = resolve));
+  private port = 0;
+  /** Set while directories are being made, which would outlive a removal that came first. */
+  private creation?: Promise<void>;
+  private ending?: FinishOrder;
+  private onSignalled?: () => void;
+  private isRemoving = false;
 
   constructor(
     private readonly place: ShepherdPlace,
+    private readonly scope: Scope,
     private readonly processes: ProcessEvents,
     private readonly channels: ChannelEvents,
   ) {
-    this.files = new JobFiles(place.tmpRoot, place.marker, place.hostname);
-    for (const path of this.files.paths) this.entrust(path);
-    place.address.then(
-      (address) => this.connect(address),
-      (error) => void this.lost(`cannot start the shepherd process: ${messageOf(error)}`),
-    );
+    this.connection = new ShepherdConnection(place.address, scope, {
+      event: (event, id, payload) => this.handle(event, id, payload),
+      closed: (error) => scope.when(this.cleanUpInItsPlace(error), () => this.done()),
+    });
+    this.files = new JobFiles(place.marker, (possession) => {
+      this.connection.send('own', 0, ...protocol.ownPayload(possession));
+      // It must know of a directory before that exists.
+      this.connection.flush();
+    });
+  }
+
+  openSession(tmpdir: ByteText | undefined, setup: ProcessSetup): void {
+    this.connection.send('setup', 0, ...protocol.setupPayload(setup));
+    this.scope.when(Promise.all([this.hello, this.files.choose(tmpdir)]), ([{ pid, port }]) => {
+      if (this.ending) return;
+      if (port < 0)
+        return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
+      this.creation = this.createDirectories(pid, port);
+      this.scope.when(this.creation, () => (this.creation = undefined));
+    });
   }
 
   spawn(slot: Slot, order: SpawnOrder): void {
     const { executable, sharedEnv, ownEnv } = order;
+    this.running ??= this.startWatching();
     if (this.app !== sharedEnv)
-      this.send('app', executable.argv.length, protocol.appPayload(executable, sharedEnv, ownEnv));
+      this.connection.send('app', executable.argv.length, protocol.appPayload(executable, sharedEnv, ownEnv));
     this.app = sharedEnv;
-    this.starting.set(slot, order);
-    this.send('spawn', slot, ...protocol.spawnPayload(order));
+    this.starting.set(slot, { order, since: this.scope.now() });
+    this.connection.send('spawn', slot, ...protocol.spawnPayload(order));
   }
 
-  signal(signal: NodeJS.Signals, wholeGroup: boolean, slots: [Slot, Slot] = [0, protocol.NO_SLOT]): void {
-    this.send('signal', 0, protocol.words(constants.signals[signal], Number(wholeGroup), ...slots));
+  stop(signal: StopSignal): void {
+    // Both must be seen while the processes are as they were.
+    this.running?.watch.checkClients();
+    this.running?.segments.search();
+    // A rank's filter would die of the group's signal, with the rank's last words unwritten.
+    const filtered = [...this.livePids].filter(([, pid]) => this.tree.hasOutputFilter(pid));
+    const groups = new Set(filtered.map(([, pid]) => pid));
+    this.onSignalled = () => {
+      if (groups.size > 0)
+        this.tree.signalAllButFilters(signal, ({ pid, group }) => groups.has(group) && pid !== group);
+    };
+    this.sendSignal('SIGCONT', { announce: true }, 0, 0);
+    this.signalAllExcept(signal, true, filtered);
+    for (const [slot] of filtered) this.sendSignal(signal, {}, slot, slot + 1);
+    // A stopped process would not act on it.
+    this.relay('SIGCONT');
+  }
+
+  /** All of a rank's children must stop and go on with it. They never asked for SIGUSR1, and would die of it. */
+  relay(signal: RelayedSignal): void {
+    if (signal === 'SIGSTOP' || signal === 'SIGCONT') return this.signalAllExcept(signal, true, []);
+    const served = this.tree.signalBehindWrappers(signal, [...this.livePids.values()]);
+    const wrappers = [...this.livePids].filter(([, pid]) => served.has(pid));
+    this.signalAllExcept(signal, false, wrappers);
+  }
+
+  kill(first: Slot, end: Slot): void {
+    this.sendSignal('SIGKILL', { group: true }, first, end);
   }
 
   write(channel: Channel, bytes: Uint8Array): void {
-    this.send('write', channel, bytes);
+    this.connection.send('write', channel, bytes);
   }
 
   close(channel: Channel): void {
-    this.send('close', channel);
+    this.connection.send('close', channel);
   }
 
   grant(bytes: number): void {
-    this.send('credit', bytes);
+    this.connection.send('credit', bytes);
   }
 
-  own(path: string): void {
-    if (this.files.add(path)) this.entrust(path);
+  own(path: ByteText): void {
+    this.files.add({ kind: 'path', path });
   }
 
-  finish(kill: boolean): void {
-    if (this.state === 'open') this.state = 'finishing';
-    this.send('finish', Number(kill));
+  finish(order: FinishOrder): void {
+    this.beginEnding(order, () => this.connection.send('finish', flagsOf('finish_flag', order)));
   }
 
-  stragglers(): Straggler[] {
-    return this.pid ? descendantsOf([this.pid]).map(({ pid, name }) => ({ pid, name })) : [];
+  abandon(): void {
+    this.beginEnding({ kill: true, failed: true }, () => this.connection.end());
+  }
+
+  giveUp(): void {
+    this.running?.watch.stop();
+    this.connection.destroy();
+    // Without its link it removes what it can, unless removing is what it is stuck in.
+    if (this.isRemoving) this.tree.killShepherd();
+  }
+
+  usage(): Usage[] {
+    return this.tree.usage();
   }
 
   terminateOutside(groups: readonly number[]): void {
     const spared = new Set(groups);
-    for (const entry of descendantsOf([this.pid])) {
-      if (!spared.has(entry.group))
-        for (const signal of ['SIGTERM', 'SIGCONT'] as const) signalProcess(entry, signal);
-    }
+    this.tree.signalAllButFilters('SIGTERM', ({ group }) => !spared.has(group));
   }
 
   outOfMemory(): boolean {
-    return oomKillCount() > this.oomSamples[0]!;
+    return this.running?.watch.outOfMemory ?? false;
   }
 
-  abandon(): void {
-    this.socket?.end();
+  stuckOn(): string | undefined {
+    if (this.isRemoving && this.tree.members().length === 0) return readable(this.files.tmpDir);
+    const [oldest] = this.starting.values();
+    const isSlow = oldest && this.scope.now() - oldest.since > SLOW_START_MS;
+    return isSlow ? describeStuckStart(oldest.order) : this.files.access.stuckOn;
   }
 
-  private entrust(path: string): void {
-    this.send('own', 0, protocol.strings([toByteText(path)]));
+  private async createDirectories(shepherdPid: number, port: number): Promise<void> {
+    const { files } = this;
+    try {
+      await files.create(describeOwner(this.place.hostname, [process.pid, shepherdPid]));
+    } catch (error) {
+      const advice = 'make room there, or choose another place with -x TMPDIR=...';
+      return this.processes.broken({ reason: messageOf(error), advice });
+    }
+    if (!this.ending) this.processes.ready({ port, tmpDir: files.tmpDir, shmDir: files.shmDir });
   }
 
-  private send(command: protocol.ShepherdCommand, id: number, ...payload: Uint8Array[]): void {
-    this.outbox.push(...protocol.frame(command, id, payload));
-    this.flushSoon();
-  }
-
-  private flush(): void {
-    if (this.outbox.length > 0 && this.socket?.writable)
-      this.socket.write(Buffer.concat(this.outbox.splice(0)));
-  }
-
-  private connect(address: string): void {
-    const stopSampling = every(
-      nodeClock,
-      OOM_SAMPLE_MS,
-      () => (this.oomSamples = [this.oomSamples.at(-1)!, oomKillCount()]),
+  private startWatching(): NonNullable<typeof this.running> {
+    const segments = new Segments(
+      { members: (all) => this.tree.members(all), hasHadRank: (pid) => this.allPids.has(pid) },
+      (segment) => this.files.add(segment),
     );
-    const onread = protocol.createEventReader((event, id, payload) => this.handle(event, id, payload));
-    this.socket = connect({ path: `\0${address}`, onread });
-    this.socket
-      .on('error', () => {})
-      .on('close', () => {
-        stopSampling();
-        if (this.state !== 'finished')
-          void this.lost('the shepherd process that watches over the ranks was killed');
-      });
-    this.flush();
+    return { segments, watch: new JobWatch(this.scope, segments, (slot) => this.processes.clientGone(slot)) };
+  }
+
+  private beginEnding(order: FinishOrder, tellShepherd: () => void): void {
+    this.ending = order;
+    this.running?.watch.stop();
+    if (order.failed) this.running?.segments.search();
+    const tell = (): void => {
+      this.isRemoving = true;
+      tellShepherd();
+    };
+    if (this.creation) this.scope.when(this.creation, tell);
+    else tell();
+  }
+
+  private sendSignal(
+    signal: NodeJS.Signals,
+    flags: { group?: boolean; announce?: boolean },
+    first: Slot,
+    end: Slot,
+  ): void {
+    const order = protocol.words(constants.signals[signal], flagsOf('signal_flag', flags), first, end);
+    this.connection.send('signal', 0, order);
+  }
+
+  private signalAllExcept(signal: NodeJS.Signals, group: boolean, spared: [Slot, pid: number][]): void {
+    const slots = subtract(span(0, protocol.NO_SLOT), toRanges(spared.map(([slot]) => slot)));
+    for (const [first, last] of slots) this.sendSignal(signal, { group }, first, last + 1);
   }
 
   private handle(event: protocol.ShepherdEvent, id: number, payload: Uint8Array): void {
-    if (event === 'data') return this.channels.data(id, payload);
-    const [first = 0, second = 0] = protocol.wordsOf(payload);
+    if (event === 'data') {
+      if (kindOf(id) === 'stdout' || kindOf(id) === 'stderr') this.running?.watch.sawOutput();
+      return this.channels.data(id, payload);
+    }
+    const values = protocol.wordsOf(payload);
+    const [first = 0, second = 0] = values;
     switch (event) {
       case 'hello':
-        return this.openSession(first, second);
+        this.port = second;
+        this.tree.rootAt(first);
+        return this.greet({ pid: first, port: second });
       case 'started':
         this.starting.delete(id);
-        this.pids.set(id, first);
-        return this.processes.started(id, first);
+        this.livePids.set(id, first);
+        this.allPids.add(first);
+        this.tree.addOwnPipes(values.subarray(1));
+        this.processes.started(id, first);
+        return this.reportFailedStarts();
       case 'failed':
-        if (id === protocol.NO_SLOT)
-          return this.processes.broken({
-            reason: `cannot accept a rank's connection: ${describeErrno(second)}`,
-            advice: DESCRIPTOR_ADVICE,
-          });
-        return this.processes.notStarted(
-          id,
-          explainStartError(protocol.SPAWN_STEPS[first]!, second, this.starting.get(id)!),
-        );
+        return this.failed(id, protocol.SPAWN_STEPS[first]!, second);
+      case 'signalled':
+        this.onSignalled?.();
+        return this.processes.signalled([...values]);
       case 'exited':
-        if (first === 0 && second === 0) this.pids.delete(id);
+        this.livePids.delete(id);
+        this.running?.watch.forgetClient(id);
         return this.processes.exited(id, first, second);
       case 'empty':
         return this.processes.empty(id);
       case 'accepted':
         return this.isOurUser(first, second) ? this.channels.connected(id) : this.close(id);
+      case 'sender':
+        if (first === this.livePids.get(slotOf(id))) return this.running?.watch.forgetClient(slotOf(id));
+        return this.running?.watch.watchClient(slotOf(id), first);
       case 'wrote':
         return this.channels.wrote(id, first);
       case 'closed':
         return this.channels.closed(id);
+      case 'removed':
+        this.isRemoving = false;
+        return this.processes.removed();
       case 'done':
-        this.state = 'finished';
-        this.socket?.destroy();
+        this.connection.destroy();
         return this.done();
     }
   }
 
-  private openSession(pid: number, port: number): void {
-    [this.pid, this.port] = [pid, port];
-    // The shepherd may have done its removing already.
-    if (this.state !== 'open') return;
-    if (port < 0)
-      return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
-    try {
-      this.files.create(pid);
-    } catch (error) {
-      return this.processes.broken({
-        reason: messageOf(error),
-        advice: 'make room there, or choose another place with -x TMPDIR=...',
-      });
+  private failed(slot: Slot, step: protocol.SpawnStep, errno: number): void {
+    const start = this.starting.get(slot);
+    if (start) {
+      start.error = explainStartError(step, errno, start.order);
+      return this.reportFailedStarts();
     }
-    this.processes.ready({ port, tmpDir: this.files.tmpDir, shmDir: this.files.shmDir });
+    const reason = `cannot accept a rank's connection: ${describeErrno(errno)}`;
+    this.processes.broken({ reason, advice: DESCRIPTOR_ADVICE });
+  }
+
+  /** In the ranks' order, so that the same command always blames the same rank. */
+  private reportFailedStarts(): void {
+    for (const [slot, { error }] of this.starting) {
+      if (!error) return;
+      this.starting.delete(slot);
+      this.processes.notStarted(slot, error);
+    }
   }
 
   /** The shepherd asks the kernel directly; one built without socket diagnostics has only the table. */
   private isOurUser(uid: number, peerPort: number): boolean {
     const owners =
-      uid >= 0 ? [uid] : findTcpRows(readProcFile('net/tcp'), peerPort, this.port).map((row) => row.uid);
+      uid >= 0
+        ? [uid]
+        : readTcpTable()
+            .rowsOf(peerPort, this.port)
+            .map((row) => row.uid);
     return owners.length > 0 && owners.every((owner) => owner === process.geteuid!());
   }
 
-  private async lost(reason: string): Promise<void> {
+  private async cleanUpInItsPlace(connectError?: Error): Promise<void> {
+    this.ending = { kill: true, failed: true };
+    this.isRemoving = false;
+    this.running?.watch.stop();
+    const reason = connectError
+      ? `cannot reach the shepherd process that starts the ranks: ${systemReason(connectError)}`
+      : 'the shepherd process that watches over the ranks was killed';
     this.processes.broken({ reason });
     await killMarked(new Set([this.place.marker]));
-    this.files.remove();
-    this.done();
+    await this.creation;
+    await this.files.remove();
   }
 
   private done(): void {
-    this.files.removeSegmentsOf(new Set(this.pids.values()));
+    if (this.ending?.failed) this.running?.segments.removeThoseNamedAfterRanks();
     this.processes.done();
   }
 }

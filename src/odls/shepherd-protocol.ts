@@ -2,42 +2,43 @@
 
 import type { OnReadOpts } from 'node:net';
 import { environmentEntries, type ByteText, type Environment } from '../core/byte-text.ts';
+import { limitValues, type ProcessSetup } from '../core/process-setup.ts';
 import { parseRanges, valuesOf } from '../core/ranges.ts';
+import { flagsOf, namesIn, type NameIn } from '../core/shepherd-constants.ts';
+import type { Possession } from './session-files.ts';
 import type { Executable, SpawnOrder } from './site.ts';
 
-const COMMANDS = ['own', 'app', 'spawn', 'signal', 'write', 'close', 'credit', 'finish'] as const;
-const EVENTS = [
-  'hello',
-  'started',
-  'failed',
-  'exited',
-  'empty',
-  'accepted',
-  'data',
-  'wrote',
-  'closed',
-  'done',
-] as const;
-export const SPAWN_STEPS = ['descriptors', 'fork', 'bind', 'chdir', 'exec'] as const;
-/** The id of a `failed` that is about a connection, not a process. */
+const COMMANDS = namesIn('command');
+const EVENTS = namesIn('event');
+export const SPAWN_STEPS = namesIn('step');
+/** The id of a `failed` that is about a connection, not a process. It is past every slot. */
 export const NO_SLOT = 0xffffffff;
 const HEADER_BYTES = 12;
 /** Slabs double until one holds several of the shepherd's largest frames. */
-const [FIRST_SLAB_BYTES, SLAB_BYTES] = [16 * 1024, 4 * 1024 * 1024];
-const [WITH_PTY, WITH_STDIN] = [1, 2];
+const FIRST_SLAB_BYTES = 16 * 1024;
+const SLAB_BYTES = 4 * 1024 * 1024;
 
-export type ShepherdCommand = (typeof COMMANDS)[number];
-export type ShepherdEvent = (typeof EVENTS)[number];
-export type SpawnStep = (typeof SPAWN_STEPS)[number];
+export type ShepherdCommand = NameIn<'command'>;
+export type ShepherdEvent = NameIn<'event'>;
+export type SpawnStep = NameIn<'step'>;
 
 export const words = (...values: number[]): Uint8Array => new Uint8Array(Uint32Array.from(values).buffer);
 export const wordsOf = (bytes: Uint8Array): Int32Array => new Int32Array(new Uint8Array(bytes).buffer);
-export const strings = (texts: readonly ByteText[]): Uint8Array =>
+const longWords = (values: bigint[]): Uint8Array => new Uint8Array(BigUint64Array.from(values).buffer);
+const strings = (texts: readonly ByteText[]): Uint8Array =>
   Buffer.from(texts.map((text) => `${text}\0`).join(''), 'latin1');
 
 export function frame(command: ShepherdCommand, id: number, payload: readonly Uint8Array[]): Uint8Array[] {
   const length = payload.reduce((sum, part) => sum + part.length, 0);
   return [words(length, COMMANDS.indexOf(command), id), ...payload];
+}
+
+export function setupPayload({ limits, umask, terminal }: ProcessSetup): Uint8Array[] {
+  return [longWords(limitValues(limits)), words(umask, terminal.rows, terminal.columns)];
+}
+
+export function ownPayload({ kind, number = '0', path }: Possession): Uint8Array[] {
+  return [longWords([BigInt(namesIn('owned').indexOf(kind)), BigInt(number)]), strings([path])];
 }
 
 /** `ownEnv` shows which names each rank sets for itself. */
@@ -55,7 +56,7 @@ export function spawnPayload({ pty, stdin, cpus, ownEnv }: SpawnOrder): Uint8Arr
   const list = valuesOf(parseRanges(cpus ?? '') ?? []);
   const mask = new BigUint64Array(Math.ceil(((list.at(-1) ?? -1) + 1) / 64));
   for (const cpu of list) mask[cpu >> 6]! |= 1n << BigInt(cpu & 63);
-  const flags = (pty ? WITH_PTY : 0) | (stdin ? WITH_STDIN : 0);
+  const flags = flagsOf('spawn_flag', { pty, stdin });
   return [words(flags, mask.byteLength), new Uint8Array(mask.buffer), strings(environmentEntries(ownEnv))];
 }
 
@@ -66,17 +67,21 @@ export function createEventReader(
   const headerBytes = new Uint8Array(HEADER_BYTES);
   const header = new Uint32Array(headerBytes.buffer);
   let slab = Buffer.allocUnsafe(FIRST_SLAB_BYTES);
-  let [start, end] = [0, 0];
+  let start = 0;
+  let end = 0;
   return {
     buffer() {
       if (slab.length - end < slab.length / 8) {
         const next = Buffer.allocUnsafe(Math.min(2 * slab.length, SLAB_BYTES));
-        [slab, start, end] = [next, 0, slab.copy(next, 0, start, end)];
+        end = slab.copy(next, 0, start, end);
+        start = 0;
+        slab = next;
       }
       return slab.subarray(end);
     },
     callback(count) {
-      for (end += count; end - start >= HEADER_BYTES;) {
+      end += count;
+      while (end - start >= HEADER_BYTES) {
         headerBytes.set(slab.subarray(start, start + HEADER_BYTES));
         const payloadAt = start + HEADER_BYTES;
         if (end - payloadAt < header[0]!) break;

@@ -5,6 +5,9 @@ import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { LaunchError } from '../core/io.ts';
 import type { Straggler } from '../core/proc-status.ts';
+import type { Limits, ProcessSetup } from '../core/process-setup.ts';
+import type { Scope } from '../core/scope.ts';
+import { namesIn, type NameIn } from '../core/shepherd-constants.ts';
 import type { Trace } from '../core/trace.ts';
 import type { Command } from '../core/world.ts';
 
@@ -13,8 +16,8 @@ export type Slot = number;
 
 /** One of a process's descriptors, or a connection to the job's port. */
 export type Channel = number;
-const CHANNEL_KINDS = ['stdin', 'stdout', 'stderr', 'pmi', 'connection'] as const;
-export type ChannelKind = (typeof CHANNEL_KINDS)[number];
+export type ChannelKind = NameIn<'channel'>;
+const CHANNEL_KINDS = namesIn('channel');
 
 export const channelOf = (slot: Slot, kind: ChannelKind): Channel =>
   slot * CHANNEL_KINDS.length + CHANNEL_KINDS.indexOf(kind);
@@ -25,6 +28,13 @@ export interface Executable {
   readonly cwd: ByteText;
   readonly path: ByteText;
   readonly argv: readonly ByteText[];
+  /** For a script, the rest of its `#!` line. */
+  readonly interpreter?: ByteText;
+}
+
+export interface Program extends Executable {
+  /** The variables that spare its MPI library a search for hardware. */
+  readonly hints: Environment;
 }
 
 export interface SpawnOrder {
@@ -39,8 +49,8 @@ export interface SpawnOrder {
 
 export interface Session {
   readonly port: number;
-  readonly tmpDir: string;
-  readonly shmDir: string;
+  readonly tmpDir: ByteText;
+  readonly shmDir: ByteText;
 }
 
 export interface ProcessEvents {
@@ -48,12 +58,18 @@ export interface ProcessEvents {
   ready(session: Session): void;
   started(slot: Slot, pid: number): void;
   notStarted(slot: Slot, error: StartError): void;
+  /** The signal of `stop` goes out now. It is the cause of no earlier event, nor of the end of these. */
+  signalled(exiting: readonly Slot[]): void;
+  /** The rank runs on, but the process that used its PMI descriptor has gone. */
+  clientGone(slot: Slot): void;
   exited(slot: Slot, code: number, signal: number): void;
   /** Nothing is left of the first `slots` processes, not even a descendant. */
   empty(slots: number): void;
   /** This host cannot go on with the job. */
   broken(error: LaunchError): void;
-  /** The last event: output has been delivered and files removed. */
+  /** The job's files are gone. */
+  removed(): void;
+  /** The last event: output has been delivered too. */
   done(): void;
 }
 
@@ -65,42 +81,75 @@ export interface ChannelEvents {
   closed(channel: Channel): void;
 }
 
+/** A process below the shepherd, and what it has used so far, with the children that it has reaped. */
+export interface Usage extends Straggler {
+  /** The pid of its oldest living ancestor in the job, or its own. */
+  readonly family: number;
+  /** It runs, or waits for a processor or a device. */
+  readonly active: boolean;
+  readonly cpuMs: number;
+  readonly bytesRead: number;
+  readonly bytesWritten: number;
+}
+
+export interface FinishOrder {
+  /** Otherwise what is left runs on. */
+  readonly kill: boolean;
+  /** A job that failed loses its shared memory too. */
+  readonly failed: boolean;
+}
+
 /** The keeper of one job's processes and files. If the daemon dies, it ends and removes them all. */
 export interface Shepherd {
+  /** Makes the job's directories; then `ready` follows. */
+  openSession(tmpdir: ByteText | undefined, setup: ProcessSetup): void;
   spawn(slot: Slot, order: SpawnOrder): void;
-  signal(
-    signal: StopSignal | RelayedSignal | 'SIGKILL',
-    wholeGroup: boolean,
-    slots?: [first: Slot, end: Slot],
-  ): void;
+  /** Asks the ranks to end; `signalled` follows. */
+  stop(signal: StopSignal): void;
+  relay(signal: RelayedSignal): void;
+  kill(first: Slot, end: Slot): void;
   write(channel: Channel, bytes: Uint8Array): void;
   close(channel: Channel): void;
   /** Allows this many more bytes of output. */
   grant(bytes: number): void;
-  own(path: string): void;
-  /** Kills what is left, or else leaves it running; then `done` follows. */
-  finish(kill: boolean): void;
+  own(path: ByteText): void;
+  /** Then `removed` and `done` follow. */
+  finish(order: FinishOrder): void;
   /** Kills and removes everything, and drops the output; then `done` follows. */
   abandon(): void;
-  stragglers(): Straggler[];
-  /** Sends SIGTERM to every descendant that is not in one of these process groups. */
+  /** For a shepherd that is stuck in the kernel. No event follows. */
+  giveUp(): void;
+  usage(): Usage[];
+  /** Sends SIGTERM to the descendants, except for those in these process groups and those that filter output. */
   terminateOutside(groups: readonly number[]): void;
   /** Whether the kernel's OOM killer has struck in the last few seconds. */
   outOfMemory(): boolean;
+  /** A path for which its file system has kept the job waiting for a while. */
+  stuckOn(): string | undefined;
+}
+
+/** What one job looks up in this host's file systems, any of which may never answer. */
+export interface Lookups {
+  /** With `hintTrace`, hints are worked out too. */
+  findProgram(
+    command: Command,
+    env: Environment,
+    hintTrace: Trace | undefined,
+    done: (found: Program | StartError) => void,
+  ): void;
+  /** Gives those of the paths that are directories in which we may write. */
+  findWritable(paths: readonly ByteText[], done: (writable: ByteText[]) => void): void;
+  stuckOn(): string | undefined;
 }
 
 export interface Site {
   readonly facts: HostFacts;
-  /** That of the login that started the daemon. */
+  /** Those of the login that started the daemon. */
   readonly environment: Environment;
-  findProgram(command: Command, env: Environment): Executable | StartError;
-  probeHints(program: ByteText, env: Environment, trace: Trace): Environment;
-  openShepherd(
-    marker: string,
-    tmpdir: ByteText | undefined,
-    processes: ProcessEvents,
-    channels: ChannelEvents,
-  ): Shepherd;
+  readonly limits: Limits;
+  ownAddresses(): readonly string[];
+  openLookups(scope: Scope): Lookups;
+  openShepherd(marker: string, scope: Scope, processes: ProcessEvents, channels: ChannelEvents): Shepherd;
   findFreePort(done: (port: number) => void): void;
   readStacks(pids: readonly number[], done: (stacks: string[]) => void): void;
 }

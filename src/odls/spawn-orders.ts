@@ -3,37 +3,80 @@
 import type { Environment } from '../core/byte-text.ts';
 import type { StartError } from '../core/failure.ts';
 import type { Rank } from '../core/ids.ts';
+import type { JobSettings } from '../core/job-settings.ts';
 import type { PmiServer } from '../core/pmi-runtime.ts';
 import type { Trace } from '../core/trace.ts';
-import { appIndexOf, cpuListsOn } from '../core/world.ts';
-import { appVariables, givenEnvironment, rankVariables, type WorldOnHost } from './rank-environment.ts';
-import type { Executable, Site, SpawnOrder } from './site.ts';
+import { appIndexOf, cpuListsOn, type World } from '../core/world.ts';
+import {
+  appVariables,
+  givenEnvironment,
+  nodeDebuggerGuard,
+  rankVariables,
+  type WorldOnHost,
+} from './rank-environment.ts';
+import type { Lookups, Program, SpawnOrder } from './site.ts';
 
-export interface Preparation extends WorldOnHost {
-  readonly site: Site;
-  readonly login: Environment;
-  readonly server: PmiServer;
+export interface FoundApp {
+  readonly program: Program;
+  readonly given: Environment;
+}
+
+/** By the app's index. */
+export type FoundApps = Map<number, FoundApp | StartError>;
+
+export interface AppSearch {
+  readonly settings: JobSettings;
+  /** The job's variables on this host. */
+  readonly environment: Environment;
+  readonly lookups: Lookups;
   readonly trace: Trace;
 }
 
+/** Looks up the programs of these ranks, one at a time, so that a dead mount takes only one of Node's threads. */
+export function findApps(
+  search: AppSearch,
+  world: World,
+  ranks: readonly Rank[],
+  done: (apps: FoundApps) => void,
+): void {
+  const { settings, environment, lookups, trace } = search;
+  const apps: FoundApps = new Map();
+  const indexes = [...new Set(ranks.map((rank) => appIndexOf(world, rank)))];
+  const findNext = (): void => {
+    const index = indexes.shift();
+    if (index === undefined) return done(apps);
+    const app = world.apps[index]!;
+    const given = givenEnvironment(environment, settings, app);
+    lookups.findProgram(app, given, settings.spareProbing ? trace : undefined, (found) => {
+      apps.set(index, 'reason' in found ? found : { program: found, given });
+      findNext();
+    });
+  };
+  findNext();
+}
+
 interface PreparedApp {
-  readonly executable: Executable;
   readonly sharedEnv: Environment;
   wireUp(rank: Rank): Environment;
 }
 
 export type OrderMaker = (rank: Rank, localRank: number, nodeRank: number) => SpawnOrder | StartError;
 
-function prepareApp(here: Preparation, appIndex: number): PreparedApp | StartError {
-  const { site, settings, world } = here;
-  const app = world.apps[appIndex]!;
-  const given = givenEnvironment(here.login, settings, app);
-  const executable = site.findProgram(app, given);
-  if ('reason' in executable) return executable;
-  const hints = settings.spareProbing && site.probeHints(executable.path, given, here.trace);
-  const wireUp = here.server.environment(world, given);
-  const sharedEnv = { ...given, ...hints, ...appVariables(here, appIndex), ...wireUp.shared };
-  return { executable, sharedEnv, wireUp: (rank) => wireUp.of(rank) };
+function prepareApp(
+  here: WorldOnHost,
+  server: PmiServer,
+  appIndex: number,
+  { program, given }: FoundApp,
+): PreparedApp {
+  const wireUp = server.environment(here.world, given);
+  const sharedEnv = {
+    ...given,
+    ...program.hints,
+    ...nodeDebuggerGuard(given, program),
+    ...appVariables(here, appIndex),
+    ...wireUp.shared,
+  };
+  return { sharedEnv, wireUp: (rank) => wireUp.of(rank) };
 }
 
 export function readsStdin(
@@ -43,18 +86,20 @@ export function readsStdin(
   return world.index === 0 && (settings.stdin === 'all' || settings.stdin === rank);
 }
 
-export function createOrderMaker(here: Preparation): OrderMaker {
+export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: FoundApps): OrderMaker {
   const { settings, world } = here;
-  const apps: (PreparedApp | StartError)[] = [];
+  const prepared: PreparedApp[] = [];
   const cpuLists = cpuListsOn(world, here.vpid);
   return (rank, localRank, nodeRank) => {
     const appIndex = appIndexOf(world, rank);
-    const app = (apps[appIndex] ??= prepareApp(here, appIndex));
-    if ('reason' in app) return app;
+    const found = apps.get(appIndex)!;
+    if ('reason' in found) return found;
+    const app = (prepared[appIndex] ??= prepareApp(here, server, appIndex, found));
+    const ownEnv = rankVariables(settings, world.apps[appIndex]!, rank, localRank, nodeRank);
     return {
-      executable: app.executable,
+      executable: found.program,
       sharedEnv: app.sharedEnv,
-      ownEnv: Object.assign(rankVariables(settings, rank, localRank, nodeRank), app.wireUp(rank)),
+      ownEnv: Object.assign(ownEnv, app.wireUp(rank)),
       cpus: cpuLists[localRank] ?? null,
       pty: settings.pty,
       stdin: readsStdin(here, rank),

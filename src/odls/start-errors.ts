@@ -46,3 +46,8 @@ export function explainStartError(
       return { status: 126, reason: `cannot run ${path}: ${cause}` };
   }
 }
+
+/** What the kernel has to read to start the rank. We have just seen all of it but the interpreter. */
+export function describeStuckStart({ executable: { path, interpreter } }: SpawnOrder): string {
+  return readable(interpreter ? `${interpreter}, the interpreter of ${path}` : path);
+}

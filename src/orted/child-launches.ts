@@ -16,6 +16,7 @@ export class ChildLaunches {
     private readonly clock: Clock,
     private readonly launcher: DaemonLauncher,
     private readonly settings: TreeSettings,
+    private readonly ownAddresses: () => readonly string[],
   ) {}
 
   launch(vpid: Vpid, host: HostAddress): void {
@@ -55,6 +56,6 @@ export class ChildLaunches {
       router.children.get(vpid)?.close(`it started, but did not check in within ${seconds} s`);
     this.checkingIn.set(vpid, deadline(this.clock, seconds * 1000, giveUp));
     router.attachChild(vpid, stream);
-    router.toChildren([vpid], { type: 'welcome', vpid, settings });
+    router.toChildren([vpid], { type: 'welcome', vpid, settings, parentAddresses: this.ownAddresses() });
   }
 }

@@ -5,6 +5,7 @@ import type { StopSignal } from '../core/failure.ts';
 import type { Vpid } from '../core/ids.ts';
 import { ranksOn } from '../core/layout.ts';
 import type { ProcStatus } from '../core/proc-status.ts';
+import { stackOf } from '../core/scope.ts';
 import type { Trace, TraceLevels } from '../core/trace.ts';
 import { Collectives } from '../grpcomm/collectives.ts';
 import type { OutputMessage } from '../iof/output-relay.ts';
@@ -31,6 +32,7 @@ export class DaemonJob {
   /** Signals may overtake the launch that they are meant for. */
   private stoppedBy?: StopSignal;
   private suspended = false;
+  private hasCrashed = false;
 
   constructor(
     private readonly around: JobSurroundings,
@@ -48,7 +50,20 @@ export class DaemonJob {
     );
   }
 
-  handle(message: JobMessage, child?: Vpid): void {
+  /** After a bug its state cannot be trusted, so the shepherd ends the job as it would if we had died. */
+  crash(stack: string): void {
+    const { job, router } = this.around;
+    if (this.hasCrashed) return;
+    this.hasCrashed = true;
+    router.report({ type: 'job_failed', job, failure: { kind: 'internal', vpid: router.vpid, stack } });
+    this.local?.abandon(() => {});
+  }
+
+  receive(message: JobMessage, child?: Vpid): void {
+    this.around.clock.run(() => this.handle(message, child));
+  }
+
+  private handle(message: JobMessage, child?: Vpid): void {
     const { local } = this;
     switch (message.type) {
       case 'host_environment':
@@ -64,7 +79,7 @@ export class DaemonJob {
         return this.relaySignal(message);
       case 'stop_job':
         this.stoppedBy = message.signal;
-        return local?.teardown.stop(message.signal);
+        return local?.stop(message.signal);
       case 'end_job':
         return this.end(message);
       case 'kill_job':
@@ -72,7 +87,7 @@ export class DaemonJob {
       case 'stdin':
         return local?.channels.stdin.feed(message.bytes);
       case 'status_request':
-        return this.sendStatus(message);
+        return this.sendStatusIfPossible(message);
       case 'reply':
         return local?.replies.answer(message.id, message.reply);
       case 'contribution':
@@ -82,7 +97,7 @@ export class DaemonJob {
       case 'release':
         return this.collectives.release(message);
       case 'fetch':
-        return local?.whenReady((server) => local.modex.serve(message, server));
+        return local?.ready.when(({ server }) => local.modex.serve(message, server));
       case 'fetched':
         return local?.modex.answer(message);
       case 'output':
@@ -104,9 +119,9 @@ export class DaemonJob {
       trace.timeline?.(1, 'start ranks');
       this.local = new LocalJob(this.around, settings, this.login, this.collectives, this.uplink.relay);
       if (this.suspended) this.local.relaySignal('SIGSTOP');
-      if (this.stoppedBy) this.local.teardown.stop(this.stoppedBy);
+      if (this.stoppedBy) this.local.stop(this.stoppedBy);
     }
-    this.local?.addWorld(world, ranks, this.stoppedBy !== undefined);
+    this.local?.addWorld(world, ranks);
   }
 
   private relaySignal({ job, signal }: Of<'relay_signal'>): void {
@@ -122,7 +137,7 @@ export class DaemonJob {
     this.local!.fail({ kind: 'deserted', proc, pid, collective, finalized: everFinalized });
   }
 
-  private end({ job, daemons, graceMs, keepDescendants }: Of<'end_job'>): void {
+  private end({ job, daemons, ...terms }: Of<'end_job'>): void {
     this.uplink.expectConfirmations(daemons);
     if (!this.local)
       return this.uplink.relay.forward({
@@ -132,7 +147,16 @@ export class DaemonJob {
         stragglers: [],
       });
     this.around.trace.timeline?.(1, 'teardown');
-    this.local.teardown.end(graceMs, keepDescendants);
+    this.local.teardown.end(terms);
+  }
+
+  /** To look at a job must not end it. The HNP shows this host as one that did not answer. */
+  private sendStatusIfPossible(request: Of<'status_request'>): void {
+    try {
+      this.sendStatus(request);
+    } catch (error) {
+      this.around.trace.odls?.(1, `no status: ${stackOf(error)}`);
+    }
   }
 
   private sendStatus({ job, id, stacks }: Of<'status_request'>): void {
@@ -140,7 +164,7 @@ export class DaemonJob {
     const collectives = this.collectives.pending();
     const send = (procs: ProcStatus[]): void =>
       router.report({ type: 'status', job, id, vpid: router.vpid, procs, collectives });
-    const procs = this.local?.procs.status() ?? [];
+    const procs = this.local?.status() ?? [];
     const running = procs.flatMap(({ pid, phase }) => (pid !== undefined && phase !== 'ended' ? pid : []));
     if (!stacks || running.length === 0) return send(procs);
     site.readStacks(running, (texts) =>

@@ -6,11 +6,12 @@ import type { JobId, Vpid } from '../core/ids.ts';
 import type { ByteStream, Clock, DaemonLauncher } from '../core/io.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
+import { Scope, stackOf } from '../core/scope.ts';
 import { createTrace, type Trace, type TraceLevels } from '../core/trace.ts';
 import type { OutputMessage } from '../iof/output-relay.ts';
 import type { Site } from '../odls/site.ts';
 import { Router } from '../routed/router.ts';
-import { isForHnp, type HnpMessage, type Message, type TreeSettings } from '../wire/messages.ts';
+import { isForHnp, type HnpMessage, type Message, type Of, type TreeSettings } from '../wire/messages.ts';
 import { ChildLaunches } from './child-launches.ts';
 import { DaemonJob, type JobMessage } from './daemon-job.ts';
 
@@ -25,6 +26,7 @@ export interface DaemonSurroundings {
 export interface DaemonEvents {
   /** All is done and sent, or the parent has gone. */
   exit(): void;
+  welcomed?(welcome: Of<'welcome'>): void;
   /** Daemon 0 has the HNP in place of a parent. */
   readonly hnp?: {
     deliver(message: HnpMessage): void;
@@ -53,7 +55,7 @@ export class Daemon {
   ) {
     this.router = new Router(around.clock, {
       deliver: (message, child) => this.deliver(message, child),
-      childClosed: (child, reason) => this.childClosed(child, reason),
+      childClosed: (child, reason, subtree) => this.childClosed(child, reason, subtree),
       parentClosed: () => this.orphaned(),
       checkedIn: (child) => this.launches.stopAwaiting(child),
     });
@@ -73,6 +75,7 @@ export class Daemon {
       around.clock,
       around.createLauncher(settings.plm, router.trace),
       settings,
+      () => around.site.ownAddresses(),
     );
     router.report({ type: 'check_in', vpid, facts });
     router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
@@ -96,6 +99,7 @@ export class Daemon {
     if (isForHnp(message)) return this.events.hnp!.deliver(message);
     switch (message.type) {
       case 'welcome':
+        this.events.welcomed?.(message);
         return this.checkIn(message.vpid, message.settings);
       case 'clean_host':
         return void this.around.cleanHost(message.request).then((result) => {
@@ -116,7 +120,7 @@ export class Daemon {
           this.router.report({ type: 'port_found', job: message.job, port }),
         );
       default:
-        return this.jobFor(message)?.handle(message, child);
+        return this.jobFor(message)?.receive(message, child);
     }
   }
 
@@ -129,8 +133,9 @@ export class Daemon {
     const { router, around } = this;
     const { hnp } = this.events;
     const hostName = (vpid: Vpid): string => (this.nidmap.names ??= expandHosts(this.nidmap.hosts))[vpid]!;
+    const clock = new Scope(around.clock, (error) => this.jobs.get(job)?.crash(stackOf(error)));
     return new DaemonJob(
-      { ...around, job, router, trace: {}, worlds: [], family: this.settings.family, hostName },
+      { ...around, clock, job, router, trace: {}, worlds: [], family: this.settings.family, hostName },
       {
         traceAt: (levels) => this.traceAt(levels, job),
         sendUp: (message) => (hnp ? hnp.output(message) : router.toParent(message)),
@@ -150,9 +155,9 @@ export class Daemon {
     );
   }
 
-  private childClosed(vpid: Vpid, reason: string): void {
+  private childClosed(vpid: Vpid, reason: string, subtree: readonly Vpid[]): void {
     const { router } = this;
-    const missed = [...this.jobs.values()].filter((job) => job.uplink.forgetLost());
+    const missed = [...this.jobs.values()].filter((job) => job.uplink.forgetLost(subtree));
     if (this.launches.stopAwaiting(vpid)) router.report({ type: 'launch_failed', vpid, error: { reason } });
     else if (this.state !== 'halting' || missed.length > 0)
       router.report({ type: 'daemon_lost', vpid, reason });

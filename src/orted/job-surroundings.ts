@@ -1,6 +1,6 @@
 import type { JobId, Vpid } from '../core/ids.ts';
-import type { Clock } from '../core/io.ts';
 import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
+import type { Scope } from '../core/scope.ts';
 import type { Trace } from '../core/trace.ts';
 import type { World } from '../core/world.ts';
 import type { Site } from '../odls/site.ts';
@@ -10,7 +10,7 @@ import type { Router } from '../routed/router.ts';
 export interface JobSurroundings {
   readonly job: JobId;
   readonly router: Router;
-  readonly clock: Clock;
+  readonly clock: Scope;
   readonly site: Site;
   /** Filled in when the job's settings arrive. */
   readonly trace: Trace;

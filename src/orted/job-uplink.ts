@@ -36,13 +36,11 @@ export class JobUplink {
     this.unconfirmed = new Map([[router.vpid, 'queued'], ...below.map((vpid) => [vpid, 'awaited'] as const)]);
   }
 
-  /** Call when a child's link has closed. Returns whether the job may have lost something with it. */
-  forgetLost(): boolean {
+  /** Call with the daemons behind a link that has closed. Returns whether the job may have lost something. */
+  forgetLost(subtree: readonly Vpid[]): boolean {
     if (!this.unconfirmed) return true;
-    const lost = [...this.unconfirmed].filter(
-      ([vpid, state]) => state === 'awaited' && !this.around.router.routes.has(vpid),
-    );
-    for (const [vpid] of lost) this.strike(vpid);
+    const lost = subtree.filter((vpid) => this.unconfirmed?.get(vpid) === 'awaited');
+    for (const vpid of lost) this.strike(vpid);
     return lost.length > 0;
   }
 

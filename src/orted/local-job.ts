@@ -1,26 +1,42 @@
 // The part of a job that has processes on this host. It joins odls, iof and the PMI server.
 
-import type { Environment } from '../core/byte-text.ts';
-import type { HostFailure, ProcFailure, RelayedSignal } from '../core/failure.ts';
+import { isIP } from 'node:net';
+import { constants } from 'node:os';
+import type { ByteText, Environment } from '../core/byte-text.ts';
+import {
+  reactionLevel,
+  type HostFailure,
+  type ProcFailure,
+  type RelayedSignal,
+  type StopSignal,
+} from '../core/failure.ts';
 import type { ProcId, Rank } from '../core/ids.ts';
-import type { LaunchError } from '../core/io.ts';
+import type { Cancel } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
+import { Latch } from '../core/latch.ts';
 import type { HnpReply, PmiServer } from '../core/pmi-runtime.ts';
+import type { ProcStatus } from '../core/proc-status.ts';
+import { rankLimits } from '../core/process-setup.ts';
+import { deadline } from '../core/timers.ts';
 import type { World } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
 import { DirectModex } from '../grpcomm/direct-modex.ts';
 import { OUTPUT_WINDOW, type OutputRelay } from '../iof/output-relay.ts';
 import { Absentees } from '../odls/absentees.ts';
 import { ExitReports } from '../odls/exit-reports.ts';
+import { directoriesToCheck, mergeEnvironments } from '../odls/forwarding.ts';
 import { LocalProcs, type Ending, type LocalProc } from '../odls/local-procs.ts';
 import { givenEnvironment } from '../odls/rank-environment.ts';
-import type { ProcessEvents, Session, Shepherd } from '../odls/site.ts';
-import { createOrderMaker, readsStdin, type OrderMaker } from '../odls/spawn-orders.ts';
+import type { Lookups, ProcessEvents, Session, Shepherd } from '../odls/site.ts';
+import { createOrderMaker, findApps, readsStdin, type OrderMaker } from '../odls/spawn-orders.ts';
 import { Teardown } from '../odls/teardown.ts';
 import { PendingReplies } from '../routed/pending-replies.ts';
 import type { JobSurroundings } from './job-surroundings.ts';
 import { createPmiRuntime } from './pmi-bridge.ts';
 import { RankChannels } from './rank-channels.ts';
+
+/** A start that a file system has held up for this long earns a notice. */
+const SLOW_START_MS = 10_000;
 
 export class LocalJob {
   readonly shepherd: Shepherd;
@@ -29,33 +45,38 @@ export class LocalJob {
   readonly teardown: Teardown;
   readonly modex: DirectModex;
   readonly replies = new PendingReplies<HnpReply>();
-  server?: PmiServer;
-  private session?: Session;
-  private readonly untilReady: ((server: PmiServer) => void)[] = [];
+  readonly ready = new Latch<{ readonly session: Session; readonly server: PmiServer }>();
+  /** The job's variables on this host. */
+  private readonly environment = new Latch<Environment>();
+  private readonly lookups: Lookups;
   private readonly exits: ExitReports;
   private readonly absentees: Absentees;
   /** By world: how many of its processes have yet to be launched. */
   private readonly unlaunched = new Map<number, number>();
   private readonly readers: ProcId[] = [];
   private suspended = false;
+  /** What the start was waiting for is noted before the signal ends that wait. */
+  private stopping?: { readonly signal: StopSignal; readonly stuckOn?: string };
+  private cancelSlowStart?: Cancel;
   private onGone?: () => void;
   private readonly failuresReported = new Set<string>();
 
   constructor(
     private readonly around: JobSurroundings,
     private readonly settings: JobSettings,
-    private readonly login: Environment,
+    login: Environment,
     private readonly collectives: Collectives,
     relay: OutputRelay,
   ) {
     const { job, router, clock, trace, site, worlds } = around;
-    const { TMPDIR } = givenEnvironment(login, settings, worlds[0]!.apps[0]!);
+    const { vpid } = router;
+    this.lookups = site.openLookups(clock);
     this.channels = new RankChannels(around, relay, this);
-    this.shepherd = site.openShepherd(settings.marker, TMPDIR, this.processEvents(), this.channels);
+    this.shepherd = site.openShepherd(settings.marker, clock, this.processEvents(), this.channels);
     this.shepherd.grant(OUTPUT_WINDOW);
     this.modex = new DirectModex(job, router, trace);
     this.exits = new ExitReports(clock, (batch) =>
-      router.report({ type: 'procs_ended', job, vpid: router.vpid, ...batch }),
+      router.report({ type: 'procs_ended', job, vpid, ...batch }),
     );
     this.procs = new LocalProcs(this.shepherd, settings.requireFinalize, trace, {
       launched: (local, failure) => this.launched(local, failure),
@@ -63,51 +84,80 @@ export class LocalJob {
       ended: (local, ending) => this.ended(local, ending),
     });
     this.absentees = new Absentees(this.procs, clock, (failure) => this.fail(failure));
-    this.teardown = new Teardown(this.shepherd, this.procs, clock, trace, (confirmation) => {
-      this.channels.lines.releaseAll();
-      trace.timeline?.(1, '');
-      relay.forward({ type: 'job_clean', job, vpid: router.vpid, ...confirmation });
+    this.teardown = new Teardown(this.shepherd, this.procs, clock, trace, {
+      isHeldBack: () => relay.takeStandstill(),
+      lingering: (busy) => router.report({ type: 'lingering', job, vpid, busy }),
+      confirmed: (confirmation) => {
+        this.cancelSlowStart?.();
+        this.channels.lines.releaseAll();
+        trace.timeline?.(1, '');
+        relay.forward({ type: 'job_clean', job, vpid, ...confirmation });
+      },
     });
-    for (const world of worlds.slice(0, -1)) this.whenReady((server) => server.addWorld(world));
+    for (const world of worlds.slice(0, -1)) this.ready.when(({ server }) => server.addWorld(world));
+    this.environment.when((environment) => {
+      const { TMPDIR } = givenEnvironment(environment, settings, worlds[0]!.apps[0]!);
+      const limits = rankLimits(settings.setup.limits, site.limits);
+      this.shepherd.openSession(TMPDIR, { ...settings.setup, limits });
+    });
+    this.settleEnvironment(login);
   }
 
-  whenReady(action: (server: PmiServer) => void): void {
-    if (this.server) action(this.server);
-    else this.untilReady.push(action);
+  get server(): PmiServer | undefined {
+    return this.ready.value?.server;
   }
 
-  addWorld(world: World, ranks: readonly Rank[], stopped: boolean): void {
-    const { settings, login } = this;
-    const { router, site, trace } = this.around;
-    let makeOrder: OrderMaker;
-    if (ranks.length > 0) this.unlaunched.set(world.index, ranks.length);
+  addWorld(world: World, ranks: readonly Rank[]): void {
+    const { settings, lookups } = this;
+    const { router, trace } = this.around;
+    let makeOrder: OrderMaker | undefined;
     for (const [localRank, rank] of ranks.entries()) {
       const nodeRank = this.procs.bySlot.length;
-      this.procs.add(world.firstProc + rank, world.index, () => makeOrder(rank, localRank, nodeRank));
+      this.procs.add(world.firstProc + rank, world.index, () => makeOrder?.(rank, localRank, nodeRank));
       if (readsStdin({ settings, world }, rank)) this.readers.push(world.firstProc + rank);
     }
-    this.whenReady((server) => {
-      server.addWorld(world);
-      const here = { settings, world, vpid: router.vpid, localSize: ranks.length, session: this.session! };
-      makeOrder = createOrderMaker({ ...here, site, login, server, trace });
-    });
-    if (stopped) this.procs.excuse();
-    this.startMore();
+    this.ready.when(({ server }) => server.addWorld(world));
+    if (ranks.length === 0) return;
+    if (this.stopping) return this.procs.cancelUnstarted();
+    this.unlaunched.set(world.index, ranks.length);
+    this.watchStart();
+    this.environment.when((environment) =>
+      findApps({ settings, environment, lookups, trace }, world, ranks, (apps) =>
+        this.ready.when(({ session, server }) => {
+          const here = { settings, world, vpid: router.vpid, localSize: ranks.length, session };
+          makeOrder = createOrderMaker(here, server, apps);
+          this.startMore();
+        }),
+      ),
+    );
   }
 
   cancelWorld(world: number): void {
     const first = this.procs.bySlot.findIndex((local) => local.world === world);
     const last = this.procs.bySlot.findLastIndex((local) => local.world === world);
     this.procs.excuse(world);
-    if (first >= 0) this.shepherd.signal('SIGKILL', true, [first, last + 1]);
+    if (first >= 0) this.shepherd.kill(first, last + 1);
+    this.startMore();
   }
 
-  /** A rank's children never asked for SIGUSR1, and would die of it; but all of them must stop and go on. */
+  stop(signal: StopSignal): void {
+    this.stopping = { signal, stuckOn: this.stuckOn };
+    this.teardown.stop(signal);
+  }
+
   relaySignal(signal: RelayedSignal): void {
-    const jobControl = signal === 'SIGSTOP' || signal === 'SIGCONT';
-    this.shepherd.signal(signal, jobControl);
-    if (jobControl) this.suspended = signal === 'SIGSTOP';
+    this.shepherd.relay(signal);
+    if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.suspended = signal === 'SIGSTOP';
     this.startMore();
+  }
+
+  status(): ProcStatus[] {
+    const { stuckOn } = this;
+    return this.procs.status().map((status) => ({
+      ...status,
+      note: status.phase === 'starting' && stuckOn ? `the file system of ${stuckOn}` : status.note,
+      stdinTaken: this.channels.stdin.takenBy(status.proc),
+    }));
   }
 
   /** Nobody is left to hear of the job. Calls back once nothing of it remains here. */
@@ -117,39 +167,72 @@ export class LocalJob {
     this.shepherd.abandon();
   }
 
-  private failHost(error: LaunchError): void {
-    this.fail({ kind: 'host', vpid: this.around.router.vpid, ...error });
-  }
-
   /** The HNP needs only the first failure of a kind: it counts the rest from the exits. */
   fail(failure: ProcFailure | HostFailure): void {
-    if (this.failuresReported.has(failure.kind)) return;
-    this.failuresReported.add(failure.kind);
+    const key = `${failure.kind} ${reactionLevel(failure)}`;
+    if (this.failuresReported.has(key)) return;
+    this.failuresReported.add(key);
     this.around.router.report({ type: 'job_failed', job: this.around.job, failure });
   }
 
+  private get stuckOn(): string | undefined {
+    return this.lookups.stuckOn() ?? this.shepherd.stuckOn();
+  }
+
+  private settleEnvironment(login: Environment): void {
+    const { site } = this.around;
+    const { environment: everywhere, fallbacks } = this.settings;
+    const namesThisHost = (value: ByteText): boolean =>
+      isIP(value)
+        ? !value.startsWith('127.') && site.ownAddresses().includes(value)
+        : value === site.facts.hostname;
+    const directories = directoriesToCheck(login, fallbacks);
+    this.lookups.findWritable(directories, (writable) => {
+      const missing = directories.filter((path) => !writable.includes(path));
+      this.environment.set(mergeEnvironments({ everywhere, fallbacks }, { login, missing, namesThisHost }));
+    });
+  }
+
+  private watchStart(): void {
+    const { job, router, clock } = this.around;
+    this.cancelSlowStart?.();
+    this.cancelSlowStart = deadline(clock, SLOW_START_MS, () => {
+      const path = this.stuckOn;
+      if (path && !this.suspended) router.report({ type: 'start_stuck', job, vpid: router.vpid, path });
+    });
+  }
+
   private startMore(): void {
-    this.procs.pause(this.suspended || !this.server);
+    this.procs.pause(this.suspended);
     this.procs.startMore();
   }
 
+  private openServer(session: Session): void {
+    const { collectives, modex, replies, procs, shepherd, absentees, channels } = this;
+    const services = { collectives, modex, replies, procs, shepherd, absentees, channels };
+    this.ready.set({
+      session,
+      server: this.around.createPmiServer(createPmiRuntime(this.around, session, services)),
+    });
+  }
+
   private processEvents(): ProcessEvents {
+    const { job, router } = this.around;
+    const { vpid } = router;
     return {
-      ready: (session) => {
-        this.session = session;
-        const { collectives, modex, replies, procs, shepherd } = this;
-        const server = this.around.createPmiServer(
-          createPmiRuntime(this.around, session, { collectives, modex, replies, procs, shepherd }),
-        );
-        this.server = server;
-        for (const action of this.untilReady.splice(0)) action(server);
-        this.startMore();
-      },
+      ready: (session) => this.openServer(session),
       started: (slot, pid) => this.procs.started(slot, pid),
       notStarted: (slot, error) => this.procs.notStarted(slot, error),
+      signalled: (exiting) => {
+        const { signal, stuckOn } = this.stopping!;
+        this.procs.signalled(constants.signals[signal], exiting);
+        router.report({ type: 'job_signalled', job, vpid, stuckOn });
+      },
+      clientGone: (slot) => this.absentees.disconnected(this.procs.bySlot[slot]!),
       exited: (slot, code, signal) => this.procs.exited(slot, code, signal),
       empty: (slots) => this.teardown.empty(slots),
-      broken: (error) => this.failHost(error),
+      broken: (error) => this.fail({ kind: 'host', vpid, ...error }),
+      removed: () => this.teardown.removed(),
       done: () => {
         this.teardown.done();
         this.onGone?.();

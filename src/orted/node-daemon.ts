@@ -1,6 +1,8 @@
 // A daemon's real surroundings.
 
-import type { Environment } from '../core/byte-text.ts';
+import { readable, type Environment } from '../core/byte-text.ts';
+import { Files } from '../core/files.ts';
+import { readFront } from '../core/front.ts';
 import type { Cancel, DaemonLauncher } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
 import type { PlmParams } from '../core/params/plm.ts';
@@ -11,14 +13,29 @@ import { createPmiServer } from '../pmi/server.ts';
 import type { DaemonSurroundings } from './daemon.ts';
 
 /** Most daemons launch nothing, and so never load ssh2. */
-export function lazyLauncher(payloadDir: string, params: PlmParams, trace: Trace): DaemonLauncher {
+export function lazyLauncher(
+  payloadDir: string,
+  environment: Environment,
+  params: PlmParams,
+  trace: Trace,
+): DaemonLauncher {
   let launcher: Promise<DaemonLauncher> | undefined;
   return {
     launch(host, events) {
       let cancelled = false;
       let cancel: Cancel | undefined;
       launcher ??= import('../plm/launcher.ts').then(({ createLauncher }) => {
-        return createLauncher({ params, payloadDir, nodePath: process.execPath, env: process.env, trace });
+        const env = Object.fromEntries(
+          Object.entries(environment).map((entry) => entry.map(readable) as [string, string]),
+        );
+        return createLauncher({
+          params,
+          payloadDir,
+          nodePath: process.execPath,
+          env,
+          files: new Files(),
+          trace,
+        });
       });
       launcher
         .then((loaded) => (cancel = cancelled ? undefined : loaded.launch(host, events)))
@@ -31,15 +48,19 @@ export function lazyLauncher(payloadDir: string, params: PlmParams, trace: Trace
   };
 }
 
-export function nodeSurroundings(
-  payloadDir: string,
-  login: Environment,
-  rootShepherd: () => Promise<string>,
-): DaemonSurroundings {
+/**
+ * Call before the first call on Node's thread pool. A call that waits for a reader or a dead mount keeps its
+ * thread: mpirun needs one for each of its streams, and a DVM's daemon one for each job that is stuck.
+ */
+export function sizeThreadPool(persistent: boolean): void {
+  process.env.UV_THREADPOOL_SIZE = persistent ? '16' : '6';
+}
+
+export function nodeSurroundings(payloadDir: string, login: Environment): DaemonSurroundings {
   return {
     clock: nodeClock,
-    site: createNodeSite(payloadDir, login, rootShepherd),
-    createLauncher: (params, trace) => lazyLauncher(payloadDir, params, trace),
+    site: createNodeSite(payloadDir, login, readFront()),
+    createLauncher: (params, trace) => lazyLauncher(payloadDir, login, params, trace),
     createPmiServer,
     cleanHost: async (request) => (await import('./clean-host.ts')).cleanHost(payloadDir, request),
   };

@@ -5,10 +5,12 @@ import type { ClientEvent, HnpReply, PmiRuntime } from '../core/pmi-runtime.ts';
 import { worldOf } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
 import type { DirectModex } from '../grpcomm/direct-modex.ts';
+import type { Absentees } from '../odls/absentees.ts';
 import type { LocalProcs } from '../odls/local-procs.ts';
 import type { Session, Shepherd } from '../odls/site.ts';
 import type { PendingReplies } from '../routed/pending-replies.ts';
 import type { JobSurroundings } from './job-surroundings.ts';
+import type { RankChannels } from './rank-channels.ts';
 
 export interface PmiServices {
   readonly collectives: Collectives;
@@ -16,10 +18,13 @@ export interface PmiServices {
   readonly replies: PendingReplies<HnpReply>;
   readonly procs: LocalProcs;
   readonly shepherd: Shepherd;
+  readonly absentees: Absentees;
+  readonly channels: RankChannels;
 }
 
-function handleEvent(around: JobSurroundings, procs: LocalProcs, proc: ProcId, event: ClientEvent): void {
-  const { job, router, trace, family, worlds } = around;
+function handleEvent(around: JobSurroundings, services: PmiServices, proc: ProcId, event: ClientEvent): void {
+  const { trace, family, worlds } = around;
+  const { procs } = services;
   const local = procs.get(proc);
   switch (event.kind) {
     case 'initialized': {
@@ -28,8 +33,11 @@ function handleEvent(around: JobSurroundings, procs: LocalProcs, proc: ProcId, e
         1,
         `orted_recv: received sync+nidmap from local proc [[${family},${index + 1}],${proc - firstProc}]`,
       );
+      local.usesPmix ||= event.pmix;
       return procs.advance(local, event.kind);
     }
+    case 'disconnected':
+      return services.absentees.disconnected(local);
     case 'finalized':
       return procs.advance(local, event.kind);
     case 'abort':
@@ -37,7 +45,7 @@ function handleEvent(around: JobSurroundings, procs: LocalProcs, proc: ProcId, e
     case 'protocol-error':
       return procs.fail(local, { kind: 'protocol', reason: event.reason });
     case 'help':
-      return router.report({ type: 'help', job, topic: event.topic, text: event.text });
+      return services.channels.printFor(proc, event.text, event.printed);
     case 'note':
       local.note = event.text || undefined;
   }
@@ -49,7 +57,7 @@ export function createPmiRuntime(
   services: PmiServices,
 ): PmiRuntime {
   const { job, router, clock, trace, site } = around;
-  const { collectives, modex, replies, procs, shepherd } = services;
+  const { collectives, modex, replies, shepherd } = services;
   const { vpid } = router;
   return {
     ...session,
@@ -62,7 +70,7 @@ export function createPmiRuntime(
     fetch: (owner, request, done) => modex.fetch(owner, request, done),
     ask: (proc, request, done) =>
       router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
-    report: (proc, event) => handleEvent(around, procs, proc, event),
+    report: (proc, event) => handleEvent(around, services, proc, event),
     removeAtEnd: (path) => shepherd.own(path),
   };
 }

@@ -2,11 +2,14 @@
 
 import type { ProcId } from '../core/ids.ts';
 import type { ClientSession, PmiServer } from '../core/pmi-runtime.ts';
+import { worldOf } from '../core/world.ts';
+import { splitMessages, topicOf, type Printer } from '../iof/library-messages.ts';
 import type { OutputRelay } from '../iof/output-relay.ts';
 import { StdinFeed } from '../iof/stdin-feed.ts';
 import { WholeLines } from '../iof/whole-lines.ts';
 import type { LocalProcs } from '../odls/local-procs.ts';
 import { channelOf, kindOf, slotOf, type Channel, type ChannelEvents, type Shepherd } from '../odls/site.ts';
+import type { OutputChunk } from '../wire/messages.ts';
 import type { JobSurroundings } from './job-surroundings.ts';
 
 export interface ChannelEnds {
@@ -28,7 +31,7 @@ export class RankChannels implements ChannelEvents {
     const { clock, job, router } = around;
     this.lines = new WholeLines(
       clock,
-      (chunk) => relay.write(chunk),
+      (chunk) => this.writeLines(chunk),
       () => relay.congested,
     );
     this.stdin = new StdinFeed(
@@ -71,6 +74,26 @@ export class RankChannels implements ChannelEvents {
     else if (kind === 'stdout' || kind === 'stderr') this.lines.release(this.procOf(channel), kind);
     this.sessions.get(channel)?.closed();
     this.sessions.delete(channel);
+  }
+
+  /** A message that a rank's library has asked us to print. It counts as the rank's stderr. */
+  printFor(proc: ProcId, message: string, printed: () => void): void {
+    const text = message.endsWith('\n') ? message : `${message}\n`;
+    this.lines.release(proc, 'stderr');
+    this.relay.write([proc, 'stderr', Buffer.from(text), topicOf(text, this.printerOf(proc))]);
+    this.relay.whenRoom(printed);
+  }
+
+  private writeLines(chunk: OutputChunk): void {
+    const [proc, stream, bytes] = chunk;
+    if (stream === 'stdout' || !this.ends.procs.get(proc).usesPmix) return this.relay.write(chunk);
+    for (const piece of splitMessages(bytes, this.printerOf(proc)))
+      this.relay.write([proc, stream, ...piece]);
+  }
+
+  private printerOf(proc: ProcId): Printer {
+    const { worlds, site } = this.around;
+    return { rank: proc - worldOf(worlds, proc).firstProc, hostname: site.facts.hostname };
   }
 
   private procOf(channel: Channel): ProcId {

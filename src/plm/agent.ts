@@ -1,7 +1,7 @@
 // Reaches hosts through the program that plm_rsh_agent names, called as Open MPI calls it.
 
 import { basename } from 'node:path';
-import { findProgram, openChild, requirePlainNames } from './child.ts';
+import { environmentFor, findProgram, openChild, requirePlainNames } from './child.ts';
 import { LaunchFailure } from './failure.ts';
 import { GREETING, type Transport } from './session.ts';
 import type { LauncherSettings } from './settings.ts';
@@ -10,10 +10,11 @@ import { SshTransport } from './ssh/transport.ts';
 import { splitWords } from './words.ts';
 
 /** The parameter may list alternatives, as in "ssh : rsh". The first that exists is used. */
-function findAgent({ params, env }: LauncherSettings): [string, ...string[]] {
+async function findAgent(settings: LauncherSettings): Promise<[string, ...string[]]> {
+  const { params } = settings;
   for (const choice of params.plm_rsh_agent.split(/\s+:\s*|:\s+|(?<=^[\w/.-]+):/)) {
     const [name = '', ...args] = splitWords(choice, 'plm_rsh_agent');
-    const path = findProgram(name, env);
+    const path = await findProgram(name, settings, ['/usr/bin']);
     if (path) return [path, ...args];
   }
   throw new LaunchFailure(
@@ -29,11 +30,12 @@ function diagnoseAgent(reason: string): LaunchFailure {
   return new LaunchFailure('final', reason, advice);
 }
 
-export function createAgentTransport(settings: LauncherSettings): Transport {
-  const [path, ...ownArgs] = findAgent(settings);
+export async function createAgentTransport(settings: LauncherSettings): Promise<Transport> {
+  const [path, ...ownArgs] = await findAgent(settings);
   if (basename(path) === 'ssh') return new SshTransport(settings, { path, args: ownArgs });
   const args = [...ownArgs, ...splitWords(settings.params.plm_rsh_args, 'plm_rsh_args')];
   const name = `the agent ${path}`;
+  const env = environmentFor(path, settings.env);
   return {
     async open(host, attempt) {
       requirePlainNames(host, name);
@@ -41,7 +43,7 @@ export function createAgentTransport(settings: LauncherSettings): Transport {
       const target = host.user === undefined ? host.name : `${host.user}@${host.name}`;
       // A command of one word means the same whether the agent runs it or gives it to a shell.
       const argv = [path, ...args, ...port, target, '/bin/sh'];
-      const command = { name, argv, env: settings.env, diagnose: diagnoseAgent };
+      const command = { name, argv, env, diagnose: diagnoseAgent, farHost: 'unseen' } as const;
       const session = await openChild(command, settings.trace, attempt);
       session.stdin.write(`${GREETING}\n`);
       return session;

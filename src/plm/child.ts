@@ -1,16 +1,17 @@
 // A session that a local program carries: ssh, an agent or srun.
 
 import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
-import { accessSync, constants, statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { readable, toByteText } from '../core/byte-text.ts';
 import type { HostAddress } from '../core/host.ts';
+import type { FarHost } from '../core/io.ts';
+import { searchProgram } from '../core/path-search.ts';
 import type { Trace } from '../core/trace.ts';
 import type { Attempt } from './attempt.ts';
 import { LaunchFailure } from './failure.ts';
 import { SessionEnd } from './session-end.ts';
 import { describeExit, type Session } from './session.ts';
-import type { Variables } from './settings.ts';
+import type { LauncherSettings, Variables } from './settings.ts';
 import { Tail } from './tail.ts';
 
 export interface ChildCommand {
@@ -20,24 +21,37 @@ export interface ChildCommand {
   readonly env: Variables;
   /** For a program that must not be killed at once: how long it gets to end after its stdin has. */
   readonly unwindSeconds?: number;
-  /** The `ulimit -n` to run it under. */
-  readonly descriptorLimit?: number;
+  /** `up` if the program itself notices a lost host. */
+  readonly farHost: FarHost;
   /** `reason` says how it ended, and quotes what it said. */
   readonly diagnose: (reason: string) => LaunchFailure;
 }
 
-export function findProgram(name: string, env: Variables): string | undefined {
-  const directories = name.includes('/') ? [''] : (env.PATH ?? '/usr/bin:/bin').split(':');
-  return directories.map((directory) => resolve(directory, name)).find(isProgram);
+const SYSTEM_PATH = '/usr/bin:/bin';
+
+/** Searches PATH, and then `more`. */
+export async function findProgram(
+  name: string,
+  { env, files }: LauncherSettings,
+  more: readonly string[] = [],
+): Promise<string | undefined> {
+  const folders = [...(env.PATH ?? SYSTEM_PATH).split(':'), ...more].map(toByteText);
+  const { path } = await searchProgram(toByteText(name), folders, toByteText(process.cwd()), files);
+  return path === undefined ? undefined : readable(path);
 }
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+/**
+ * The caller's libraries are meant for the ranks: a conda environment's OpenSSL breaks the system's ssh. Only
+ * a program from outside the system's folders may need them. Our own scripts need the system's tools.
+ */
+export function environmentFor(program: string, env: Variables): Variables {
+  const isSystems = SYSTEM_PATH.split(':').some((folder) => program.startsWith(`${folder}/`));
+  const kept = Object.entries(env).filter(
+    ([name]) => !name.startsWith('LD_') || (name === 'LD_LIBRARY_PATH' && !isSystems),
+  );
+  const hasSystemPath = env.PATH?.split(':').includes('/usr/bin');
+  const PATH = hasSystemPath ? env.PATH : [env.PATH, SYSTEM_PATH].filter(Boolean).join(':');
+  return { ...Object.fromEntries(kept), PATH };
 }
 
 /** The program may hand these to a shell, as a ProxyCommand or an agent's script does. */
@@ -51,17 +65,16 @@ export function requirePlainNames({ name, user }: HostAddress, program: string):
  * Runs the program beside a watcher, which ends it once descriptor 3 closes, even if we were killed. A
  * parent-death signal would miss what the program starts, such as the ssh of a ProxyJump.
  */
-function watched({ argv, unwindSeconds, descriptorLimit }: ChildCommand): string[] {
+function watched({ argv, unwindSeconds }: ChildCommand): string[] {
   const ending = unwindSeconds
     ? `n=${unwindSeconds * 10}; while kill -0 $$; do [ $((n -= 1)) -gt 0 ] || kill -KILL $$; sleep 0.1; done`
     : 'kill -KILL 0';
-  const limit = descriptorLimit ? `ulimit -Sn ${descriptorLimit}; ` : '';
-  return ['-c', `{ read -r _ <&3; ${ending}; } >/dev/null 2>&1 & ${limit}exec "$@" 3<&-`, 'sh', ...argv];
+  return ['-c', `{ read -r _ <&3; ${ending}; } >/dev/null 2>&1 & exec "$@" 3<&-`, 'sh', ...argv];
 }
 
 /** With no `attempt` to hold it, the caller must release the session. */
 export async function openChild(command: ChildCommand, trace: Trace, attempt?: Attempt): Promise<Session> {
-  const { name, env, diagnose } = command;
+  const { name, env, diagnose, farHost } = command;
   attempt?.enter(`connecting with ${name}`);
   trace.plm?.(5, `running ${command.argv.join(' ')}`);
   const { spawn } = await import('node:child_process');
@@ -94,7 +107,7 @@ export async function openChild(command: ChildCommand, trace: Trace, attempt?: A
     stderr,
     ended: end.ended,
     diagnose,
-    unacknowledged: () => false,
+    farHost: () => farHost,
     release: () => release(child),
   };
 }

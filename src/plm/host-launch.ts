@@ -15,12 +15,14 @@ import type { Slots } from './slots.ts';
 const MAX_DROPS = 6;
 const FIRST_PAUSE_MS = 50;
 const NOT_UP_PAUSE_MS = 1000;
+/** The keys and the configuration may be on a dead mount. */
+const STUCK_FILE_MS = 500;
 /** sshd starts to drop at 10 unauthenticated connections, and a jump host gets all of ours. */
 const CONCURRENCY_AFTER_A_DROP = 8;
 
 export interface LaunchContext {
   readonly settings: LauncherSettings;
-  readonly transport: () => Transport;
+  readonly transport: () => Promise<Transport>;
   readonly bootstrap: Bootstrap;
   readonly slots: Slots;
   /** In seconds of uptime. It is one for all hosts, so one that a daemon has waited for in vain is tried once. */
@@ -43,6 +45,7 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
       timedOut: failed,
     });
     current = attempt;
+    attempt.hold(() => setTimeout(() => nameStuckFile(attempt), STUCK_FILE_MS), clearTimeout);
     reach(attempt).then(
       (outcome) => attempt === current && succeeded(attempt, outcome),
       (error: unknown) =>
@@ -51,8 +54,14 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     );
   }
 
+  function nameStuckFile(attempt: Attempt): void {
+    const path = context.settings.files.stuckOn;
+    if (path) attempt.enter(`reading ${path} here`, 'final');
+  }
+
   async function reach(attempt: Attempt): Promise<Session | 'this-host'> {
-    const session = await context.transport().open(host, attempt);
+    const transport = await context.transport();
+    const session = await transport.open(host, attempt);
     if (session !== 'this-host') await context.bootstrap.startDaemon(session, host, attempt);
     return session;
   }
@@ -75,7 +84,9 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     events.progress(`trying again (${summary})`);
   }
 
-  function adviceFor({ kind, advice }: LaunchFailure): string | undefined {
+  function adviceFor({ kind, reason, advice }: LaunchFailure): string | undefined {
+    if (/EMFILE|too many open files/.test(reason))
+      return 'each host takes up to four descriptors here; raise the hard limit (ulimit -Hn), or lower routed_radix';
     if (kind !== 'not-up') return advice;
     const seconds = params.plm_wait_for_hosts;
     const waiting =

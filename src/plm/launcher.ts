@@ -15,20 +15,20 @@ import { SshTransport } from './ssh/transport.ts';
 
 export type { LauncherSettings };
 
-function chooseTransport(settings: LauncherSettings, slots: Slots): Transport {
+async function chooseTransport(settings: LauncherSettings, slots: Slots): Promise<Transport> {
   const { params, env } = settings;
   if (params.plm === 'isolated') {
     throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', 'add --mca plm rsh');
   }
   // A container inside a Slurm job has the job's variables, but often no srun.
-  if (usesSrun(params, env) && (params.plm === 'slurm' || findProgram('srun', env)))
+  if (usesSrun(params, env) && (params.plm === 'slurm' || (await findProgram('srun', settings))))
     return createSlurmTransport(settings, slots);
   return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
 }
 
 /** Throws nothing: bad settings, too, are reported as the failure of a launch. */
 export function createLauncher(settings: LauncherSettings): DaemonLauncher {
-  let transport: Transport | undefined;
+  let transport: Promise<Transport> | undefined;
   const slots = new Slots(settings.params.plm_rsh_num_concurrent);
   const context = {
     settings,

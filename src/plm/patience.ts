@@ -1,5 +1,6 @@
 // A deadline that can be started over, and that allows for this process having been stopped or starved.
 
+import { isFrontStopped } from '../core/front.ts';
 import type { Cancel } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
 import { deadline } from '../core/timers.ts';
@@ -15,6 +16,6 @@ export class Patience {
   /** Starts the wait, or starts it over. */
   renew(): void {
     this.stop();
-    this.stop = deadline(nodeClock, this.seconds * 1000, this.exhausted);
+    this.stop = deadline(nodeClock, this.seconds * 1000, this.exhausted, isFrontStopped);
   }
 }

@@ -7,7 +7,7 @@ import type { Session } from './session.ts';
 export function toLink(session: Session): ByteStream {
   const stream = toByteStream(session.stdout, session.stdin, {
     release: () => session.stdin.end(),
-    unacknowledged: () => session.unacknowledged(),
+    farHost: () => session.farHost(),
   });
   const close = (): void => {
     stream.close();

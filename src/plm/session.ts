@@ -2,6 +2,7 @@
 
 import type { Readable, Writable } from 'node:stream';
 import type { HostAddress } from '../core/host.ts';
+import type { FarHost } from '../core/io.ts';
 import type { Attempt } from './attempt.ts';
 import type { LaunchFailure } from './failure.ts';
 import type { Tail } from './tail.ts';
@@ -20,7 +21,7 @@ export interface Session {
   readonly ended: Promise<string>;
   /** Judges an end that came before the greeting. `reason` quotes what was said. */
   diagnose(reason: string): LaunchFailure;
-  unacknowledged(): boolean;
+  farHost(): FarHost;
   /** Frees the connection or process at once. It may be called again. */
   release(): void;
 }

@@ -1,3 +1,4 @@
+import type { Files } from '../core/files.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { Trace } from '../core/trace.ts';
 
@@ -9,5 +10,6 @@ export interface LauncherSettings {
   readonly payloadDir: string;
   readonly nodePath: string;
   readonly env: Variables;
+  readonly files: Files;
   readonly trace: Trace;
 }

@@ -21,6 +21,7 @@ export class Slots {
 
   limitTo(limit: number): void {
     this.limit = limit;
+    this.admitSoon();
   }
 
   /** Deferred, so that cancelling every launch in turn starts none of them. */

@@ -54,6 +54,7 @@ export class Connection implements ClientSession {
   }
 
   closed(): void {
+    if (this.open && this.client?.isInitialized) this.client.report({ kind: 'disconnected' });
     this.open = false;
     this.input = '';
   }
@@ -66,6 +67,7 @@ export class Connection implements ClientSession {
   fail(reason: string): void {
     if (this.client) this.client.report({ kind: 'protocol-error', reason });
     else this.job.runtime.trace.pmix?.(1, `dropped a connection that ${reason}`);
+    this.open = false;
     this.closed();
     this.socket.close();
   }
@@ -76,6 +78,7 @@ export class Client {
   readonly job: Job;
   readonly world: World;
   readonly rank: Rank;
+  isInitialized = false;
   private pending = 0;
 
   constructor(
@@ -88,6 +91,8 @@ export class Client {
   }
 
   report(event: ClientEvent): void {
+    if (event.kind === 'initialized' || event.kind === 'finalized')
+      this.isInitialized = event.kind === 'initialized';
     this.job.runtime.report(this.proc, event);
   }
 

@@ -50,8 +50,8 @@ export function spawnWorld(client: Client, request: SpawnRequest, done: (world?:
   const objection = objectionTo(request);
   if (objection) {
     // MPI hands the caller a bare error code, so the reason goes to the user, as the HNP's own do.
-    client.report({ kind: 'help', topic: objection, text: `mpirun: a spawn failed: ${objection}\n` });
-    return done();
+    const printed = client.later<void>(() => done());
+    return client.report({ kind: 'help', text: `mpirun: a spawn failed: ${objection}\n`, printed });
   }
   client.ask({ kind: 'spawn', apps: request.apps, preput: request.preput }, (reply) =>
     done(reply.kind === 'spawned' ? client.job.worlds[reply.world] : undefined),

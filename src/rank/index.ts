@@ -11,6 +11,9 @@ export type { Status, World } from './world.ts';
 /** A process is one rank, even if it loads both the ES module and the CommonJS build. */
 const WORLD: unique symbol = Symbol.for('orte-ts.world');
 
+// mpirun relays SIGUSR1 to its ranks, and with no handler Node would open its debugger to every user of the host.
+process.on('SIGUSR1', () => {});
+
 async function join(): Promise<World> {
   const session = new Session(process.env);
   return new World(session, await session.connect());

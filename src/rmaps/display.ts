@@ -3,7 +3,7 @@
 import type { Rank, Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { vpidOf } from '../core/layout.ts';
-import { plural } from '../core/plural.ts';
+import { plural } from '../core/phrases.ts';
 import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Machine, Placement } from './request.ts';

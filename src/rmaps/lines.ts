@@ -2,6 +2,7 @@
 
 import { closeSync, openSync, readSync } from 'node:fs';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
+import { mayBlock } from '../core/front.ts';
 import { systemReason } from '../core/system-error.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
 
@@ -63,7 +64,7 @@ export function within<Result>(place: string, work: () => Result): Result {
 export function eachLine({ origin, path }: UserFile, visit: (line: ByteText) => void): void {
   let text: ByteText;
   try {
-    text = readText(path);
+    text = mayBlock(readable(path), () => readText(path));
   } catch (error) {
     throw new UserError(`cannot read ${origin}: ${systemReason(error)}`);
   }

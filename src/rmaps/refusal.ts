@@ -1,7 +1,7 @@
 // Says, in one line, why ranks do not fit: the slots, where their count came from, and the fix.
 
 import { groupBy } from '../core/keyed.ts';
-import { plural } from '../core/plural.ts';
+import { plural } from '../core/phrases.ts';
 import { UserError } from '../core/user-error.ts';
 import { someOf } from './hosts/narrow.ts';
 import type { Policy } from './request.ts';

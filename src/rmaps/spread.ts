@@ -1,6 +1,6 @@
 // Shares a number of ranks out among hosts, as the policy says.
 
-import { plural } from '../core/plural.ts';
+import { plural } from '../core/phrases.ts';
 import { UserError } from '../core/user-error.ts';
 import { mappedLevel } from './bind/locate.ts';
 import type { ShapeOf } from './bind/shape.ts';

@@ -1,19 +1,28 @@
 // Tells a dead link from a slow one. Silence alone proves nothing, since the peer may be stopped or starved.
-// Heartbeats give its kernel something to acknowledge, and only a host that fails to do that is lost.
+// Heartbeats give its kernel something to acknowledge, and a host that fails to do that is lost. Only where
+// we cannot see that, behind a proxy or an agent, does a longer silence count.
 
 import type { Cancel, Clock } from '../core/io.ts';
-import { deadline } from '../core/timers.ts';
+import { every } from '../core/timers.ts';
 import { URGENT } from '../wire/frames.ts';
 import { encodePacket } from '../wire/packet.ts';
 import type { Link } from './link.ts';
 
+/** Beats are counted, and not time, so that it does not count if we ourselves were stopped. */
+const BEATS = 10;
+const BEATS_IF_UNSEEN = 2 * BEATS;
+
 export function watchLink(link: Link, clock: Clock, deadAfterMs: number): Cancel {
-  const beat = (): boolean => {
-    const alive = link.heard || !link.stream.unacknowledged();
+  let missed = 0;
+  return every(clock, deadAfterMs / BEATS, () => {
+    const farHost = link.heard ? 'up' : link.stream.farHost();
+    missed = farHost === 'up' ? 0 : missed + 1;
     link.heard = false;
     if (link.idle) link.send(URGENT, encodePacket(null, { type: 'heartbeat' }));
-    return alive;
-  };
-  const reason = `the host has not answered on the network for ${deadAfterMs / 1000} s`;
-  return deadline(clock, deadAfterMs, () => link.close(reason), beat);
+    if (missed < (farHost === 'unseen' ? BEATS_IF_UNSEEN : BEATS)) return;
+    const seconds = (deadAfterMs * missed) / BEATS / 1000;
+    const what =
+      farHost === 'unseen' ? 'the daemon has been silent' : 'the host has not answered on the network';
+    link.close(`${what} for ${seconds} s`);
+  });
 }

@@ -3,11 +3,11 @@
 import type { ByteStream, Clock } from '../core/io.ts';
 import { Queue } from '../core/queue.ts';
 import { coalesce } from '../core/timers.ts';
-import { messageOf } from '../core/user-error.ts';
+import { MalformedInput } from '../wire/codec.ts';
 import { FRAME_BYTES, frameHeader, FrameReader, type Lane } from '../wire/frames.ts';
 
 export interface LinkEvents {
-  /** If this throws, the link fails with that reason. */
+  /** If this throws MalformedInput, the link fails. Any other error is our own, and is not caught here. */
   message(bytes: Uint8Array): void;
   closed(reason: string): void;
 }
@@ -18,6 +18,8 @@ const SMALL_BYTES = 32 * 1024;
 export class Link {
   /** Whether anything has arrived since this was last cleared. */
   heard = false;
+  /** The bytes that wait for the stream to have room. */
+  backlog = 0;
   private readonly lanes = [0, 1, 2].map(() => new Queue<readonly [header: Uint8Array, body: Uint8Array]>());
   private readonly flushSoon: () => void;
   private state: 'open' | 'congested' | 'closed' = 'open';
@@ -39,7 +41,8 @@ export class Link {
         try {
           reader.read(bytes, (message) => this.state === 'closed' || this.events.message(message));
         } catch (error) {
-          this.close(`it sent what we could not handle: ${messageOf(error)}`);
+          if (!(error instanceof MalformedInput)) throw error;
+          this.close(`it sent what we could not handle: ${error.message}`);
         }
       },
       drain: () => {
@@ -56,6 +59,7 @@ export class Link {
 
   send(lane: Lane, message: Uint8Array): void {
     if (this.state === 'closed') return;
+    this.backlog += message.length;
     for (let at = 0; at < message.length; at += FRAME_BYTES) {
       const body = message.subarray(at, at + FRAME_BYTES);
       this.lanes[lane]!.push([frameHeader(lane, at + FRAME_BYTES >= message.length, body.length), body]);
@@ -84,6 +88,7 @@ export class Link {
         for (let frame; size < SMALL_BYTES && (frame = lane.shift()); size += frame[1].length)
           batch.push(...frame);
       }
+      this.backlog -= size;
       const large = batch.at(-1)!.length > SMALL_BYTES && batch.pop();
       let hasRoom = this.stream.write(Buffer.concat(batch));
       if (large) hasRoom = this.stream.write(large);

@@ -1,12 +1,12 @@
 // Adapts Node's streams to the ByteStream that links run on.
 
 import type { Readable, Writable } from 'node:stream';
-import type { ByteStream } from '../core/io.ts';
+import type { ByteStream, FarHost } from '../core/io.ts';
 
 export interface Carrier {
   /** Frees the connection or process behind the streams. Called once. */
   release?(): void;
-  unacknowledged?(): boolean;
+  farHost?(): FarHost;
 }
 
 /** `input` may be paused, with bytes put back by `unshift`. */
@@ -35,6 +35,6 @@ export function toByteStream(input: Readable, output: Writable, carrier: Carrier
     },
     write: (bytes) => ending !== undefined || output.write(bytes),
     close: () => end(),
-    unacknowledged: () => carrier.unacknowledged?.() ?? false,
+    farHost: () => carrier.farHost?.() ?? 'up',
   };
 }

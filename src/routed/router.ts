@@ -2,9 +2,10 @@
 
 import { HNP_VPID, type Vpid } from '../core/ids.ts';
 import type { ByteStream, Cancel, Clock } from '../core/io.ts';
+import { obtain } from '../core/keyed.ts';
 import { RUNTIME_PARAMS } from '../core/params/runtime.ts';
 import { contains, type Ranges } from '../core/ranges.ts';
-import type { Trace } from '../core/trace.ts';
+import { TraceGate, type Trace } from '../core/trace.ts';
 import type { DaemonMessage, HnpMessage, Message } from '../wire/messages.ts';
 import { decodePacket, encodePacket, laneOf, type Route } from '../wire/packet.ts';
 import { watchLink } from './heartbeat.ts';
@@ -14,7 +15,8 @@ export interface RouterEvents {
   /** `child` is the link that it came up by, if it did. */
   deliver(message: Message, child?: Vpid): void;
   checkedIn(child: Vpid): void;
-  childClosed(child: Vpid, reason: string): void;
+  /** `subtree` is every daemon that was reached through the child. */
+  childClosed(child: Vpid, reason: string, subtree: readonly Vpid[]): void;
   parentClosed(reason: string): void;
 }
 
@@ -25,6 +27,9 @@ export class Router {
   readonly routes = new Map<Vpid, Vpid>();
   readonly children = new Map<Vpid, Link>();
   parent?: Link;
+  /** The same routes, by child. */
+  private readonly subtrees = new Map<Vpid, Vpid[]>();
+  private readonly traceGate = new TraceGate();
   private deadAfterMs = RUNTIME_PARAMS.routed_dead_after.default * 1000;
   private unwatchParent?: Cancel;
 
@@ -59,8 +64,10 @@ export class Router {
         unwatch();
         this.children.delete(child);
         this.trace.routed?.(1, `link to daemon ${child} closed: ${reason}`);
-        for (const [vpid, via] of this.routes) if (via === child) this.routes.delete(vpid);
-        this.events.childClosed(child, reason);
+        const subtree = this.subtrees.get(child) ?? [];
+        this.subtrees.delete(child);
+        for (const vpid of subtree) this.routes.delete(vpid);
+        this.events.childClosed(child, reason, subtree);
       },
     });
     const unwatch = watchLink(link, this.clock, this.deadAfterMs);
@@ -75,7 +82,7 @@ export class Router {
   /** A message for a daemon that has been lost is dropped. */
   send(to: Vpid, message: Message): void {
     if (to === this.vpid) this.clock.soon(() => this.events.deliver(message));
-    else this.linkTo(to)?.send(laneOf(message), encodePacket(to, message));
+    else this.pass(to, message, encodePacket(to, message));
   }
 
   /** From the HNP to each of these daemons, which must include their own ancestors. */
@@ -92,6 +99,17 @@ export class Router {
     let bytes: Uint8Array | undefined;
     for (const child of children)
       this.children.get(child)?.send(laneOf(message), (bytes ??= encodePacket(null, message)));
+  }
+
+  private pass(to: Vpid, message: Message, bytes: Uint8Array): void {
+    const link = this.linkTo(to);
+    if (!link) return;
+    if (message.type === 'trace') {
+      const tellOfLoss = (text: string): void =>
+        link.send(laneOf(message), encodePacket(to, { ...message, topic: 'routed', vpid: this.vpid, text }));
+      if (!this.traceGate.admits(link.backlog, tellOfLoss)) return;
+    }
+    link.send(laneOf(message), bytes);
   }
 
   private linkTo(vpid: Vpid): Link | undefined {
@@ -126,13 +144,14 @@ export class Router {
       return true;
     }
     // What came down for a daemon that we have lost must not go back up.
-    if (child !== undefined || this.routes.has(route)) this.linkTo(route)?.send(laneOf(message), bytes);
+    if (child !== undefined || this.routes.has(route)) this.pass(route, message, bytes);
     return false;
   }
 
   private learn(message: Message, child: Vpid): void {
     if (message.type !== 'check_in') return;
     this.routes.set(message.vpid, child);
+    obtain(this.subtrees, child, () => []).push(message.vpid);
     if (message.vpid === child) this.events.checkedIn(child);
     this.trace.routed?.(5, `route to daemon ${message.vpid} is through ${child}`);
   }

@@ -1,6 +1,10 @@
 // Values to bytes and back.
 
 import { Packr } from 'msgpackr';
+import { messageOf } from '../core/user-error.ts';
+
+/** What the peer sent is not what a link carries. The message is a noun phrase. */
+export class MalformedInput extends Error {}
 
 const packr = new Packr({ useRecords: false });
 
@@ -10,5 +14,9 @@ export function encode(value: unknown): Uint8Array {
 
 /** Byte fields of the result share `bytes`' memory. */
 export function decode(bytes: Uint8Array): unknown {
-  return packr.unpack(bytes);
+  try {
+    return packr.unpack(bytes);
+  } catch (error) {
+    throw new MalformedInput(`bytes that are not MessagePack (${messageOf(error)})`);
+  }
 }

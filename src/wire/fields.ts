@@ -1,7 +1,8 @@
 // The kinds of field that messages have. Both ends run one build and have authenticated each other, so
-// records and lists are checked for their kind only: a fault deeper in fails the link when it is handled.
+// records and lists are checked for their kind only.
 
 import * as v from 'valibot';
+import { MalformedInput } from './codec.ts';
 import type { Lane } from './frames.ts';
 
 type Field<Value> = v.GenericSchema<unknown, Value>;
@@ -28,10 +29,12 @@ export type MessageOf<Table extends MessageTable> = {
 export function checkMessage<Table extends MessageTable>(table: Table, message: unknown): MessageOf<Table> {
   const fields = (message ?? {}) as Record<string, unknown>;
   const { type } = fields;
-  if (typeof type !== 'string' || !Object.hasOwn(table, type)) throw new Error('a message of no known type');
+  if (typeof type !== 'string' || !Object.hasOwn(table, type))
+    throw new MalformedInput('a message of no known type');
   const expected = table[type]![1];
   for (const name in expected) {
-    if (!v.is(expected[name]!, fields[name])) throw new Error(`a ${type} message with a bad ${name}`);
+    if (!v.is(expected[name]!, fields[name]))
+      throw new MalformedInput(`a ${type} message with a bad ${name}`);
   }
   return message as MessageOf<Table>;
 }

@@ -1,6 +1,8 @@
 // Cuts messages into frames, and joins them again. Frames of different lanes interleave, so that a kill
 // never waits behind a large message. The header is a byte for the lane and "last frame", and a 24-bit length.
 
+import { MalformedInput } from './codec.ts';
+
 export const [URGENT, CONTROL, OUTPUT] = [0, 1, 2] as const;
 export type Lane = typeof URGENT | typeof CONTROL | typeof OUTPUT;
 
@@ -51,9 +53,10 @@ export class FrameReader {
     const length = (header[1]! << 16) | (header[2]! << 8) | header[3]!;
     if (!lane || length === 0 || length > FRAME_BYTES || (!last && length < FRAME_BYTES)) {
       const start = String.fromCharCode(...header, ...following.subarray(0, 40));
-      throw new Error(`bytes that are not a frame: ${JSON.stringify(start)}`);
+      throw new MalformedInput(`bytes that are not a frame: ${JSON.stringify(start)}`);
     }
-    if ((lane.size += length) > lane.limit) throw new Error(`a message of more than ${lane.limit} bytes`);
+    if ((lane.size += length) > lane.limit)
+      throw new MalformedInput(`a message of more than ${lane.limit} bytes`);
     this.frame = { lane, last, missing: length };
   }
 }

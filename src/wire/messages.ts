@@ -2,7 +2,13 @@
 
 import * as v from 'valibot';
 import type { CleanRequest, CleanResult } from '../core/cleaning.ts';
-import type { HostFailure, ProcFailure, RelayedSignal, StopSignal } from '../core/failure.ts';
+import type {
+  HostFailure,
+  InternalFailure,
+  ProcFailure,
+  RelayedSignal,
+  StopSignal,
+} from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { JobId, ProcId, Vpid } from '../core/ids.ts';
@@ -18,7 +24,8 @@ import type { World } from '../core/world.ts';
 import { bytes, count, flag, list, record, text, type MessageOf } from './fields.ts';
 import { CONTROL, OUTPUT, URGENT } from './frames.ts';
 
-export type OutputChunk = readonly [proc: ProcId, stream: StreamName, bytes: Uint8Array];
+/** A topic marks a library's message, which other ranks may repeat. */
+export type OutputChunk = readonly [proc: ProcId, stream: StreamName, bytes: Uint8Array, topic?: string];
 
 /** What every daemon of one tree shares. */
 export interface TreeSettings {
@@ -27,6 +34,8 @@ export interface TreeSettings {
   readonly levels: TraceLevels;
   readonly plm: PlmParams;
   readonly deadAfterMs: number;
+  /** It serves many jobs, as a DVM's does. */
+  readonly persistent?: boolean;
 }
 
 const vpid = count<Vpid>();
@@ -38,7 +47,8 @@ const collective = { job, name: text(), members: ranges, sequence: count() };
 
 /** For the daemon that receives them. */
 export const DAEMON_MESSAGES = {
-  welcome: [URGENT, { vpid, settings: record<TreeSettings>() }],
+  /** By the parent's addresses, a daemon tells whether its TCP connection ends there or at a proxy. */
+  welcome: [URGENT, { vpid, settings: record<TreeSettings>(), parentAddresses: list<string>() }],
   /** orte-clean sends this in place of a welcome. */
   clean_host: [CONTROL, { request: record<CleanRequest>() }],
   heartbeat: [URGENT, {}],
@@ -58,7 +68,10 @@ export const DAEMON_MESSAGES = {
   relay_signal: [URGENT, { job, signal: text<RelayedSignal>() }],
   /** Start nothing more, and signal what runs. An end_job always follows. */
   stop_job: [URGENT, { job, signal: text<StopSignal>() }],
-  end_job: [CONTROL, { job, daemons: ranges, graceMs: v.number(), keepDescendants: flag }],
+  end_job: [
+    CONTROL,
+    { job, daemons: ranges, graceMs: v.number(), lingerMs: v.number(), keepDescendants: flag },
+  ],
   /** Cuts the grace period short. */
   kill_job: [URGENT, { job }],
   stdin: [CONTROL, { job, bytes: v.nullable(bytes) }],
@@ -91,13 +104,18 @@ export const HNP_MESSAGES = {
 
   port_found: [CONTROL, { job, port: count() }],
   world_started: [CONTROL, { job, vpid, world: count(), failure: v.optional(record<ProcFailure>()) }],
-  job_failed: [CONTROL, { job, failure: record<ProcFailure | HostFailure>() }],
+  job_failed: [CONTROL, { job, failure: record<ProcFailure | HostFailure | InternalFailure>() }],
+  /** The host's ranks have been sent the signal of stop_job. `stuckOn` is a path that kept them from starting. */
+  job_signalled: [CONTROL, { job, vpid, stuckOn: v.optional(text()) }],
+  /** The ranks have long been kept from starting by this path. */
+  start_stuck: [CONTROL, { job, vpid, path: text() }],
+  /** The grace period is over, and these descendants are waited for. */
+  lingering: [CONTROL, { job, vpid, busy: list<Straggler>() }],
   /** Of `procs`, those in `failed` did so by themselves, and `stopped` of them ended after our signal. */
   procs_ended: [CONTROL, { job, vpid, procs: ranges, failed: ranges, stopped: count() }],
   suspended: [URGENT, { job, vpid }],
   /** How much all of the host's readers have taken; infinite once none is left. */
   stdin_taken: [CONTROL, { job, vpid, total: v.number() }],
-  help: [CONTROL, { job, topic: text(), text: text() }],
   request: [CONTROL, { job, id, vpid, proc, request: record<HnpRequest>() }],
   status: [CONTROL, { job, id, vpid, procs: list<ProcStatus>(), collectives: list<PendingCollective>() }],
 } as const;

@@ -2,7 +2,7 @@
 
 import type { Vpid } from '../core/ids.ts';
 import type { Ranges } from '../core/ranges.ts';
-import { decode, encode } from './codec.ts';
+import { decode, encode, MalformedInput } from './codec.ts';
 import { checkMessage } from './fields.ts';
 import type { Lane } from './frames.ts';
 import { DAEMON_MESSAGES, HNP_MESSAGES, type Message } from './messages.ts';
@@ -24,6 +24,6 @@ export function decodePacket(bytes: Uint8Array): [Route, Message] {
   const packet = decode(bytes);
   const [route, message] = Array.isArray(packet) ? (packet as unknown[]) : [];
   if (route !== null && typeof route !== 'number' && !Array.isArray(route))
-    throw new Error('a packet with no route');
+    throw new MalformedInput('a packet with no route');
   return [route as Route, checkMessage(MESSAGES, message)];
 }

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
 import { checkCleanAfterEach, ranks, signalOn, SLEEPERS, startJob, UP } from '../support/job.js';
 import { eventually, ROOT } from '../support/run.js';
@@ -118,6 +119,30 @@ describe('persistent daemons', () => {
       const { status: code, stderr } = await job.done;
       expect([code, stderr.split('\n')[0]]).to.eql([1, 'mpirun: the DVM "default" was stopped']);
       await cluster.becomesClean();
+    });
+
+    it("stops though a job's reader is blocked, and that job's report counts the loss", async () => {
+      const job = startWarm(['-np', '1', '--grace', '0.5', 'sh', '-c', 'touch writing; exec seq 100000000'], {
+        prelude: 'mkfifo stuck; exec 3<>stuck',
+        redirect: '>stuck',
+      });
+      await eventually(() => existsSync(`${cluster.home}/writing`), 'the rank');
+      await sleep(500);
+      expect((await dvm('stop')).status).to.equal(0);
+      expect((await job.done).stderr).to.match(/was stopped[^]*dropped \d+ bytes of stdout/);
+    });
+
+    it('stays within reach when its directory in /tmp is removed', async () => {
+      await cluster.run('head', ['sh', '-c', 'rm -r /tmp/orte-ts.*']);
+      expect((await warm(['-np', '1', 'hostname'])).stdout).to.equal('node1\n');
+      expect((await dvm('stop')).status).to.equal(0);
+      expect(cluster.leftovers()).to.equal('');
+    });
+
+    it('runs further jobs on a host whose root shepherd was killed', async () => {
+      const [root] = (await warm(['-np', '1', 'sh', '-c', 'ps -o ppid= -p $PPID'])).lines;
+      await signalOn(cluster, 'node1', 'KILL', Number(root));
+      expect((await warm(['-np', '1', 'hostname'])).stdout).to.equal('node1\n');
     });
 
     it('leaves nothing when it is killed', async () => {

@@ -12,6 +12,7 @@ import {
   startJob,
   UP,
 } from '../support/job.js';
+import { eventually } from '../support/run.js';
 
 /** Ranks that write until the test makes a file called `name`, and then meet once more. */
 const until = (name) =>
@@ -78,6 +79,31 @@ describe('faults of hosts', () => {
     cluster.testnet('heal', 'node2');
   });
 
+  it("ends the ranks behind a jump host when mpirun's host is cut off", async () => {
+    const jump = ['--mca', 'plm_rsh_args', '-J node2', '--mca', 'routed_dead_after', '2'];
+    const job = startJob(cluster, ['-H', 'node1', '-np', '1', ...jump, ...SLEEPERS]);
+    await job.ranksUp(1);
+    cluster.testnet('cut', 'head');
+    await eventually(
+      () => !/^node1: (file|.* (sleep|orted|shepherd))/m.test(cluster.leftovers()),
+      'node1 to clean itself',
+    );
+    cluster.testnet('heal', 'head');
+    expect((await job.done).status).to.equal(255);
+    await cluster.becomesClean();
+  });
+
+  it('names a host that falls silent behind an agent', async () => {
+    writeFileSync(`${cluster.home}/agent`, '#!/bin/sh\nexec ssh "$@"\n', { mode: 0o755 });
+    const agent = ['--mca', 'plm_rsh_agent', './agent', '--mca', 'routed_dead_after', '2'];
+    const job = startJob(cluster, ['-H', 'node1', '-np', '1', ...agent, ...SLEEPERS]);
+    await job.ranksUp(1);
+    cluster.testnet('cut', 'node1');
+    expect((await job.done).stderr).to.match(/^mpirun: lost the daemon on node1 .*silent for 4 s/);
+    cluster.testnet('heal', 'node1');
+    await cluster.becomesClean(60_000);
+  });
+
   it('rides out a network stall of several seconds', async () => {
     const job = startJob(cluster, [...chain(), ...until('healed')]);
     await job.ranksUp(3);
@@ -92,10 +118,11 @@ describe('faults of hosts', () => {
     const job = startJob(cluster, [...chain(), '--mca', 'routed_dead_after', '1', ...until('resumed')]);
     await job.ranksUp(3);
     const daemon = await daemonPid(cluster, 'node2');
-    await job.signal('STOP');
+    const hnp = await job.hnpPid();
+    await signalOn(cluster, 'head', 'STOP', hnp);
     await signalOn(cluster, 'node2', 'STOP', daemon);
     await sleep(6000);
-    await job.signal('CONT');
+    await signalOn(cluster, 'head', 'CONT', hnp);
     await signalOn(cluster, 'node2', 'CONT', daemon);
     writeFileSync(`${cluster.home}/resumed`, '');
     expect(await job.done).to.include({ status: 0, stderr: '' });

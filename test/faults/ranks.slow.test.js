@@ -170,7 +170,7 @@ describe('faults of ranks', () => {
     await eventually(() => existsSync(`${cluster.home}/writing`), 'the ranks');
     await sleep(2000);
     for (const [host, pid] of [
-      ['head', await job.pid()],
+      ['head', await job.hnpPid()],
       ['node1', await daemonPid(cluster, 'node1')],
     ]) {
       expect(Number(await statusField(cluster, host, pid, 'VmHWM')), host).to.be.below(120_000);

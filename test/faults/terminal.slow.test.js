@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { eventually, ROOT } from '../support/run.js';
@@ -64,6 +65,44 @@ describe('at a terminal', () => {
     type('three');
     await shows(/got three\nready>/);
   });
+
+  it("gives ranks the terminal's size and type", async () => {
+    type(`TERM=xterm mpirun -H node1 -np 1 sh -c 'exec 4>&1; echo size $(stty size <&4) $TERM'`);
+    await shows(/^size 50 160 xterm/m);
+  });
+
+  for (const [redirect, status] of [
+    ['>log 2>&1', 0],
+    ['2>log', 1],
+  ]) {
+    it(`runs on after the shell has exited, with ${redirect}`, async () => {
+      const at = (name) => `${cluster.home}/${name}`;
+      for (const name of ['gone', 'status', 'ran']) rmSync(at(name), { force: true });
+      writeFileSync(
+        at('rank'),
+        'echo started >&2; until [ -e gone ]; do sleep 0.05; done; sleep 1; echo late; touch ran',
+      );
+      // A window of its own, so that the server outlives the shell.
+      tmux('new-window', '-d', 'sleep 600');
+      type(`{ mpirun -H head,node1 sh rank ${redirect}; echo $? >status; } &`);
+      await eventually(
+        () => existsSync(at('log')) && /started/.test(readFileSync(at('log'), 'utf8')),
+        'the ranks',
+      );
+      type('exit');
+      await eventually(() => tmux('list-windows').trim().split('\n').length === 1, 'the shell to exit');
+      writeFileSync(at('gone'), '');
+      const written = await eventually(
+        () => existsSync(at('status')) && readFileSync(at('status'), 'utf8'),
+        'the status',
+      );
+      expect([Number(written), existsSync(at('ran'))]).to.eql([status, true]);
+      expect(readFileSync(at('log'), 'utf8')).to.match(
+        status ? /dropped 10 bytes of stdout/ : /late\nlate\n$/,
+      );
+      rmSync(at('log'));
+    });
+  }
 
   it('shows which hosts a slow launch waits for, and erases that line', async () => {
     cluster.testnet('cut', 'node2');

@@ -39,6 +39,10 @@ export const FEATURES = {
     job: (program) => ['-np', 4, program('ending'), 'kill'],
     passes: wasKilled,
   },
+  'true cause of a crash': {
+    job: (program) => ['-np', 2, '--map-by', 'node', program('crash'), 9],
+    passes: wasKilled,
+  },
   'rank lost during start-up': {
     job: (program) => ['-np', 3, program('hello'), ':', '-np', 1, 'sh', '-c', 'sleep 1; kill -9 $$'],
     passes: wasKilled,

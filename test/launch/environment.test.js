@@ -1,8 +1,6 @@
 import { expect } from 'chai';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { MPIRUN, mpirun, ROOT, run, useScratch } from '../support/run.js';
-
-const shell = (script, options) => run(['bash', '-c', script, MPIRUN], options);
+import { MPIRUN, mpirun, ROOT, run, shell, useScratch } from '../support/run.js';
 
 describe('what a rank starts with', () => {
   const scratch = useScratch();
@@ -29,7 +27,7 @@ describe('what a rank starts with', () => {
     };
     const { lines } = await mpirun(['-np', '1', 'env'], { env });
     expect(lines).to.include.members(Object.entries(env).map((entry) => entry.join('=')));
-    expect(lines.filter((line) => /^ORTE_(START|SAVED|SHEPHERD)|hugetlb|top_pad/.test(line))).to.eql([]);
+    expect(lines.filter((line) => /^ORTE_(START|SAVED|OURS)|^UV_|hugetlb|top_pad/.test(line))).to.eql([]);
   });
 
   it("does not inherit an enclosing job's identity", async () => {
@@ -54,6 +52,31 @@ describe('what a rank starts with', () => {
     expect((await shell(`ulimit -Sn 123; exec "$0" -np 60 sh -c 'ulimit -Sn'`)).lines).to.eql(
       Array(60).fill('123'),
     );
+  });
+
+  it("keeps what the user gave --torch-env, but not an enclosing job's meeting point", async () => {
+    const show = ['-np', '1', '--torch-env', 'sh', '-c', 'echo $MASTER_ADDR $MASTER_PORT $LOCAL_RANK $RANK'];
+    const given = await mpirun(['-x', 'MASTER_PORT=29500', '-x', 'LOCAL_RANK=7', ...show], {
+      env: { MASTER_ADDR: 'here', RANK: '9' },
+    });
+    expect(given.stdout).to.equal('here 29500 7 0\n');
+    const nested = await mpirun(show, { env: { MASTER_PORT: '1', TORCHELASTIC_RUN_ID: 'outer' } });
+    expect(nested.stdout).to.match(/^127.0.0.1 \d\d+ 0 0$/m);
+  });
+
+  it('has a terminal with a size, which is a dumb one when the output goes to none', async () => {
+    const show = 'stty size <&1; echo $TERM ${COLORTERM-}; echo word | grep --color=auto word';
+    const env = { TERM: 'xterm', COLORTERM: 'truecolor' };
+    expect((await mpirun(['-np', '1', 'sh', '-c', show], { env })).stdout).to.equal('24 80\ndumb\nword\n');
+    expect((await mpirun(['-np', '1', '-x', 'TERM', 'printenv', 'TERM'], { env })).stdout).to.equal(
+      'xterm\n',
+    );
+  });
+
+  it('has its session directories under the very bytes of TMPDIR', async () => {
+    const script = `mkdir $'caf\\xe9'; TMPDIR=$PWD/$'caf\\xe9' "$0" -np 1 sh -c 'cd "$OMPI_FILE_LOCATION" && pwd'; ls -A caf*`;
+    const { stdout } = await shell(script, { cwd: scratch.path, encoding: 'latin1' });
+    expect(stdout).to.match(/^\S+\/caf\xe9\/orte-ts\.[\w.]+\n$/);
   });
 
   it("starts in the caller's directory, under the name that the shell uses", async () => {

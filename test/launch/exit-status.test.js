@@ -88,6 +88,8 @@ describe('the exit status', () => {
 });
 
 describe('--max-restarts', () => {
+  const scratch = useScratch();
+
   it('reruns a failed job with its stdin, and tells the ranks which attempt it is', async () => {
     const script = '[ $rank = 1 ] && exit; echo $ORTE_RESTART_COUNT $(cat); [ $ORTE_RESTART_COUNT = 2 ]';
     const { status, stdout, stderr } = await mpirun(['-np', '2', '--max-restarts', '5', ...ranks(script)], {
@@ -95,6 +97,27 @@ describe('--max-restarts', () => {
     });
     expect({ status, stdout }).to.eql({ status: 0, stdout: '0 deck\n1 deck\n2 deck\n' });
     expect(stderr).to.contain('restart 2 of 5');
+  });
+
+  it('keeps the attempts apart on the screen, in files and in JSON', async () => {
+    const args = [
+      '-np',
+      '1',
+      '--max-restarts',
+      '1',
+      'sh',
+      '-c',
+      'printf try$ORTE_RESTART_COUNT; [ $ORTE_RESTART_COUNT = 1 ]',
+    ];
+    expect((await mpirun(['--output-filename', scratch.path, ...args])).stdout).to.equal('try0\ntry1');
+    expect(readFileSync(`${scratch.path}/1/rank.0/stdout`, 'utf8')).to.equal(
+      'try0\nmpirun: restart 1 of the job begins here\ntry1',
+    );
+    const records = (await mpirun(['--json', ...args])).lines.map((line) => JSON.parse(line));
+    expect(records.map(({ attempt, text }) => [attempt, text])).to.eql([
+      [0, 'try0'],
+      [1, 'try1'],
+    ]);
   });
 
   it("gives up with the last attempt's status", async () => {

@@ -22,7 +22,7 @@ describe('starting mpirun', () => {
       'ran',
     ]);
     expect({ status, stdout }).to.eql({ status: 0, stdout: 'ran\nran\n' });
-    return /exec node .*\/(mpirun.blob|start.cjs)/.exec(stderr)[1];
+    return /exec \S+\/shepherd run .*\/(mpirun.blob|start.cjs)/.exec(stderr)[1];
   }
 
   it('uses the snapshot only with the CPU and the Node that made it', async () => {

@@ -94,13 +94,45 @@ describe('output and stdin', () => {
     expect(stderr).to.match(/cannot write the job's stdout: ENOSPC/);
   });
 
+  it('leaves a shared pipe blocking for the next command', async () => {
+    const script = '{ "$0" -np 1 true; head -c 1000000 /dev/zero; } 2>&1 | { sleep 1; wc -c; }';
+    expect((await shell(script)).stdout).to.equal('1000000\n');
+  });
+
+  it('copes with descriptors that the caller has made non-blocking, or closed', async () => {
+    const nonBlocking = `perl -MFcntl -e 'fcntl($_, F_SETFL, O_NONBLOCK) for *STDIN, *STDOUT; exec @ARGV'`;
+    const script = `{ sleep 0.3; cat data; } | ${nonBlocking} "$0" -np 1 cat | { sleep 0.6; md5sum; }`;
+    expect((await shell(script, { cwd: scratch.path })).stdout).to.equal(`${md5(data)}  -\n`);
+    expect((await shell('"$0" -np 1 sh -c "cat; echo ran" <&- 2>&-')).stdout).to.equal('ran\n');
+  });
+
+  it('gives each line its own tag when both streams share one pipe', async () => {
+    const script =
+      'if [ $PMI_RANK = 0 ]; then printf 10%%; touch said; sleep 2; else until [ -e said ]; do sleep 0.05; done; sleep 1; echo oops >&2; fi';
+    const { lines } = await shell(`"$0" -np 2 -l sh -c '${script}' 2>&1`, { cwd: scratch.path });
+    expect(lines).to.eql(['[0] 10%', '[1] oops']);
+  });
+
+  it("keeps every rank's own text between rules of dashes", async () => {
+    const rule = '-'.repeat(74);
+    const script = `printf '%s\\n' ${rule} 'all is well' ${rule} >&2`;
+    const { stderr } = await mpirun(['-np', '4', 'bash', '-c', script.replace('printf', 'printf --')]);
+    expect(stderr.match(/all is well/g)).to.have.length(4);
+  });
+
+  it('names the rank that keeps --stdin all from the others', async () => {
+    const script = `cat data | "$0" -np 3 --stdin all --timeout 3 sh -c '[ $PMI_RANK = 1 ] && exec sleep 600; cat >/dev/null'`;
+    const { stderr } = await shell(script, { cwd: scratch.path });
+    expect(stderr).to.match(/stdin is held up: rank 1 on \S+ does not read it/);
+  });
+
   it("leaves the flags of the caller's descriptors alone", async () => {
-    const flags = 'grep -h flags /proc/$shell/fdinfo/[01]';
+    const flags = 'grep -h flags /proc/$shell/fdinfo/[012]';
     const { stdout } = await shell(
-      `echo | (export shell=$BASHPID; ${flags}; "$0" -np 1 sh -c 'echo; cat; sleep 0.1; ${flags}'; true) | cat`,
+      `echo | (export shell=$BASHPID; ${flags}; "$0" -np 1 sh -c 'echo; cat; sleep 0.1; ${flags}'; true) 2>&1 | cat`,
     );
     const seen = stdout.match(/flags.*/g);
-    expect(seen).to.have.length(4);
-    expect(seen.slice(2)).to.eql(seen.slice(0, 2));
+    expect(seen).to.have.length(6);
+    expect(seen.slice(3)).to.eql(seen.slice(0, 3));
   });
 });

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { createHash, randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
 import {
   checkCleanAfterEach,
@@ -11,7 +11,7 @@ import {
   startJob,
   statusField,
 } from '../support/job.js';
-import { MPIRUN } from '../support/run.js';
+import { compileC, MPIRUN, ROOT } from '../support/run.js';
 
 describe('launching on several hosts', () => {
   const cluster = useCluster(7);
@@ -102,7 +102,79 @@ describe('launching on several hosts', () => {
     const { lines } = await cluster.mpirun(['-H', 'head,node1', '--mca', 'pml', 'ob1', ...ranks(script)], {
       env,
     });
-    expect(lines).to.eql(['head a "b" $c :1 3 /x /dev/shm ob1', 'node1 a "b" $c ob1']);
+    expect(lines).to.eql(['head a "b" $c :1 3 /x /dev/shm ob1', 'node1 a "b" $c 3 /dev/shm ob1']);
+  });
+
+  it("lets a host keep its own value where that is the host's to set, and checks that ours holds there", async () => {
+    const agent = `${cluster.home}/pod-agent`;
+    const own = 'POD_IP=pod.$1 WHO=$1 OMP_NUM_THREADS=1 ${OWN_GPU:+CUDA_VISIBLE_DEVICES=7}';
+    writeFileSync(agent, `#!/bin/sh\n[ $1 = node2 ] && OWN_GPU=1\nexec ssh $1 env ${own} $2\n`, {
+      mode: 0o755,
+    });
+    await cluster.run('node1', ['mkdir', '/tmp/mine']);
+    const env = {
+      POD_IP: 'launcher',
+      POD_NAME: 'launcher',
+      WHO: 'head',
+      OMP_NUM_THREADS: '4',
+      TEMP: '300',
+      CUDA_VISIBLE_DEVICES: '2,3',
+      TMPDIR: '/tmp/mine',
+    };
+    const show = ranks(
+      `echo $HOSTNAME ${Object.keys(env)
+        .map((name) => `\${${name}--}`)
+        .join(' ')}`,
+    );
+    const { lines } = await cluster.mpirun(
+      [...hostList(cluster, 2), '--mca', 'plm_rsh_agent', agent, ...show],
+      { env },
+    );
+    await cluster.run('node1', ['rmdir', '/tmp/mine']);
+    expect(lines).to.eql([
+      'node1 pod.node1 - node1 4 300 2,3 /tmp/mine',
+      'node2 pod.node2 - node2 4 300 7 -',
+    ]);
+    const scheduled = { CUDA_VISIBLE_DEVICES: '2,3', SLURM_JOB_GPUS: '2,3' };
+    expect(
+      (
+        await cluster.mpirun(['-H', 'node1', '-np', '1', ...ranks('echo ${CUDA_VISIBLE_DEVICES--}')], {
+          env: scheduled,
+        })
+      ).stdout,
+    ).to.equal('-\n');
+  });
+
+  it("gives every rank the caller's umask and higher limits, and all the locked memory that it may have", async () => {
+    const show = 'echo $(umask) $(ulimit -Ss) $([ $(ulimit -Sl) = $(ulimit -Hl) ] && echo locked)';
+    const script = `umask 077; ulimit -Ss unlimited; ulimit -Sl 64; "$0" "$@" sh -c '${show}'`;
+    const dvm = (...args) => cluster.run('head', [`${ROOT}/bin/orte-dvm`, ...args]);
+    await dvm('start', '-H', 'head,node1');
+    for (const options of [['-H', 'head,node1'], ['--dvm']]) {
+      const { lines } = await cluster.run('head', ['bash', '-c', script, MPIRUN, ...options]);
+      expect(lines, options[0]).to.eql(Array(2).fill('0077 unlimited locked'));
+    }
+    await dvm('stop');
+  });
+
+  it("is not upset by libraries that the caller or a host's login has for the ranks", async () => {
+    const LD_LIBRARY_PATH = `${cluster.home}/old`;
+    mkdirSync(LD_LIBRARY_PATH);
+    for (const name of ['libstdc++.so.6', 'libcrypto.so.3'])
+      compileC('', `${LD_LIBRARY_PATH}/${name}`, '-shared');
+    writeFileSync(`${cluster.home}/.bashrc`, `export LD_LIBRARY_PATH=${LD_LIBRARY_PATH}`);
+    const args = [
+      ...hostList(cluster, 2),
+      ...radix(1),
+      '--mca',
+      'plm_rsh_agent',
+      'ssh',
+      '/usr/bin/printenv',
+      'LD_LIBRARY_PATH',
+    ];
+    const result = await cluster.mpirun(args, { env: { LD_LIBRARY_PATH, PATH: '/nowhere' } });
+    rmSync(`${cluster.home}/.bashrc`);
+    expect(result).to.deep.include({ stderr: '', lines: [LD_LIBRARY_PATH, LD_LIBRARY_PATH] });
   });
 
   it('keeps values off every command line and out of the trace, and calls the daemon orted', async () => {
@@ -118,7 +190,7 @@ describe('launching on several hosts', () => {
       .and.not.contain('hunter2');
   });
 
-  it("gives ranks their own host's limits", async () => {
+  it("keeps a host's own limits where they are higher", async () => {
     const login = await cluster.run('head', ['ssh', 'node1', 'ulimit -Sn; ulimit -Ss']);
     const job = await cluster.run('head', [
       'bash',

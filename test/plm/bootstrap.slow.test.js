@@ -63,7 +63,7 @@ describe('starting the daemon after login', () => {
     }
   });
 
-  it("survives start-up files that read stdin, leave a process or upset Node.js, and keeps the login's umask", async () => {
+  it("survives start-up files that read stdin, leave a process or upset Node.js, and gives ranks the caller's umask", async () => {
     const held = `${hosts.scratch}/held`;
     hosts.write(held, '');
     hosts.write(
@@ -73,7 +73,7 @@ describe('starting the daemon after login', () => {
       while [ -e ${held} ]; do sleep 0.2; done &`,
     );
     await hosts.hideInstallation('node2');
-    expectLines(await cluster.mpirun([...oneOnEach('node1,node2'), 'sh', '-c', 'umask']), ['0027', '0027']);
+    expectLines(await cluster.mpirun([...oneOnEach('node1,node2'), 'sh', '-c', 'umask']), ['0022', '0022']);
   });
 
   it('quotes a login that runs no command, or hangs', async () => {

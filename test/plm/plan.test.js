@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
+import { Files } from '../../src/core/files.ts';
 import { readDirectives } from '../../src/plm/ssh/arguments.ts';
 import { resolveConfig } from '../../src/plm/ssh/config.ts';
 import { makePlan, NeedsSystemSsh } from '../../src/plm/ssh/plan.ts';
@@ -12,20 +13,20 @@ const ACCOUNT = { name: 'ann', uid: 1000, home: '/home/ann' };
 describe('what ssh_config means for a launch', () => {
   const scratch = useScratch();
 
-  function configOf(text, args = [], host = { name: 'n1' }) {
+  async function configOf(text, args = [], host = { name: 'n1' }) {
     writeFileSync(`${scratch.path}/config`, text);
     return resolveConfig(
-      readDirectives([...args, '-F', `${scratch.path}/config`], scratch.path),
+      await readDirectives([...args, '-F', `${scratch.path}/config`], scratch.path, new Files()),
       host,
       'ann',
     );
   }
-  const planOf = (text, { args, host, env = {} } = {}) =>
-    makePlan(configOf(text, args, host), 'n1', ACCOUNT, env);
+  const planOf = async (text, { args, host, env = {} } = {}) =>
+    makePlan(await configOf(text, args, host), 'n1', ACCOUNT, env);
 
-  it("keeps the built-in client for distributions' stock settings", () => {
+  it("keeps the built-in client for distributions' stock settings", async () => {
     const debian = 'Host *\n SendEnv LANG LC_*\n HashKnownHosts yes\n GSSAPIAuthentication yes';
-    const plan = planOf(debian, { env: { LANG: 'C', SSH_AUTH_SOCK: '/agent' } });
+    const plan = await planOf(debian, { env: { LANG: 'C', SSH_AUTH_SOCK: '/agent' } });
     expect(plan).to.include({ port: 22, user: 'ann', otherKeys: 'refuse', agentSocket: '/agent' });
     expect(plan.algorithms.kexalgorithms[0]).to.equal('ecdh-sha2-nistp256');
     const redHat = `Match final all
@@ -34,8 +35,8 @@ describe('what ssh_config means for a launch', () => {
       GSSAPIKexAlgorithms gss-curve25519-sha256-
       KexAlgorithms ecdh-sha2-nistp256,diffie-hellman-group14-sha256
       RequiredRSASize 2048`;
-    expect(planOf(redHat).minimumRsaBits).to.equal(2048);
-    expect(planOf(redHat).algorithms).to.deep.include({
+    expect((await planOf(redHat)).minimumRsaBits).to.equal(2048);
+    expect((await planOf(redHat)).algorithms).to.deep.include({
       ciphers: ['aes256-gcm@openssh.com', 'aes256-ctr'],
       kexalgorithms: ['ecdh-sha2-nistp256'],
     });
@@ -61,53 +62,57 @@ describe('what ssh_config means for a launch', () => {
     'User "ann',
     'Constructor yes',
   ]) {
-    it(`leaves ${JSON.stringify(text)} to OpenSSH`, () => {
-      expect(() => planOf(text, { env: { PROJECT: 'x' } })).to.throw(NeedsSystemSsh);
+    it(`leaves ${JSON.stringify(text)} to OpenSSH`, async () => {
+      expect(await planOf(text, { env: { PROJECT: 'x' } }).catch((error) => error)).to.be.instanceOf(
+        NeedsSystemSsh,
+      );
     });
   }
 
-  it('is not put off by what applies only to other hosts', () => {
+  it('is not put off by what applies only to other hosts', async () => {
     const text = 'Host gateway\nProxyCommand nc %h %p\nMatch host gateway exec true\nPort 2';
-    expect(planOf(text).port).to.equal(22);
+    expect((await planOf(text)).port).to.equal(22);
   });
 
-  it('leaves a file that others can write to OpenSSH, which refuses it', () => {
+  it('leaves a file that others can write to OpenSSH, which refuses it', async () => {
     mkdirSync(`${scratch.path}/.ssh`);
     writeFileSync(`${scratch.path}/.ssh/config`, 'Port 2');
     chmodSync(`${scratch.path}/.ssh/config`, 0o666);
-    expect(resolveConfig(readDirectives([], scratch.path), { name: 'n1' }, 'ann').opaque).to.match(
-      /permissions/,
-    );
+    expect(
+      resolveConfig(await readDirectives([], scratch.path, new Files()), { name: 'n1' }, 'ann').opaque,
+    ).to.match(/permissions/);
   });
 
-  it("ranks the host's own user and port over plm_rsh_args, and those over the file", () => {
+  it("ranks the host's own user and port over plm_rsh_args, and those over the file", async () => {
     const args = splitWords('-p 2 -i "/my key" -o ConnectionAttempts=10', 'args');
-    const plan = planOf('Port 3\nUser bob\nIdentityFile %d/%r@%h', {
+    const plan = await planOf('Port 3\nUser bob\nIdentityFile %d/%r@%h', {
       args,
       host: { name: 'n1', user: 'cat' },
     });
     expect(plan).to.deep.include({ port: 2, user: 'cat', connectionAttempts: 10, knownAs: ['[n1]:2', 'n1'] });
     expect(plan.identityFiles).to.eql(['/my key', '/home/ann/cat@n1']);
-    expect(() => planOf('', { args: ['-K'] })).to.throw(NeedsSystemSsh);
+    expect(await planOf('', { args: ['-K'] }).catch((error) => error)).to.be.instanceOf(NeedsSystemSsh);
   });
 
-  it('finds the agent that IdentityAgent names', () => {
+  it('finds the agent that IdentityAgent names', async () => {
     const env = { SSH_AUTH_SOCK: '/usual', OTHER: '/other' };
     const values = ['none', 'SSH_AUTH_SOCK', '$OTHER', '${OTHER}/s', '~/s'];
-    const sockets = values.map((value) => planOf(`IdentityAgent ${value}`, { env }).agentSocket);
+    const sockets = [];
+    for (const value of values) sockets.push((await planOf(`IdentityAgent ${value}`, { env })).agentSocket);
     expect(sockets).to.eql([undefined, '/usual', '/other', '/other/s', '/home/ann/s']);
   });
 
-  it("has the system's ssh watch for a dead host, unless the user set that up", () => {
-    const argv = (text) =>
-      sshCommand({ path: 'ssh', args: [] }, { name: 'n1' }, configOf(text), {}).argv.join(' ');
-    expect(argv('')).to.match(/BatchMode=yes.*ServerAliveInterval=5 -o ServerAliveCountMax=6/);
-    expect(argv('ServerAliveInterval 60\nServerAliveCountMax 2')).not.to.include('ServerAlive');
+  it("has the system's ssh watch for a dead host, unless the user set that up", async () => {
+    const argv = async (text) =>
+      sshCommand({ path: 'ssh', args: [] }, { name: 'n1' }, await configOf(text), {}).argv.join(' ');
+    expect(await argv('')).to.match(/BatchMode=yes.*ServerAliveInterval=5 -o ServerAliveCountMax=6/);
+    expect(await argv('ServerAliveInterval 60\nServerAliveCountMax 2')).not.to.include('ServerAlive');
   });
 
-  it('gives ssh no name that could be an option or shell text', () => {
+  it('gives ssh no name that could be an option or shell text', async () => {
+    const config = await configOf('');
     for (const host of [{ name: '-v' }, { name: 'a;b' }, { name: '$(a)' }, { name: 'a', user: 'b c' }]) {
-      expect(() => sshCommand({ path: 'ssh', args: [] }, host, configOf(''), {})).to.throw(/is not a name/);
+      expect(() => sshCommand({ path: 'ssh', args: [] }, host, config, {})).to.throw(/is not a name/);
     }
   });
 });

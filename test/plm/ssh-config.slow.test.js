@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { Files } from '../../src/core/files.ts';
 import { readDirectives } from '../../src/plm/ssh/arguments.ts';
 import { resolveConfig } from '../../src/plm/ssh/config.ts';
 import { needs } from '../support/needs.js';
@@ -49,11 +50,15 @@ describe('ssh_config, beside OpenSSH', () => {
   needs('cluster');
   const scratch = useScratch();
 
-  function agree(args, name) {
+  async function agree(args, name) {
     const printed = execFileSync('ssh', ['-G', '-T', ...args, name], { encoding: 'utf8' });
     const theirs = (keyword) =>
       [...printed.matchAll(new RegExp(`^${keyword} (.*)`, 'gm'))].map((match) => match[1]);
-    const config = resolveConfig(readDirectives(args, scratch.path), { name }, userInfo().username);
+    const config = resolveConfig(
+      await readDirectives(args, scratch.path, new Files()),
+      { name },
+      userInfo().username,
+    );
     expect(config.opaque).to.equal(undefined);
     expect([config.hostName, config.user, config.options.get('port')?.[0] ?? '22']).to.eql(
       ['hostname', 'user', 'port'].flatMap(theirs),
@@ -63,7 +68,7 @@ describe('ssh_config, beside OpenSSH', () => {
     );
   }
 
-  it('agrees on random files with Host, Match and Include', () => {
+  it('agrees on random files with Host, Match and Include', async () => {
     mkdirSync(`${scratch.path}/parts`);
     const include = one(
       `Include ${scratch.path}/parts/*.conf`,
@@ -74,7 +79,7 @@ describe('ssh_config, beside OpenSSH', () => {
     const args = fc.subarray([['-p', '2203'], ['-lcat'], ['-oHostName=other'], ['-qo', 'User bob']], {
       maxLength: 2,
     });
-    const property = fc.property(
+    const property = fc.asyncProperty(
       main,
       file(line),
       file(line),
@@ -84,9 +89,9 @@ describe('ssh_config, beside OpenSSH', () => {
         writeFileSync(`${scratch.path}/config`, text);
         writeFileSync(`${scratch.path}/parts/1.conf`, first, { mode: 0o600 });
         writeFileSync(`${scratch.path}/parts/2.conf`, second, { mode: 0o600 });
-        agree([...args.flat(), '-F', `${scratch.path}/config`], name);
+        return agree([...args.flat(), '-F', `${scratch.path}/config`], name);
       },
     );
-    fc.assert(property, { seed: 1, numRuns: 200 });
+    await fc.assert(property, { seed: 1, numRuns: 200 });
   });
 });

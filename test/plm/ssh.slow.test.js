@@ -3,7 +3,9 @@
 import { expect } from 'chai';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
+import { ranks, startJob, UP } from '../support/job.js';
 import { MPIRUN } from '../support/run.js';
 import { expectFailure, expectLines, oneOnEach, useHosts } from './hosts.js';
 
@@ -131,6 +133,21 @@ describe('logging in over ssh', () => {
     authorize(`cert-authority ${authority.line}`);
     expectLines(await withAgent(key, oneOnEach('node1')), ['node1']);
   });
+
+  for (const signal of ['TSTP', 'STOP']) {
+    it(`answers sshd's ClientAliveInterval while mpirun is stopped by SIG${signal}`, async () => {
+      await hosts.sshd('node1', 'ClientAliveInterval 1\nClientAliveCountMax 1');
+      hosts.knownHosts(`[node1]:2222 ${hosts.hostKeyLine()}`);
+      const rank = ranks(`${UP}; until [ -e ${hosts.scratch}/go ]; do sleep 0.05; done`);
+      const job = startJob(cluster, [...oneOnEach('node1'), '--mca', 'plm_rsh_args', '-p 2222', ...rank]);
+      await job.ranksUp(1);
+      await job.signal(signal);
+      await sleep(4000);
+      await job.signal('CONT');
+      hosts.write(`${hosts.scratch}/go`, '');
+      expect(await job.done).to.include({ status: 0, stderr: '' });
+    });
+  }
 
   it('goes through a jump host that alone can resolve and reach the others', async () => {
     hosts.sshConfig('Host inner\n  HostName 127.0.0.1\n  HostKeyAlias node2\n  ProxyJump node2');

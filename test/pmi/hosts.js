@@ -52,7 +52,10 @@ export class Hosts {
         join: (...call) => this.#join(...call),
         fetch: (owner, request, done) => (this.fetches++, this.servers[owner].serve(request, done)),
         ask: (proc, request, done) => this.asked.push({ proc, request, done }),
-        report: (proc, event) => this.events.push({ proc, ...event }),
+        report: (proc, event) => {
+          this.events.push({ proc, ...event });
+          event.printed?.();
+        },
         removeAtEnd: (path) => this.removed.push(path),
       }),
     );

@@ -7,6 +7,8 @@ import { LIBRARIES } from '../interop/libraries.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { startJob } from '../support/job.js';
 
 describe('real MPI libraries', function () {
   this.timeout(180_000);
@@ -52,6 +54,57 @@ describe('real MPI libraries', function () {
       const args = ['-H', 'node1:2', '-np', '2', '--cpu-set', '0', '--bind-to', 'core:overload-allowed'];
       const { lines } = await cluster.mpirun([...args, programFor(cluster, library, 'locality')]);
       expect(lines).to.eql(Array(2).fill('socket 2 numa 2 core 2'));
+    });
+
+    const crash = (...args) => [programFor(cluster, library, 'crash'), ...args];
+
+    it('leaves no POSIX segment after Ctrl-C', async () => {
+      const job = startJob(cluster, ['-H', 'node1:2', '--mca', 'shmem', 'posix', ...crash('never')]);
+      await job.printed('^exchanging', 2);
+      expect(cluster.leftovers()).to.match(/file \/dev\/shm\/open_mpi/);
+      await job.signal('INT');
+      await job.done;
+      expect(cluster.leftovers()).to.equal('');
+    });
+
+    it('names a program that crashed behind a wrapper that runs on', async () => {
+      const { stderr } = await cluster.mpirun([
+        '-H',
+        'node1:2',
+        'sh',
+        '-c',
+        'sleep 600 & "$@"; wait',
+        'sh',
+        ...crash('9'),
+      ]);
+      expect(stderr).to.match(/^mpirun: rank 1 .* lost its MPI program/m);
+    });
+
+    it('leaves nothing in a TMPDIR with an accent', async () => {
+      const TMPDIR = `${cluster.home}/tmp/caf\u00e9`;
+      mkdirSync(TMPDIR, { recursive: true });
+      const args = ['-H', 'head,node1', programFor(cluster, library, 'hello')];
+      expect((await cluster.mpirun(args, { env: { TMPDIR } })).status).to.equal(0);
+      expect(readdirSync(`${cluster.home}/tmp`, { recursive: true })).to.eql(['caf\u00e9']);
+    });
+
+    it("shows a message of the library once, and files every rank's", async () => {
+      const options = [
+        '-H',
+        'node1:2,node2:2',
+        '--output-filename',
+        'logs',
+        '--mca',
+        'btl_tcp_if_exclude',
+        'lo,nonsense/99',
+      ];
+      const { stderr } = await cluster.mpirun([...options, programFor(cluster, library, 'hello')]);
+      expect(stderr.match(/^WARNING: An invalid value/gm)).to.have.length(1);
+      expect(stderr).to.match(/was sent 3 more times, by ranks [-,\d]+ /);
+      for (const rank of [0, 1, 2, 3])
+        expect(readFileSync(`${cluster.home}/logs/1/rank.${rank}/stderr`, 'utf8')).to.contain(
+          'An invalid value',
+        );
     });
 
     it('passes HPC Challenge on 2 hosts', async () => {

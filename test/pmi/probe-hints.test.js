@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { expect } from 'chai';
+import { Files } from '../../src/core/files.ts';
 import { probeHints } from '../../src/odls/probe-hints.ts';
 import { useScratch } from '../support/run.js';
 
@@ -41,26 +42,29 @@ describe('probe hints', () => {
       mkdirSync(at(directory), { recursive: true });
     for (const [path, text] of Object.entries({ [SITE_FILE]: '# mtl = ofi\n', ...files }))
       if (text !== undefined) writeFileSync(at(path), text);
-    return probeHints(at(`bin/${program}`), { HOME: at('home'), ...env }, trace, at('net'));
+    return probeHints(at(`bin/${program}`), { HOME: at('home'), ...env }, new Files(), trace, at('net'));
   }
 
-  it('spares each library what it would probe for, and traces that', () => {
+  it('spares each library what it would probe for, and traces that', async () => {
     const traced = [];
-    expect(hints({ trace: { odls: (_level, text) => traced.push(text) } })).to.eql(ALL);
+    expect(await hints({ trace: { odls: (_level, text) => traced.push(text) } })).to.eql(ALL);
     expect(traced.join('\n')).to.contain(`OMPI_MCA_btl=^ofi spares ${at('lib/libmpi.so.40')}`);
-    expect(hints({ program: 'mpich' })).to.eql(MPICH);
+    expect(await hints({ program: 'mpich' })).to.eql(MPICH);
   });
 
-  it('gives nothing to what is not an MPI program', () => {
+  it('gives nothing to what is not an MPI program', async () => {
     writeFileSync(at('bin/script'), '#!/bin/sh\n');
     writeFileSync(at('bin/cut'), readFileSync(at('bin/openmpi')).subarray(0, 700));
     for (const program of ['/bin/true', at('bin/script'), at('bin/cut'), at('bin/missing'), at('bin')])
-      expect(probeHints(program, {}, {})).to.eql({});
+      expect(await probeHints(program, {}, new Files(), {})).to.eql({});
   });
 
-  it("keeps what the site's file leaves out, however the file was saved", () => {
+  it("keeps what the site's file leaves out, however the file was saved", async () => {
     for (const text of ['btl = ^uct,openib\n', '\ufeffbtl=^uct,openib\r\n', '\tbtl\t= ^uct,openib  # why'])
-      expect(hints({ files: { [SITE_FILE]: text } })).to.eql({ ...ALL, OMPI_MCA_btl: '^uct,openib,ofi' });
+      expect(await hints({ files: { [SITE_FILE]: text } })).to.eql({
+        ...ALL,
+        OMPI_MCA_btl: '^uct,openib,ofi',
+      });
   });
 
   const without = (name) => Object.fromEntries(Object.entries(ALL).filter(([key]) => key !== name));
@@ -84,5 +88,5 @@ describe('probe hints', () => {
     "UCX's file": [{ files: { 'etc/ucx/ucx.conf': 'UCX_MEM_EVENTS=yes' } }, without('UCX_MEM_EVENTS')],
   };
   for (const [name, [given, expected]] of Object.entries(settings))
-    it(`yields to ${name}`, () => expect(hints(given)).to.eql(expected));
+    it(`yields to ${name}`, async () => expect(await hints(given)).to.eql(expected));
 });

@@ -23,6 +23,8 @@ export class Checks {
 
   receiving(host, message) {
     this.sim.onMessage?.(host, message);
+    // The daemon takes an exception for a bug in one job, and carries on.
+    assert(message.failure?.kind !== 'internal', message.failure?.stack);
     host.stopped ||= message.type === 'stop_job';
     const index = BROADCASTS.indexOf(message.type);
     if (index < 0) return;
@@ -139,7 +141,8 @@ export class Checks {
     for (const [, , bytes] of chunks) this.#held -= bytes.length;
   }
 
-  finished({ status }) {
+  finished({ status, report }) {
+    assert(status !== 70, report);
     const { job, hosts, names, perHost } = this.sim;
     if (status === 0)
       assert.equal(this.succeeded, names.length * perHost, 'exit 0, though not every rank exited 0');

@@ -86,7 +86,7 @@ export function connect(sim, parentProcess, childProcess) {
     write: (bytes) => !end.open || end.out.write(bytes),
     close: () => end.close(),
     // TCP needs both directions, for the data and for its acknowledgement.
-    unacknowledged: () => Math.max(down.silentUntil, up.silentUntil) > sim.time.now,
+    farHost: () => (Math.max(down.silentUntil, up.silentUntil) > sim.time.now ? 'unacknowledging' : 'up'),
   }));
   return { parent, child, down, up, parentEnd: ends[0], childEnd: ends[1] };
 }

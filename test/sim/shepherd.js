@@ -24,7 +24,10 @@ export class SimShepherd {
       orders: orderedLine(sim.time),
       events: orderedLine(sim.time),
     });
-    this.#tell(() => processes.ready({ port: 1, tmpDir: '/tmp/job', shmDir: '/dev/shm/job' }));
+  }
+
+  openSession() {
+    this.#tell(() => this.processes.ready({ port: 1, tmpDir: '/tmp/job', shmDir: '/dev/shm/job' }));
   }
 
   get isClean() {
@@ -49,9 +52,9 @@ export class SimShepherd {
     });
   }
 
-  signal(name) {
-    if (name === 'SIGCONT') return;
+  stop(name) {
     this.#signalled = true;
+    this.#obey(() => this.#tell(() => this.processes.signalled([])));
     this.#obey(() =>
       this.ranks.forEach(
         (rank) => this.sim.ignoresSignals(rank.id) || this.#exit(rank, 0, constants.signals[name]),
@@ -67,6 +70,7 @@ export class SimShepherd {
     this.#signalled = true;
     this.#obey(() => {
       this.sweep();
+      this.#tell(() => this.processes.removed());
       this.#finishing = true;
       this.#read();
     });
@@ -86,7 +90,8 @@ export class SimShepherd {
   close() {}
   own() {}
   terminateOutside() {}
-  stragglers = () => [];
+  usage = () => [];
+  stuckOn = () => undefined;
   outOfMemory = () => false;
 
   #obey(action) {

@@ -36,7 +36,6 @@ export class Simulation {
     const around = {
       ...this.surroundingsOf(this.head),
       randomHex: (count) => 'f'.repeat(2 * count),
-      ownAddresses: () => [],
     };
     this.hnp = new Hnp(around, { hosts: addresses, radix: plan.radix, settings });
     this.watch(this.head, this.hnp.daemon);
@@ -58,6 +57,7 @@ export class Simulation {
         policy: { spread: { kind: this.byNode ? 'node' : 'fill' } },
       },
       environment: ['PATH=/bin'],
+      setup: { umask: 0o22, limits: {}, terminal: { rows: 24, columns: 80 } },
       stdin: 'none',
       graceSeconds: 10,
       keepDescendants: false,
@@ -113,15 +113,8 @@ export class Simulation {
     const { deliver } = events;
     host.daemon = daemon;
     events.deliver = (message, child) => {
-      try {
-        this.checks.receiving(host, message);
-        deliver(message, child);
-      } catch (error) {
-        // A link would take it for bad input, and hide it.
-        this.time.soon(() => {
-          throw error;
-        });
-      }
+      this.checks.receiving(host, message);
+      deliver(message, child);
     };
   }
 
@@ -151,9 +144,15 @@ export class Simulation {
           hasFabricDevices: false,
         },
         environment: {},
-        findProgram: ({ cwd, argv }) => ({ cwd, argv, path: '/bin/rank' }),
-        probeHints: () => ({}),
-        openShepherd: (_marker, _tmpdir, processes, channels) =>
+        limits: {},
+        ownAddresses: () => [],
+        openLookups: (scope) => ({
+          findProgram: ({ cwd, argv }, _env, _trace, done) =>
+            scope.after(this.costs.localMs(), () => done({ cwd, argv, path: '/bin/rank', hints: {} })),
+          findWritable: (paths, done) => scope.soon(() => done(paths)),
+          stuckOn: () => undefined,
+        }),
+        openShepherd: (_marker, _scope, processes, channels) =>
           (host.shepherd = new SimShepherd(this, host, processes, channels)),
       },
       createLauncher: () => ({ launch: (address, events) => this.launch(host, address, events) }),

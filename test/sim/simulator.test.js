@@ -28,17 +28,11 @@ const PLANTED = [
   [
     'silence taken for death',
     'routed/heartbeat.ts',
-    'link.heard || !link.stream.unacknowledged()',
-    'link.heard',
+    'link.stream.farHost()',
+    "'unacknowledging'",
     /lost the daemon/,
   ],
-  [
-    'a pulled cable never noticed',
-    'routed/heartbeat.ts',
-    'link.heard || !link.stream.unacknowledged()',
-    'true',
-    /runs for ever/,
-  ],
+  ['a pulled cable never noticed', 'routed/heartbeat.ts', 'link.stream.farHost()', "'up'", /runs for ever/],
   [
     'a lost host called clean',
     'hnp/job.ts',
@@ -55,8 +49,8 @@ const PLANTED = [
   ],
   [
     'a grace period without end',
-    'odls/teardown.ts',
-    'if (this.hurried) return this.kill();',
+    'odls/grace-period.ts',
+    'if (this.elapsedMs >= this.terms.graceMs) this.expire();',
     '',
     /runs for ever|did not confirm/,
   ],

@@ -40,6 +40,9 @@ export function startJob(cluster, args, { prelude = '', redirect = '', ...option
   const readPid = () => Number(readFileSync(pidFile, { encoding: 'utf8', flag: 'a+' }));
   job.pid = () => eventually(readPid, "mpirun's pid");
   job.signal = async (name) => signalOn(cluster, 'head', name, await job.pid());
+  /** The Node process behind it. */
+  job.hnpPid = async () =>
+    Number((await cluster.run('head', ['pgrep', '-P', `${await job.pid()}`, 'orte-hnp'])).stdout);
   /** Waits for `count` ranks to print UP, and returns them by rank. */
   job.ranksUp = async (count) => {
     await job.printed('^up ', count);

@@ -17,6 +17,7 @@ export const PACKAGES = {
   shells: ['dash', 'tcsh', 'zsh', 'fish'],
   slurm: ['slurmctld', 'slurmd', 'slurm-client', 'munge'],
   gdb: ['gdb'],
+  strace: ['strace'],
   terminal: ['tmux'],
   man: ['man-db'],
   verbs: ['libibverbs-dev', 'librdmacm-dev', 'ibverbs-providers', 'ibverbs-utils'],

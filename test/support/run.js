@@ -1,6 +1,6 @@
 // Runs commands as a user would, and keeps what they print.
 
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -54,6 +54,15 @@ export function start([command, ...args], { env, input, cwd, timeout = 120_000, 
 
 export const run = (argv, options) => start(argv, options).done;
 export const mpirun = (args, options) => run([MPIRUN, ...args], options);
+
+/** Runs bash text in which `$0` is mpirun. */
+export const shell = (script, options) => run(['bash', '-c', script, MPIRUN], options);
+
+/** Compiles C text. */
+export function compileC(source, output, ...flags) {
+  execFileSync('cc', ['-xc', '-', '-xnone', '-o', output, ...flags], { input: source });
+  return output;
+}
 
 /** Call in a `describe`: a directory, at `.path`, that every user and every host of a cluster can see. */
 export function useScratch() {

@@ -14,7 +14,7 @@ function fakeStream(accepts = () => true) {
     written: [],
     open: (events) => (stream.events = events),
     close() {},
-    unacknowledged: () => false,
+    farHost: () => 'up',
   };
   stream.write = (bytes) => (stream.written.push(bytes), accepts());
   return stream;

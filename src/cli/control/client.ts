@@ -1,13 +1,12 @@
 // Finds this user's running mpiruns and DVMs on this host, and talks to them.
 
-import { readdirSync } from 'node:fs';
 import { connect } from 'node:net';
 import { UserError } from '../../core/user-error.ts';
-import { ownSessionDirectories } from '../../odls/session-files.ts';
+import { readProcess, readProcFile } from '../../odls/processes.ts';
+import { isOwnSessionDirectory, SESSION_PREFIX, statusOf } from '../../odls/session-files.ts';
 import {
-  CONTROL_ROOT,
-  dvmSocket,
   openPeer,
+  SOCKET_CHECK_MS,
   type FromHead,
   type HeadReport,
   type Peer,
@@ -15,17 +14,49 @@ import {
   type ToHead,
 } from './protocol.ts';
 
-/** Of those whose name passes `wanted`. One whose process was killed is listed too, and refuses to connect. */
-export function findControlSockets(wanted: (name: string) => boolean): string[] {
-  return ownSessionDirectories(CONTROL_ROOT).flatMap((directory) => {
-    try {
-      const sockets = readdirSync(directory, { withFileTypes: true }).filter((entry) => entry.isSocket());
-      return sockets.filter(({ name }) => wanted(name)).map(({ name }) => `${directory}/${name}`);
-    } catch {
-      // Its job has just ended.
-      return [];
-    }
-  });
+/** Gives the directory, the pid of the process that listens, and a DVM's name. */
+const SOCKET_PATH = new RegExp(
+  ` (/\\S*/${SESSION_PREFIX}[\\w.]+\\.(\\d+))/(?:mpirun|dvm\\.([\\w.-]+))$`,
+  'gm',
+);
+const MOVING_RETRY_MS = 50;
+export const ANSWER_MS = 5000;
+const STACKS_MS = 70_000;
+
+export interface ControlSocket {
+  readonly path: string;
+  /** That of the front, which is the one that the user knows. */
+  readonly pid: number;
+  readonly dvm?: string;
+}
+
+/** From the kernel's list of bound sockets, since /tmp may be huge, or closed to listing. */
+function listSockets(): (ControlSocket & { readonly directory: string })[] {
+  const found = [...readProcFile('net/unix').matchAll(SOCKET_PATH)].map(
+    ([text, directory = '', pid, dvm]) => ({
+      path: text.trim(),
+      directory,
+      pid: readProcess(Number(pid))?.parent ?? 0,
+      dvm,
+    }),
+  );
+  return [...new Map(found.map((socket) => [socket.path, socket])).values()];
+}
+
+/** Waits a moment for one whose directory has just been removed, and that is about to move. */
+export async function findControlSockets(
+  wanted: (socket: ControlSocket) => boolean,
+): Promise<ControlSocket[]> {
+  for (let waited = 0; ; waited += MOVING_RETRY_MS) {
+    const sockets = listSockets().filter(wanted);
+    const own = sockets.filter(({ directory, path }) => isOwnSessionDirectory(directory) && statusOf(path));
+    const isMoving = ({ directory, pid }: (typeof sockets)[number]): boolean =>
+      !statusOf(directory) &&
+      statusOf(`/proc/${pid}`)?.uid === BigInt(process.geteuid!()) &&
+      !own.some((other) => other.pid === pid);
+    if (!sockets.some(isMoving) || waited > 2 * SOCKET_CHECK_MS) return own;
+    await new Promise((resolve) => setTimeout(resolve, MOVING_RETRY_MS));
+  }
 }
 
 export function connectTo(path: string, events: PeerEvents<FromHead>): Promise<Peer<ToHead> | undefined> {
@@ -36,7 +67,7 @@ export function connectTo(path: string, events: PeerEvents<FromHead>): Promise<P
 }
 
 export async function connectToDvm(name: string, events: PeerEvents<FromHead>): Promise<Peer<ToHead>> {
-  for (const path of findControlSockets((found) => found === dvmSocket(name))) {
+  for (const { path } of await findControlSockets(({ dvm }) => dvm === name)) {
     const peer = await connectTo(path, events);
     if (peer) return peer;
   }
@@ -46,10 +77,10 @@ export async function connectToDvm(name: string, events: PeerEvents<FromHead>): 
   );
 }
 
-/** `silent` if its process is there but does not answer in time, as after Ctrl-Z. */
+/** `silent` if its process is there but does not answer in time. */
 export function askForReport(path: string, stacks: boolean): Promise<HeadReport | 'silent' | 'gone'> {
   return new Promise((resolve) => {
-    setTimeout(resolve, stacks ? 70_000 : 5000, 'silent').unref();
+    setTimeout(resolve, stacks ? STACKS_MS : ANSWER_MS, 'silent').unref();
     const events: PeerEvents<FromHead> = {
       message: (message) => message.type === 'report' && resolve(message.report),
       closed: () => resolve('gone'),

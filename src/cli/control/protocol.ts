@@ -16,8 +16,8 @@ import { CONTROL } from '../../wire/frames.ts';
 export const CONTROL_ROOT = '/tmp';
 /** mpirun opens its socket only after this long, which spares the shortest jobs its cost. */
 export const CONTROL_DELAY_MS = 100;
-export const MPIRUN_SOCKET = 'mpirun';
-export const dvmSocket = (name: string): string => `dvm.${name}`;
+/** How often a process makes sure that its socket is still there. */
+export const SOCKET_CHECK_MS = 1000;
 
 export interface JobReport extends Partial<JobStatus> {
   readonly command: string;
@@ -59,6 +59,8 @@ export interface PeerEvents<In> {
 
 export interface Peer<Out> {
   send(message: Out): void;
+  /** Calls back once all that was sent is in the kernel's hands, or the peer has gone. */
+  whenSent(action: () => void): void;
   close(): void;
 }
 
@@ -68,5 +70,13 @@ export function openPeer<In, Out>(socket: Socket, events: PeerEvents<In>): Peer<
     closed: () => events.closed(),
   });
   link.open();
-  return { send: (message) => link.send(CONTROL, encode(message)), close: () => link.close('done') };
+  return {
+    send: (message) => link.send(CONTROL, encode(message)),
+    whenSent(action) {
+      if (socket.destroyed) return action();
+      socket.once('close', action);
+      link.whenFlushed(() => socket.write('', () => action()));
+    },
+    close: () => link.close('done'),
+  };
 }

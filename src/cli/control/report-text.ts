@@ -1,8 +1,8 @@
 // A running mpirun's or DVM's account of itself, in words.
 
 import { foldHosts } from '../../core/hostlist.ts';
-import { plural } from '../../core/plural.ts';
-import { clip } from '../../hnp/phrases.ts';
+import { plural } from '../../core/phrases.ts';
+import { clip } from '../../core/phrases.ts';
 import { describeStatus } from '../../hnp/status-report.ts';
 import type { JobStatus } from '../../hnp/status.ts';
 import type { HeadReport, JobReport } from './protocol.ts';

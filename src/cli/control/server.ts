@@ -1,16 +1,13 @@
-// The control socket of a running mpirun or DVM. A shepherd keeps its directory, so that even SIGKILL
-// leaves no file.
+// What a running mpirun or DVM answers on its control socket.
 
-import { createServer, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { readable } from '../../core/byte-text.ts';
-import type { LaunchError } from '../../core/io.ts';
+import { readFront } from '../../core/front.ts';
+import { nodeClock } from '../../core/node-clock.ts';
+import { Scope } from '../../core/scope.ts';
 import type { Run } from '../../hnp/run.ts';
-import type { Shepherd } from '../../odls/site.ts';
 import type { HeadNode } from '../head-node.ts';
 import {
-  CONTROL_ROOT,
-  dvmSocket,
-  MPIRUN_SOCKET,
   openPeer,
   type FromHead,
   type HeadReport,
@@ -18,6 +15,10 @@ import {
   type Peer,
   type ToHead,
 } from './protocol.ts';
+import { SocketHome } from './socket-home.ts';
+
+/** How long a job's last output and verdict may wait for its mpirun to read them. */
+const LAST_WORDS_MS = 2000;
 
 /** What a DVM does besides describing itself. */
 export interface DvmService {
@@ -38,66 +39,46 @@ function describeRun(run: Run, stacks: boolean, launched: boolean): Promise<JobR
 }
 
 export class ControlServer {
-  /** Gives the socket's path, or why there is none. */
-  readonly listening: Promise<string | LaunchError>;
-  private readonly closed: Promise<void>;
-  private shepherd!: Shepherd;
+  readonly home: SocketHome;
+  private readonly submitters = new Set<Peer<FromHead>>();
 
   constructor(
     private readonly head: HeadNode,
     private readonly dvm?: DvmService,
   ) {
-    let done: () => void;
-    this.closed = new Promise((resolve) => (done = resolve));
-    this.listening = new Promise((resolve) => {
-      const ready = ({ tmpDir }: { tmpDir: string }): void => {
-        const path = `${tmpDir}/${dvm ? dvmSocket(dvm.name) : MPIRUN_SOCKET}`;
-        const server = createServer((socket) => this.serve(socket));
-        server
-          .on('error', ({ message }) => resolve({ reason: message }))
-          .listen({ path, exclusive: true }, () => resolve(path));
-      };
-      // It starts no process, so it has nothing else to tell.
-      const never = (): void => {};
-      const processes = {
-        ready,
-        broken: resolve,
-        done: () => done(),
-        started: never,
-        notStarted: never,
-        exited: never,
-        empty: never,
-      };
-      const channels = {
-        connected: (channel: number) => this.shepherd.close(channel),
-        data: never,
-        wrote: never,
-        closed: never,
-      };
-      this.shepherd = head.around.site.openShepherd(
-        head.around.randomHex(8),
-        CONTROL_ROOT,
-        processes,
-        channels,
-      );
-    });
+    const name = dvm ? `dvm.${dvm.name}` : 'mpirun';
+    this.home = new SocketHome(head.around.site, name, (socket) => this.serve(socket));
   }
 
-  close(): Promise<void> {
-    this.shepherd.finish(true);
-    return this.closed;
+  async close(): Promise<void> {
+    const sent = [...this.submitters].map((peer) => new Promise<void>((resolve) => peer.whenSent(resolve)));
+    const outOfTime = new Promise<void>((resolve) => nodeClock.after(LAST_WORDS_MS, resolve));
+    await Promise.race([Promise.all([this.home.close(), ...sent]), outOfTime]);
   }
 
   private serve(socket: Socket): void {
     let run: Run | undefined;
+    // Whatever goes wrong for one caller ends only its connection.
+    const scope = new Scope(nodeClock, () => peer.close());
+    const obey = (message: ToHead): void => {
+      switch (message.type) {
+        case 'describe':
+          return scope.when(this.describe(message.stacks), (report) => peer.send({ type: 'report', report }));
+        case 'stop':
+          return this.dvm?.stop();
+        case 'submit':
+          this.submitters.add(peer);
+          run = this.dvm?.submit(message, peer);
+          return;
+        default:
+          return run?.command(message);
+      }
+    };
     const peer = openPeer<ToHead, FromHead>(socket, {
-      closed: () => run?.command({ type: 'detach' }),
-      message: (message) => {
-        if (message.type === 'describe')
-          void this.describe(message.stacks).then((report) => peer.send({ type: 'report', report }));
-        else if (message.type === 'stop') this.dvm?.stop();
-        else if (message.type === 'submit') run = this.dvm?.submit(message, peer);
-        else run?.command(message);
+      message: (message) => scope.run(() => obey(message)),
+      closed: () => {
+        this.submitters.delete(peer);
+        run?.command({ type: 'detach' });
       },
     });
   }
@@ -109,6 +90,6 @@ export class ControlServer {
       .filter(({ state, addresses }) => state !== 'twin' && addresses.length > 0)
       .map(({ vpid, name, state, facts }) => ({ name, state, pid: facts?.pid, ranks: busy.get(vpid) ?? 0 }));
     const jobs = await Promise.all([...hnp.runs].map((run) => describeRun(run, stacks, hnp.daemons.isReady)));
-    return { pid: process.pid, seconds: Math.round(process.uptime()), dvm: this.dvm?.name, hosts, jobs };
+    return { pid: readFront().pid, seconds: Math.round(process.uptime()), dvm: this.dvm?.name, hosts, jobs };
   }
 }

@@ -90,6 +90,8 @@ export function buildOutput(context: Context): PresentOptions {
     json: has(options, 'json') || directives.has('json'),
     mergeStderr:
       settings.get('iof_base_redirect_app_stderr_to_stdout') || directives.has('merge-stderr-to-stdout'),
+    mergeRepeats: settings.get('orte_base_help_aggregate'),
+    mayRestart: has(options, 'max-restarts'),
     ranks,
     ...destinationsOf(context, directives),
   };

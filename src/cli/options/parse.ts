@@ -5,6 +5,7 @@ import { MAX_RANKS } from '../../core/limits.ts';
 import { integer, parseValue, seconds } from '../../core/params/param.ts';
 import { PLM_PARAMS } from '../../core/params/plm.ts';
 import { RUNTIME_PARAMS } from '../../core/params/runtime.ts';
+import type { ProcessSetup } from '../../core/process-setup.ts';
 import type { Topology } from '../../core/topology.ts';
 import { FRAMEWORKS, type TraceLevels } from '../../core/trace.ts';
 import { UserError } from '../../core/user-error.ts';
@@ -30,6 +31,10 @@ export interface Caller {
   readonly cwd: ByteText;
   /** The raw bytes of one of the arguments, which need not be UTF-8. */
   bytesOf(arg: string): ByteText;
+  readonly setup: ProcessSetup;
+  readonly isAtTerminal: boolean;
+  /** Called with --timeout before any file is read, since that may never end. */
+  limitTime?(seconds: number): void;
 }
 
 export interface JobInvocation {
@@ -51,7 +56,7 @@ export interface JobInvocation {
 
 export type Invocation = { readonly kind: 'print'; readonly text: string } | JobInvocation;
 
-function textOf({ options }: Context, name: OptionName): string | undefined {
+function textOf({ options }: Pick<Context, 'options'>, name: OptionName): string | undefined {
   const value = valueOf(options, name);
   if (value === '') throw new UserError(`--${name} has an empty value`);
   return value && readable(value);
@@ -83,7 +88,7 @@ function stdinOf(context: Context, placement: PlacementRequest): JobRequest['std
   return parseValue(ranks, '--stdin', given);
 }
 
-function timeoutOf(context: Context): number | undefined {
+function timeoutOf(context: Pick<Context, 'options' | 'environment'>): number | undefined {
   const given = textOf(context, 'timeout');
   const text = given ?? readable(context.environment.MPIEXEC_TIMEOUT ?? '');
   // Hydra's users write -1 for "none".
@@ -117,9 +122,12 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
   if (has(written[0]!.options, 'help')) return { kind: 'print', text: helpText(written[0]!.argv[0]) };
   if (has(written[0]!.options, 'version')) return { kind: 'print', text: versionText() };
 
+  const environment = parseEnvironment(caller.environment);
+  const timeoutAsWritten = timeoutOf({ options: written.flatMap((part) => part.options), environment });
+  if (timeoutAsWritten) caller.limitTime?.(timeoutAsWritten);
+
   const { parts, defaults } = findParts(scanner, written, cwd);
   const options = [...defaults, ...parts.flatMap((part) => part.options)];
-  const environment = parseEnvironment(caller.environment);
   const settings = new Settings(options, environment, cwd);
   const context: Context = { options, settings, environment, cwd };
 
@@ -135,13 +143,17 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
   if (shape && !isDryRun)
     throw new UserError('--topology goes with --dry-run; a real job uses what its hosts have');
 
+  const pty = !has(options, 'no-pty');
+  const isOnlyOnTerminal = caller.isAtTerminal && !output.json && !output.files && !output.patterns;
   const request: JobRequest = {
     commands: buildCommands(context, parts, defaults),
     placement,
     environment: inheritsEnvironment(options) ? caller.environment : [],
     prefix: prefix ? pathFrom(cwd, prefix) : undefined,
     stdin: stdinOf(context, placement),
-    pty: !has(options, 'no-pty'),
+    pty,
+    dumbTerminal: pty && !isOnlyOnTerminal,
+    setup: caller.setup,
     graceSeconds: settings.get('odls_base_sigkill_timeout'),
     timeoutSeconds: timeoutOf(context),
     stackTraces: has(options, 'get-stack-traces'),

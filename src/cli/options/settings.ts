@@ -2,6 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { bytesOf, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
+import { mayBlock } from '../../core/front.ts';
 import {
   LAUNCHER_PARAMS,
   NEEDLESS,
@@ -66,7 +67,7 @@ export class Settings {
     const usual = HOME ? [`${HOME}/.openmpi/mca-params.conf`, `${HOME}/.prte/mca-params.conf`] : [];
     const paths = this.bytes('mca_base_param_files')?.split(/[,:]/) ?? usual;
     for (const path of paths.filter(Boolean).reverse())
-      if (existsSync(bytesOf(userFile('', cwd, path).path)))
+      if (mayBlock(readable(path), () => existsSync(bytesOf(userFile('', cwd, path).path))))
         this.addFile('parameter file', cwd, path, 'file');
       else if (paths !== usual) this.warnings.add(`parameter file ${readable(path)} does not exist`);
   }

@@ -87,6 +87,7 @@ export const OPTION_GROUPS = {
     option('--timeout', 'SECONDS', 'End the job after this long, say where it was stuck, and exit 110. The default is MPIEXEC_TIMEOUT.'),
     option('--get-stack-traces', '', "Add the ranks' stacks to that report, through gdb."),
     option('--grace', 'SECONDS', 'How long ranks have between a signal and SIGKILL. The default is 10.', 'odls_base_sigkill_timeout'),
+    option('--linger', 'SECONDS', "How long a successful job's descendants are waited for while they are at work. The default is 600.", 'odls_base_linger_timeout'),
     option('--keep-descendants', '', 'Leave running what the ranks of a successful job started.'),
     option('--max-restarts', 'N', 'Run the job again, up to N times, when a rank fails.'),
     option('--dvm', '', 'Run on the daemons that orte-dvm started.'),

@@ -2,86 +2,109 @@
 
 import type { Interruption, StopSignal } from '../../core/failure.ts';
 import { obtain } from '../../core/keyed.ts';
+import { nodeClock } from '../../core/node-clock.ts';
 import type { OutputSource } from '../../core/output.ts';
-import { isUserError } from '../../core/user-error.ts';
 import { exitStatusOf } from '../../hnp/exit-status.ts';
+import { formatReport } from '../../hnp/report.ts';
 import type { Outcome, RunCommand, RunEvent } from '../../hnp/run-protocol.ts';
-import { createPresenter, type Presenter } from '../../iof/present/presenter.ts';
+import { FileWriter } from '../../iof/present/file-writer.ts';
+import { LogFiles } from '../../iof/present/log-files.ts';
+import { Presenter } from '../../iof/present/presenter.ts';
 import type { JobInvocation } from '../options/parse.ts';
-import type { Tracer } from '../tracing.ts';
+import type { createTracer, Tracer } from '../tracing.ts';
+import { describeDescriptor } from './descriptors.ts';
 import { Keyboard } from './keyboard.ts';
+import { Outlets } from './outlets.ts';
 import type { Screen } from './screen.ts';
 import { Signals } from './signals.ts';
 
 /** How long past the grace period a slow reader may keep an interrupted mpirun. */
-const SLOW_READER_MS = 2000;
+const SLOW_READER_MS = 1000;
 
 export class Attendant {
   /** Set by whoever starts the run. */
   command: (command: RunCommand) => void = () => {};
   readonly outcome: Promise<Outcome>;
-  tracer?: Tracer;
   private finished!: (outcome: Outcome) => void;
-  private presenter?: Presenter;
+  private readonly outlets: Outlets;
+  private readonly presenter: Presenter;
+  private readonly writers: FileWriter[] = [];
+  private readonly logs?: LogFiles;
+  private readonly tracer?: Tracer;
   private readonly sources = new Map<string, OutputSource>();
   private readonly keyboard: Keyboard;
   private readonly signals: Signals;
   private interruptedBy?: StopSignal;
   private timedOut = false;
+  /** The first thing to go wrong with the output or stdin. */
+  private failure?: Interruption;
 
+  /** `makeTracer` is given when tracing is on. */
   constructor(
     private readonly invocation: JobInvocation,
     private readonly screen: Screen,
-    payloadDir: string,
-    underNohup: boolean,
+    makeTracer?: typeof createTracer,
   ) {
+    const { request, output, tracing } = invocation;
+    const notice = (text: string): void => this.notice(text);
     this.outcome = new Promise((resolve) => (this.finished = resolve));
-    if (!invocation.request.dryRun)
-      this.presenter = createPresenter(invocation.output, (stream, bytes) => screen.add(stream, bytes));
-    screen.onFailure = (cause) => this.command({ type: 'interrupt', cause });
+    this.outlets = new Outlets(screen);
+    this.presenter = new Presenter(output, screen, nodeClock);
+    screen.onFailure = (cause) => this.fail(cause);
+    if (!request.dryRun && (output.files || output.patterns)) {
+      const writer = this.createWriter((reason) => this.fail({ kind: 'io', reason }));
+      this.logs = new LogFiles(output, writer, notice);
+    }
+    // A trace that cannot be written is no reason to end the job.
+    this.tracer = makeTracer?.(tracing, screen, this.createWriter(notice));
     this.keyboard = new Keyboard(
-      payloadDir,
+      describeDescriptor(0).kind,
       (bytes) => this.command({ type: 'input', bytes }),
-      (reason) => screen.fail({ kind: 'io', reason }),
+      (reason) => this.fail({ kind: 'io', reason }),
     );
-    this.signals = new Signals(
-      {
-        command: (command) => this.command(command),
-        running: (running) => this.keyboard.reconsider(running),
-        impatient: (signal, atOnce) => {
-          this.interruptedBy ??= signal;
-          this.hurry(atOnce);
-        },
+    this.signals = new Signals({
+      command: (command) => this.command(command),
+      running: (running) => this.keyboard.reconsider(running),
+      impatient: (signal, atOnce) => {
+        this.interruptedBy ??= signal;
+        this.hurry(atOnce);
       },
-      underNohup,
-    );
+    });
+    // The job may be over by then, and only its last output wait for the reader.
+    if (request.timeoutSeconds) nodeClock.after(request.timeoutSeconds * 1000, () => this.timeOut());
   }
 
   handle(event: RunEvent): void {
-    const { screen, invocation } = this;
+    const { screen, presenter, logs } = this;
     switch (event.type) {
       case 'world':
-        return this.present((presenter) => presenter.begin(event.index, event.size));
+        return logs?.begin(event.index, event.size);
       case 'output':
-        this.present((presenter) => {
-          for (const [source, stream, bytes] of event.chunks)
-            presenter.write(this.intern(source), stream, bytes);
-        });
-        return screen.whenRoom(() => this.command({ type: 'consumed', job: event.job, cost: event.cost }));
+        for (const [sender, stream, bytes, topic] of event.chunks) {
+          const source = this.intern(sender);
+          if (logs?.write(source, stream, bytes) ?? true) presenter.write(source, stream, bytes, topic);
+        }
+        screen.flush();
+        return this.outlets.whenRoom(() =>
+          this.command({ type: 'consumed', job: event.job, cost: event.cost }),
+        );
+      case 'restart':
+        logs?.restart(event.attempt);
+        presenter.restart(event.attempt);
+        return screen.print('stderr', event.report);
       case 'print':
         return screen.print(event.stream, event.text);
       case 'notice':
-        return screen.print('stderr', invocation.quiet ? '' : `mpirun: ${event.text}\n`);
+        return this.notice(event.text);
       case 'waiting':
-        return screen.showProgress(invocation.quiet ? '' : event.text);
+        return screen.showProgress(this.invocation.quiet ? '' : event.text);
       case 'trace':
         return this.tracer?.log(event);
       case 'want_input':
         return this.keyboard.want(event.bytes);
       case 'suspended':
         return this.signals.suspended();
-      case 'timed_out':
-        this.timedOut = true;
+      case 'hurry':
         return this.hurry(false);
       case 'finished':
         return this.finished(event);
@@ -89,36 +112,64 @@ export class Attendant {
   }
 
   /** Gives the verdict after the last output, and returns the exit status. */
-  async conclude({ status, report }: Outcome): Promise<number> {
-    const { screen } = this;
-    await this.keyboard.close();
-    this.present((presenter) => presenter.close());
+  async conclude(outcome: Outcome): Promise<number> {
+    const { screen, outlets } = this;
+    this.keyboard.close();
+    this.presenter.close();
+    this.logs?.close();
     await this.tracer?.close();
-    await screen.drain();
-    const late: Interruption | undefined = status === 0 ? screen.failure : undefined;
-    screen.print('stderr', late?.kind === 'io' ? `mpirun: ${late.reason}\n` : report);
-    await screen.close();
+    screen.showProgress('');
+    await outlets.drain();
+    for (const writer of this.writers) writer.closeAll();
+    await outlets.drain();
+    screen.print('stderr', this.reportOf(outcome), true);
+    const status = this.statusOf(outcome);
+    await outlets.drain();
+    return status;
+  }
+
+  private reportOf({ status, report }: Outcome): string {
+    const { failure } = this;
+    // As for any command in a pipeline, `| head` is nothing to complain of.
+    if (failure?.kind === 'reader-gone') return report;
+    const isUntold = failure?.kind === 'io' && (status === 0 || !report.includes(failure.reason));
+    const lines = [...(isUntold ? [failure.reason] : []), ...this.outlets.describeLosses()];
+    return report ? report + lines.map((line) => `  ${line}\n`).join('') : formatReport(lines);
+  }
+
+  /** The ranks may have succeeded, and their output still not all have got out. */
+  private statusOf({ status }: Outcome): number {
     if (status !== 0) return status;
-    // The ranks succeeded, but their output may not all have got out.
-    if (screen.failure) return exitStatusOf(screen.failure);
+    if (this.failure) return exitStatusOf(this.failure);
     if (this.interruptedBy) return exitStatusOf({ kind: 'interrupted', signal: this.interruptedBy });
-    return this.timedOut ? exitStatusOf({ kind: 'timeout', seconds: 0 }) : 0;
+    if (!this.outlets.hasDropped) return 0;
+    return this.timedOut ? exitStatusOf({ kind: 'timeout', seconds: 0 }) : 1;
+  }
+
+  private createWriter(failed: (reason: string) => void): FileWriter {
+    const writer = new FileWriter({ progressed: () => this.outlets.wake(), failed });
+    this.writers.push(writer);
+    this.outlets.addWriter(writer, (text) => this.notice(text));
+    return writer;
+  }
+
+  private notice(text: string): void {
+    if (!this.invocation.quiet) this.screen.print('stderr', `mpirun: ${text}\n`);
+  }
+
+  private fail(cause: Interruption): void {
+    if (this.failure) return;
+    this.failure = cause;
+    this.command({ type: 'interrupt', cause });
+  }
+
+  private timeOut(): void {
+    this.timedOut = true;
+    this.hurry(false);
   }
 
   private hurry(atOnce: boolean): void {
-    this.screen.hurry(atOnce ? 0 : this.invocation.request.graceSeconds * 1000 + SLOW_READER_MS);
-  }
-
-  private present(action: (presenter: Presenter) => void): void {
-    try {
-      if (this.presenter) action(this.presenter);
-    } catch (error) {
-      if (!isUserError(error)) throw error;
-      this.presenter = undefined;
-      // The run may be in the middle of the call that brought us here.
-      process.nextTick(() => this.screen.fail({ kind: 'io', reason: error.message }));
-    }
-    this.screen.flush();
+    this.outlets.hurry(atOnce ? 0 : this.invocation.request.graceSeconds * 1000 + SLOW_READER_MS);
   }
 
   /** The presenter tells ranks apart by their source object. */

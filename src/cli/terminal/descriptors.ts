@@ -1,100 +1,132 @@
-// Streams on the caller's descriptors that never block us and never change their flags, which the caller
-// shares. A pipe or terminal is opened afresh; whatever cannot be is left to a `cat` that may block.
+// Reads and writes the caller's descriptors without blocking us, and without changing their flags, which the
+// caller shares. A pipe or terminal is opened afresh for writing; all else is left to Node's thread pool.
 
-import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
-import { constants, createReadStream, fstatSync, openSync, readlinkSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, read, readlinkSync, writeSync, writev } from 'node:fs';
 import { Socket } from 'node:net';
-import { Writable, type Readable } from 'node:stream';
+import { sizeOf, skipBytes } from '../../iof/present/file-writer.ts';
 
-/** Node cannot wait for a terminal to take more without blocking. */
-const TERMINAL_RETRY_MS = 2;
+/** Node cannot wait for a terminal to take more, nor for a descriptor that the caller made non-blocking. */
+const RETRY_MS = 2;
+const IDLE_INPUT_RETRY_MS = 20;
+const READ_BYTES = 256 * 1024;
+/** A thread's write says how far it got only when it returns, so a reader that may stop is given small ones. */
+const SOCKET_WRITE_BYTES = 64 * 1024;
 
-type Kind = 'file' | 'null' | 'terminal' | 'pipe' | 'other';
+export type Kind = 'file' | 'null' | 'terminal' | 'pipe' | 'other';
 
-export function kindOf(fd: number): Kind {
-  const stats = fstatSync(fd);
-  if (stats.isSocket()) return 'other';
-  const target = stats.isFile() ? '' : readlinkSync(`/proc/self/fd/${fd}`);
-  // A named pipe that is opened afresh would miss the end of its input.
-  if (stats.isFIFO()) return target.startsWith('pipe:') ? 'pipe' : 'other';
-  if (target === '/dev/null') return 'null';
-  return /^\/dev\/(pts\/\d|tty|console)/.test(target) ? 'terminal' : 'file';
+export interface Descriptor {
+  readonly fd: number;
+  readonly kind: Kind;
+  /** Equal for two that lead to one place. */
+  readonly identity: string;
 }
 
-export function areSameFile(a: number, b: number): boolean {
-  const [first, second] = [fstatSync(a), fstatSync(b)];
-  return first.dev === second.dev && first.ino === second.ino;
+/** This blocks on a dead mount, so it is for a command's start. */
+export function describeDescriptor(fd: number): Descriptor {
+  const stats = fstatSync(fd);
+  const identity = `${stats.dev} ${stats.ino}`;
+  if (stats.isSocket()) return { fd, identity, kind: 'other' };
+  const target = stats.isFile() ? '' : readlinkSync(`/proc/self/fd/${fd}`);
+  if (stats.isFIFO()) return { fd, identity, kind: 'pipe' };
+  if (target === '/dev/null') return { fd, identity, kind: 'null' };
+  return { fd, identity, kind: /^\/dev\/(pts\/\d|tty|console)/.test(target) ? 'terminal' : 'file' };
 }
 
 /** Fails where the descriptor was another user's, as after su. */
-function reopen(fd: number, mode: number): number | undefined {
+function reopen(fd: number): number | undefined {
   try {
-    return openSync(`/proc/self/fd/${fd}`, mode | constants.O_NONBLOCK | constants.O_NOCTTY);
+    return openSync(`/proc/self/fd/${fd}`, constants.O_WRONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
   } catch {
     return undefined;
   }
 }
 
-function startCat(payloadDir: string, stdio: StdioOptions): ChildProcess {
-  return spawn(`${payloadDir}/shepherd`, ['tie', 'cat'], { stdio, detached: true, env: {} });
-}
-
-function directWriter(fd: number): Writable {
-  const write = (bytes: Buffer, done: (error?: Error) => void): void => {
-    try {
-      while (bytes.length > 0) bytes = bytes.subarray(writeSync(fd, bytes));
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') return done(error as Error);
-      return void setTimeout(write, TERMINAL_RETRY_MS, bytes, done);
-    }
-    done();
-  };
-  return new Writable({ write: (bytes: Buffer, _, done) => write(bytes, done) });
-}
+type Done = (error?: NodeJS.ErrnoException | null) => void;
 
 export interface Output {
-  readonly stream: Writable;
-  /** Resolves once what was written has left this process's care, or `abandon` has dropped it. */
-  close(abandon: boolean): Promise<void>;
+  /** One at a time. `done` is never called before this returns. */
+  write(pieces: Uint8Array[], done: Done): void;
+  /** Gives up the write that is under way, and this Output. Returns how many of its bytes were not taken. */
+  cancel(): number;
 }
 
-export function openOutput(fd: number, payloadDir: string): Output {
-  const kind = kindOf(fd);
-  const fresh = kind === 'pipe' || kind === 'terminal' ? reopen(fd, constants.O_WRONLY) : undefined;
-  const close = (): Promise<void> => Promise.resolve();
-  if (kind === 'file' || kind === 'null') return { stream: directWriter(fd), close };
-  if (fresh !== undefined)
-    return {
-      stream: kind === 'pipe' ? new Socket({ fd: fresh, readable: false }) : directWriter(fresh),
-      close,
-    };
+type WriteSome = (
+  pieces: Uint8Array[],
+  done: (error: NodeJS.ErrnoException | null, count: number) => void,
+) => void;
 
-  const cat = startCat(payloadDir, ['pipe', fd, 'ignore']);
-  const stream = cat.stdin!;
-  const gone = new Promise<void>((resolve) => {
-    cat.on('exit', (code, signal) => {
-      if (code !== 0 && signal !== 'SIGKILL')
-        stream.emit('error', Object.assign(new Error('EPIPE'), { code: 'EPIPE' }));
-      resolve();
+function repeatingOutput(writeSome: WriteSome, release = (): void => {}): Output {
+  let rest: Uint8Array[] = [];
+  function writeRest(done: Done): void {
+    if (rest.length === 0) return;
+    writeSome(rest, (error, count) => {
+      if (rest.length === 0) return;
+      if (error?.code === 'EAGAIN') return void setTimeout(writeRest, RETRY_MS, done);
+      if (error) return done(error);
+      rest = skipBytes(rest, count);
+      if (rest.length === 0) done();
+      else writeRest(done);
     });
+  }
+  return {
+    write(pieces, done) {
+      rest = pieces;
+      writeRest(done);
+    },
+    cancel() {
+      const unwritten = sizeOf(rest);
+      rest = [];
+      release();
+      return unwritten;
+    },
+  };
+}
+
+/** For a descriptor that never blocks. */
+function writeAtOnce(fd: number): WriteSome {
+  return ([first], done) => {
+    try {
+      process.nextTick(done, null, writeSync(fd, first!));
+    } catch (error) {
+      process.nextTick(done, error, 0);
+    }
+  };
+}
+
+function pipeOutput(fd: number): Output {
+  const socket = new Socket({ fd, readable: false }).on('error', () => {});
+  return {
+    write(pieces, done) {
+      socket.cork();
+      for (const piece of pieces.slice(0, -1)) socket.write(piece);
+      socket.write(pieces.at(-1)!, done);
+      socket.uncork();
+    },
+    cancel() {
+      // Node tells how much of a write is left only through its handle.
+      const { _handle: handle } = socket as Socket & { _handle?: { writeQueueSize?: number } };
+      const unwritten = handle?.writeQueueSize ?? Infinity;
+      socket.destroy();
+      return unwritten;
+    },
+  };
+}
+
+export function openOutput({ fd, kind }: Descriptor): Output {
+  if (kind === 'null') return repeatingOutput(writeAtOnce(fd));
+  if (kind === 'file') return repeatingOutput((pieces, done) => writev(fd, pieces, done));
+  const fresh = kind === 'other' ? undefined : reopen(fd);
+  if (fresh === undefined)
+    return repeatingOutput(([first], done) => writev(fd, [first!.subarray(0, SOCKET_WRITE_BYTES)], done));
+  return kind === 'pipe' ? pipeOutput(fresh) : repeatingOutput(writeAtOnce(fresh), () => closeSync(fresh));
+}
+
+/** For any stdin but a terminal. No bytes mean the end. */
+export function readInput(done: (error: NodeJS.ErrnoException | null, bytes: Buffer) => void): void {
+  read(0, Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, null, (error, count, buffer) => {
+    if (error?.code === 'EAGAIN') return void setTimeout(readInput, IDLE_INPUT_RETRY_MS, done);
+    const bytes = buffer.subarray(0, count);
+    // A copy, so that a short line that is kept for a restart does not keep the whole buffer.
+    done(error, count < READ_BYTES / 8 ? Buffer.from(bytes) : bytes);
   });
-  return { stream, close: (abandon) => (abandon ? cat.kill('SIGKILL') : stream.end(), gone) };
-}
-
-export interface Input {
-  readonly stream: Readable;
-  close(): Promise<void>;
-}
-
-/** For any stdin but a terminal. */
-export function openInput(payloadDir: string): Input {
-  const kind = kindOf(0);
-  const fresh = kind === 'pipe' ? reopen(0, constants.O_RDONLY) : undefined;
-  const close = (): Promise<void> => Promise.resolve();
-  if (fresh !== undefined) return { stream: new Socket({ fd: fresh, writable: false }), close };
-  if (kind === 'file')
-    return { stream: createReadStream('', { fd: 0, autoClose: false, highWaterMark: 256 * 1024 }), close };
-  const cat = startCat(payloadDir, [0, 'pipe', 'ignore']);
-  const gone = new Promise<void>((resolve) => cat.on('exit', () => resolve()));
-  return { stream: cat.stdout!, close: () => (cat.kill('SIGKILL'), gone) };
 }

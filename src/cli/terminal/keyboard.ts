@@ -1,79 +1,97 @@
 // mpirun's stdin, read only as fast as the job asks for it, and from a terminal only in the foreground.
 
-import type { Readable } from 'node:stream';
 import { ReadStream } from 'node:tty';
+import { readFront } from '../../core/front.ts';
 import { readStat } from '../../odls/processes.ts';
-import { kindOf, openInput, type Input } from './descriptors.ts';
+import { readInput, type Kind } from './descriptors.ts';
 
-/** A shell sends no signal when it brings a running job to the foreground. */
+/** A shell sends no signal when it brings a running job to the foreground, and SIGSTOP cannot be seen. */
 const FOREGROUND_POLL_MS = 250;
 
+/** The front is what the shell takes for the job. */
 function isInForeground(): boolean {
-  const [, , group, , , foregroundGroup] = readStat(process.pid)!.fields;
+  const [, , group, , , foregroundGroup] = readStat(readFront().pid)?.fields ?? [];
   return foregroundGroup === group || foregroundGroup === '-1';
 }
 
 export class Keyboard {
   private credit = 0;
   private state: 'unopened' | 'open' | 'ended' = 'unopened';
-  private stream?: Readable;
-  private input?: Input;
+  private isReading = false;
+  private terminal?: ReadStream;
   private poll?: NodeJS.Timeout;
 
   constructor(
-    private readonly payloadDir: string,
+    private readonly kind: Kind,
     private readonly send: (bytes: Uint8Array | null) => void,
     private readonly failed: (reason: string) => void,
   ) {}
 
   want(bytes: number): void {
+    const isFirst = this.state === 'unopened';
     this.credit += bytes;
-    if (this.state === 'unopened') this.open();
-    else if (this.credit > 0) this.stream?.resume();
+    if (isFirst) this.state = 'open';
+    if (this.kind === 'null') this.end();
+    else if (this.kind !== 'terminal') this.readMore();
+    else if (isFirst) this.reconsider();
+    else if (this.credit > 0) this.terminal?.resume();
   }
 
-  /** Reading a terminal from the background would stop us. Call around anything that may put us there. */
+  /** What is typed while the job is in the background is for the shell. Call around anything that may put it there. */
   reconsider(mayRead = true): void {
-    if (this.state !== 'open' || this.input) return;
+    if (this.state !== 'open' || this.kind !== 'terminal') return;
     clearTimeout(this.poll);
-    if (mayRead && isInForeground()) return void (this.stream ?? this.read(new ReadStream(0)));
-    this.stream?.destroy();
-    this.stream = undefined;
     if (mayRead) this.poll = setTimeout(() => this.reconsider(), FOREGROUND_POLL_MS);
+    if (mayRead && isInForeground()) {
+      if (!this.terminal) this.openTerminal();
+      return;
+    }
+    this.terminal?.destroy();
+    this.terminal = undefined;
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.reconsider(false);
     this.state = 'ended';
-    await this.input?.close();
   }
 
-  private open(): void {
-    const kind = kindOf(0);
-    this.state = 'open';
-    if (kind === 'null') return this.end();
-    if (kind === 'terminal') return this.reconsider();
-    this.input = openInput(this.payloadDir);
-    this.read(this.input.stream);
+  /** A terminal that has hung up is just the end of input. */
+  private openTerminal(): void {
+    try {
+      this.terminal = new ReadStream(0);
+    } catch {
+      return this.end();
+    }
+    this.terminal.on('end', () => this.end()).on('error', () => this.end());
+    this.terminal.on('data', (bytes: Buffer) => {
+      this.pass(bytes);
+      if (this.credit <= 0) this.terminal?.pause();
+    });
   }
 
-  private read(stream: Readable): void {
-    this.stream = stream;
-    stream.on('end', () => this.end());
-    stream.on('data', (bytes: Buffer) => {
-      if ((this.credit -= bytes.length) <= 0) stream.pause();
-      this.send(bytes);
+  private readMore(): void {
+    if (this.state !== 'open' || this.isReading || this.credit <= 0) return;
+    this.isReading = true;
+    readInput((error, bytes) => {
+      this.isReading = false;
+      if (this.state !== 'open') return;
+      // nohup leaves a stdin that is open only for writing, and a socket's other end may close abruptly.
+      if (error && error.code !== 'EBADF' && error.code !== 'ECONNRESET')
+        return this.failed(`cannot read stdin: ${error.message}`);
+      if (error || bytes.length === 0) return this.end();
+      this.pass(bytes);
+      this.readMore();
     });
-    stream.on('error', (error: NodeJS.ErrnoException) => {
-      // A terminal that has hung up, or the write-only stdin that nohup leaves, is just the end of input.
-      if (!this.input || error.code === 'EBADF') this.end();
-      else this.failed(`cannot read stdin: ${error.message}`);
-    });
+  }
+
+  private pass(bytes: Buffer): void {
+    this.credit -= bytes.length;
+    this.send(bytes);
   }
 
   private end(): void {
     if (this.state !== 'open') return;
-    this.state = 'ended';
+    this.close();
     this.send(null);
   }
 }

@@ -1,6 +1,7 @@
 // Turns the signals that mpirun receives into orders for its job.
 
 import type { StopSignal } from '../../core/failure.ts';
+import { readFront, tellFront } from '../../core/front.ts';
 import type { RunCommand } from '../../hnp/run-protocol.ts';
 
 const STOP_SIGNALS: StopSignal[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
@@ -21,23 +22,20 @@ export class Signals {
   private firstStopAt?: number;
   private suspending?: NodeJS.Timeout;
 
-  constructor(
-    private readonly targets: SignalTargets,
-    underNohup: boolean,
-  ) {
-    for (const signal of STOP_SIGNALS)
-      process.on(signal, () => (signal === 'SIGHUP' && underNohup) || this.stop(signal));
+  constructor(private readonly targets: SignalTargets) {
+    for (const signal of STOP_SIGNALS) process.on(signal, () => this.stop(signal));
     for (const signal of ['SIGUSR1', 'SIGUSR2'] as const)
       process.on(signal, () => targets.command({ type: 'relay', signal }));
     process.on('SIGTSTP', () => this.suspend());
     process.on('SIGCONT', () => this.resume());
+    tellFront('ready');
   }
 
-  /** The ranks have been stopped, so now we can be. */
+  /** The ranks have been stopped, so now the front can be. We go on, since sshd drops a client that is silent. */
   suspended(): void {
     if (!this.suspending) return;
     clearTimeout(this.suspending);
-    process.kill(process.pid, 'SIGSTOP');
+    process.kill(readFront().pid, 'SIGSTOP');
   }
 
   private stop(signal: StopSignal): void {

@@ -1,6 +1,7 @@
-// One of mpirun's outputs. It counts what the reader has yet to take, and can be told to give up on it.
+// One of mpirun's outputs. It counts what the reader has yet to take, and what we have given up on.
 
-import { kindOf, openOutput, type Output } from './descriptors.ts';
+import { sizeOf } from '../../iof/present/file-writer.ts';
+import { openOutput, type Descriptor, type Output } from './descriptors.ts';
 
 const NEWLINE = 10;
 /** A few pieces are written as they are; many are cheaper to join. */
@@ -12,70 +13,66 @@ export interface SinkEvents {
 }
 
 export class Sink {
-  readonly isTerminal: boolean;
   backlog = 0;
-  written = 0;
+  dropped = 0;
   midLine = false;
-  closing = false;
-  private readonly batch: Uint8Array[] = [];
+  /** After `abandon` only our own last words are tried, and after an error nothing is. */
+  private state: 'open' | 'abandoned' | 'broken' = 'open';
+  private readonly waiting: Uint8Array[] = [];
   private output?: Output;
-  private abandoned = false;
+  private bytesUnderWay = 0;
 
   constructor(
-    private readonly fd: number,
-    private readonly payloadDir: string,
+    readonly descriptor: Descriptor,
     private readonly events: SinkEvents,
-  ) {
-    this.isTerminal = kindOf(fd) === 'terminal';
+  ) {}
+
+  get isTerminal(): boolean {
+    return this.descriptor.kind === 'terminal';
   }
 
   /** Goes out at the next `flush`. */
-  add(bytes: Uint8Array): void {
-    if (this.abandoned || bytes.length === 0) return;
-    this.batch.push(bytes);
+  add(bytes: Uint8Array, isLastWords = false): void {
+    if (bytes.length === 0) return;
+    if (this.state === 'broken' || (this.state === 'abandoned' && !isLastWords)) {
+      this.dropped += bytes.length;
+      return;
+    }
+    this.waiting.push(bytes);
+    this.backlog += bytes.length;
     this.midLine = bytes.at(-1) !== NEWLINE;
   }
 
   flush(): void {
-    if (this.batch.length === 0) return;
-    const batch = this.batch.splice(0);
-    const size = batch.reduce((sum, bytes) => sum + bytes.length, 0);
-    const { stream } = (this.output ??= this.open());
-    const written = (error?: Error | null): void => {
-      if (this.abandoned || error) return;
-      this.backlog -= size;
-      this.written += size;
+    if (this.bytesUnderWay > 0 || this.waiting.length === 0) return;
+    const batch = this.waiting.splice(0);
+    const output = (this.output ??= openOutput(this.descriptor));
+    this.bytesUnderWay = sizeOf(batch);
+    output.write(batch.length > MOST_PIECES ? [Buffer.concat(batch)] : batch, (error) => {
+      if (output !== this.output) return;
+      if (error) return this.fail(error);
+      this.backlog -= this.bytesUnderWay;
+      this.bytesUnderWay = 0;
+      this.flush();
       this.events.progressed();
-    };
-    const pieces = batch.length > MOST_PIECES ? [Buffer.concat(batch)] : batch;
-    this.backlog += size;
-    stream.cork();
-    for (const [index, bytes] of pieces.entries())
-      stream.write(bytes, index === pieces.length - 1 ? written : undefined);
-    stream.uncork();
+    });
   }
 
-  /** Drops what is waiting, and all that follows. */
+  /** Drops what is waiting, and the job's output that follows. */
   abandon(): void {
-    this.abandoned = true;
+    if (this.state === 'open') this.state = 'abandoned';
+    const unwritten = Math.min(this.output?.cancel() ?? 0, this.bytesUnderWay);
+    this.dropped += unwritten + sizeOf(this.waiting.splice(0));
+    this.output = undefined;
     this.backlog = 0;
-    void this.output?.close(true);
+    this.bytesUnderWay = 0;
+    this.midLine = true;
     this.events.progressed();
   }
 
-  async close(): Promise<void> {
-    this.closing = true;
-    await this.output?.close(this.abandoned);
-    this.closing = false;
-  }
-
-  private open(): Output {
-    const output = openOutput(this.fd, this.payloadDir);
-    output.stream.on('error', (error) => {
-      if (this.abandoned) return;
-      this.events.failed(error);
-      this.abandon();
-    });
-    return output;
+  private fail(error: NodeJS.ErrnoException): void {
+    this.state = 'broken';
+    this.events.failed(error);
+    this.abandon();
   }
 }

@@ -15,7 +15,11 @@ export const RUNTIME_PARAMS = {
   routed_dead_after: seconds(30, 'How long a host may leave TCP unacknowledged before it counts as lost.'),
   orte_abort_on_non_zero_status: flag(true, 'End the job when a rank exits non-zero. It fails either way.'),
   orte_allowed_exit_without_sync: flag(false, 'Let a rank exit 0 without having finalized.'),
-  orte_base_help_aggregate: flag(true, 'Print a message that many ranks repeat once, with a count.'),
+  orte_base_help_aggregate: flag(
+    true,
+    'Show a message of Open MPI that many ranks repeat once, and name the ranks.',
+  ),
+  odls_base_linger_timeout: seconds(600, 'As --linger.'),
   odls_spare_probing: flag(true, 'Spare MPI libraries the search for fabrics and GPUs that no host has.'),
   ...verbosity,
 };

@@ -1,15 +1,19 @@
-// Writes the ranks' output to files, keeping only a few of them open at a time.
+// Where the ranks' output is filed, and what becomes of the files that an earlier run left there.
 
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { bytesOf, readable, toByteText, type ByteText } from '../../core/byte-text.ts';
-import type { OutputSource, StreamName } from '../../core/output.ts';
-import { systemReason } from '../../core/system-error.ts';
-import { UserError } from '../../core/user-error.ts';
+import * as fs from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { promisify } from 'node:util';
+import { bytesOf, toByteText, type ByteText } from '../../core/byte-text.ts';
+import type { Files } from '../../core/files.ts';
+import { STREAMS, type OutputSource, type StreamName } from '../../core/output.ts';
 import type { PresentOptions } from './options.ts';
 
-/** Far below any descriptor limit, which the links to daemons need too. */
-const MOST_OPEN = 32;
+/** Hidden, so that no pattern for this run's files matches it. */
+export const EARLIER_RUN = '.earlier-run';
+/** Ranks are padded to the width of their world's size. */
+const WORLD_SIZES = Array.from({ length: 8 }, (_, digits) => 10 ** digits);
+
+const [mkdir, rename, rmdir] = [promisify(fs.mkdir), promisify(fs.rename), promisify(fs.rmdir)];
 
 export function pathOf(
   { files, patterns }: PresentOptions,
@@ -35,49 +39,45 @@ export function pathOf(
   );
 }
 
-function attempt(path: ByteText, work: () => void): void {
-  try {
-    work();
-  } catch (error) {
-    throw new UserError(`cannot write output to ${readable(path)}: ${systemReason(error)}`);
+/** The files of a world's ranks, but for those that are named after a host. */
+export function* pathsOfWorld(
+  options: PresentOptions,
+  world: number,
+  worldSize: number,
+): Generator<ByteText> {
+  for (const stream of STREAMS.filter((name) => !options.patterns?.[name]?.includes('%h'))) {
+    for (let rank = 0; rank < worldSize; rank++) {
+      const path = pathOf(options, { world, worldSize, rank, host: '' }, stream);
+      if (path !== undefined) yield path;
+    }
   }
 }
 
-export function makeDirectory(path: ByteText): void {
-  attempt(path, () => mkdirSync(bytesOf(path), { recursive: true }));
+/** A run leaves a file for each rank from 0 and each world from 0, so the first gap ends the search. */
+export async function findEarlierFiles(options: PresentOptions, files: Files): Promise<Set<ByteText>> {
+  const found = new Set<ByteText>();
+  for (let world = 0, countBefore = -1; found.size > countBefore; world++) {
+    countBefore = found.size;
+    for (const stream of STREAMS) {
+      for (const worldSize of WORLD_SIZES) {
+        for (let rank = 0; ; rank++) {
+          const path = pathOf(options, { world, worldSize, rank, host: '' }, stream);
+          if (path === undefined || found.has(path) || !(await files.stat(path))?.isFile()) break;
+          found.add(path);
+        }
+      }
+    }
+  }
+  return found;
 }
 
-export class OutputFiles {
-  private readonly started = new Set<ByteText>();
-  /** Least recently used first. */
-  private readonly open = new Map<ByteText, number>();
-
-  /** The first write to a path replaces what an earlier job left there. */
-  write(path: ByteText, bytes: Uint8Array): void {
-    const isNew = !this.started.has(path);
-    if (isNew) makeDirectory(dirname(path));
-    if (!this.open.has(path) && this.open.size >= MOST_OPEN) this.shut(this.open.keys().next().value!);
-    attempt(path, () => {
-      const descriptor = this.open.get(path) ?? openSync(bytesOf(path), isNew ? 'w' : 'a');
-      this.started.add(path);
-      this.open.delete(path);
-      this.open.set(path, descriptor);
-      writeFileSync(descriptor, bytes);
-    });
-  }
-
-  /** Leaves an empty file, if nothing was written to it. */
-  touch(path: ByteText): void {
-    if (!this.started.has(path)) this.write(path, new Uint8Array());
-  }
-
-  private shut(path: ByteText): void {
-    const descriptor = this.open.get(path)!;
-    this.open.delete(path);
-    attempt(path, () => closeSync(descriptor));
-  }
-
-  close(): void {
-    for (const path of this.open.keys()) this.shut(path);
-  }
+/** Moves a file into EARLIER_RUN, and removes the directories that this leaves empty. Returns where it went. */
+export async function setAside({ files }: PresentOptions, path: ByteText): Promise<ByteText> {
+  const top = files?.directory ?? dirname(path);
+  const target = `${top}/${EARLIER_RUN}/${files ? path.slice(top.length + 1) : basename(path)}`;
+  await mkdir(bytesOf(dirname(target)), { recursive: true });
+  await rename(bytesOf(path), bytesOf(target));
+  for (let folder = dirname(path); folder.length > top.length; folder = dirname(folder))
+    await rmdir(bytesOf(folder)).catch(() => {});
+  return `${top}/${EARLIER_RUN}`;
 }

@@ -34,11 +34,15 @@ export class JsonLines {
     stderr: new Map<OutputSource, Buffer>(),
   };
 
-  constructor(private readonly timestamp: boolean) {}
+  /** `attempt` is given for a job that may be restarted. */
+  constructor(
+    private readonly timestamp: boolean,
+    private readonly attempt?: number,
+  ) {}
 
   private records({ world, rank, host }: OutputSource, stream: StreamName, bytes: Buffer): Buffer {
     const time = this.timestamp ? new Date().toISOString() : undefined;
-    const opening = `${JSON.stringify({ time, job: world + 1, rank, host, stream }).slice(0, -1)},"text":`;
+    const opening = `${JSON.stringify({ time, attempt: this.attempt, job: world + 1, rank, host, stream }).slice(0, -1)},"text":`;
     const between = `}\n${opening}`;
     const lines = isUtf8(bytes) ? quoteText(bytes) : quoteBytes(bytes);
     const records = opening + lines.replace(/\n/g, between.replaceAll('$', '$$$$'));

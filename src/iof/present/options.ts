@@ -8,6 +8,9 @@ export interface PresentOptions {
   readonly timestamp: boolean;
   readonly json: boolean;
   readonly mergeStderr: boolean;
+  /** Show a library's message once, however many ranks print it. */
+  readonly mergeRepeats: boolean;
+  readonly mayRestart: boolean;
   /** Show only these ranks of the first world. */
   readonly ranks?: Ranges;
   readonly files?: { readonly directory: ByteText; readonly jobId: boolean; readonly copy: boolean };

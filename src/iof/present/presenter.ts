@@ -1,79 +1,59 @@
-// Turns what the ranks write into what mpirun prints and files: tags, times, JSON, the filter and merging.
+// Turns what the ranks write into what mpirun prints: tags, times, JSON, the filter and merging.
 
-import type { ByteText } from '../../core/byte-text.ts';
-import { obtain } from '../../core/keyed.ts';
+import type { Clock } from '../../core/io.ts';
 import type { OutputSource, StreamName } from '../../core/output.ts';
 import { contains } from '../../core/ranges.ts';
-import { makeDirectory, OutputFiles, pathOf } from './files.ts';
 import { JsonLines } from './json.ts';
 import type { PresentOptions } from './options.ts';
-import { createTagger, type Format } from './tags.ts';
+import { Repeats } from './repeats.ts';
+import { createFormat, type Format } from './tags.ts';
 
-export interface Presenter {
-  /** Announces a world, so that its ranks get their files even if none of them writes. */
-  begin(world: number, worldSize: number): void;
-  write(source: OutputSource, stream: StreamName, bytes: Uint8Array): void;
-  close(): void;
+/** mpirun's stdout and stderr. */
+export interface Display {
+  /** Both lead to one place, as under `2>&1` or at a terminal. */
+  readonly isOneSink: boolean;
+  isMidLine(stream: StreamName): boolean;
+  add(stream: StreamName, bytes: Uint8Array): void;
+  /** Our own lines, which never continue a rank's. */
+  print(stream: StreamName, text: string): void;
 }
 
-type Emit = (stream: StreamName, bytes: Uint8Array) => void;
+export class Presenter {
+  private json?: JsonLines;
+  private readonly formats: Record<StreamName, Format>;
+  private readonly repeats?: Repeats;
 
-const STREAMS = ['stdout', 'stderr'] as const;
+  constructor(
+    private readonly options: PresentOptions,
+    private readonly display: Display,
+    clock: Clock,
+  ) {
+    const stdout = createFormat(options);
+    this.formats = { stdout, stderr: display.isOneSink ? stdout : createFormat(options) };
+    // JSON is for a program to read, and that gets every line.
+    if (options.json) this.json = new JsonLines(options.timestamp, options.mayRestart ? 0 : undefined);
+    else if (options.mergeRepeats) this.repeats = new Repeats(clock, (text) => display.print('stderr', text));
+  }
 
-function createFormat(options: PresentOptions): Format {
-  return options.tag === 'none' && !options.timestamp
-    ? (_source, _stream, bytes) => bytes
-    : createTagger(options);
-}
+  /** A `topic` marks a library's message. */
+  write(source: OutputSource, stream: StreamName, bytes: Uint8Array, topic?: string): void {
+    const { options, display, json } = this;
+    if (options.ranks && (source.world > 0 || !contains(options.ranks, source.rank))) return;
+    if (bytes.length === 0 || (topic !== undefined && this.repeats?.isRepeat(topic, source))) return;
+    if (json) return display.add('stdout', json.format(source, stream, bytes));
+    const target = options.mergeStderr ? 'stdout' : stream;
+    display.add(target, this.formats[target](source, stream, bytes, display.isMidLine(target)));
+  }
 
-function createTerminal(options: PresentOptions, emit: Emit): Omit<Presenter, 'begin'> {
-  const json = options.json ? new JsonLines(options.timestamp) : undefined;
-  const formats = { stdout: createFormat(options), stderr: createFormat(options) };
-  const emitAny: Emit = (stream, bytes) => void (bytes.length > 0 && emit(stream, bytes));
-  return {
-    write(source, stream, bytes) {
-      if (options.ranks && (source.world > 0 || !contains(options.ranks, source.rank))) return;
-      const target = options.mergeStderr ? 'stdout' : stream;
-      if (json) emitAny('stdout', json.format(source, stream, bytes));
-      else emit(target, formats[target](source, stream, bytes));
-    },
-    close: () => json && emitAny('stdout', json.finish()),
-  };
-}
+  /** What follows is of another attempt, which must not go on with a line of this one's. */
+  restart(attempt: number): void {
+    this.close();
+    if (this.json) this.json = new JsonLines(this.options.timestamp, attempt);
+    if (this.display.isMidLine('stdout')) this.display.add('stdout', Buffer.from('\n'));
+  }
 
-export function createPresenter(options: PresentOptions, emit: Emit): Presenter {
-  const terminal = createTerminal(options, emit);
-  const files = new OutputFiles();
-  const formats = new Map<ByteText, Format>();
-  const worldSizes = new Map<number, number>();
-  const copy = (options.patterns ?? options.files)?.copy;
-  if (options.files) makeDirectory(options.files.directory);
-
-  return {
-    begin: (world, worldSize) => void worldSizes.set(world, worldSize),
-    write(source, stream, bytes) {
-      if (bytes.length === 0) return;
-      const path =
-        copy === undefined ? undefined : pathOf(options, source, options.mergeStderr ? 'stdout' : stream);
-      if (path !== undefined) {
-        worldSizes.set(source.world, source.worldSize);
-        files.write(path, obtain(formats, path, () => createFormat(options))(source, stream, bytes));
-      }
-      if (path === undefined || copy) terminal.write(source, stream, bytes);
-    },
-    close() {
-      terminal.close();
-      // A silent rank gets empty files, so that an earlier job's output is not taken for its own.
-      for (const [world, worldSize] of copy === undefined ? [] : worldSizes) {
-        for (const stream of STREAMS) {
-          if (options.patterns?.[stream]?.includes('%h')) continue;
-          for (let rank = 0; rank < worldSize; rank++) {
-            const path = pathOf(options, { world, worldSize, rank, host: '' }, stream);
-            if (path !== undefined) files.touch(path);
-          }
-        }
-      }
-      files.close();
-    },
-  };
+  close(): void {
+    if (this.json) this.display.add('stdout', this.json.finish());
+    this.repeats?.reset();
+  }
 }

@@ -22,16 +22,22 @@ function prefixOf(
 }
 
 /** Shapes what goes to one destination. */
-export type Format = (source: OutputSource, stream: StreamName, bytes: Uint8Array) => Uint8Array;
+export type Format = (
+  source: OutputSource,
+  stream: StreamName,
+  bytes: Uint8Array,
+  /** Whether what was last written there, by anyone, ended without a newline. */
+  midLine: boolean,
+) => Uint8Array;
 
-export function createTagger(options: PresentOptions): Format {
+export function createFormat(options: PresentOptions): Format {
+  if (options.tag === 'none' && !options.timestamp) return (_source, _stream, bytes) => bytes;
   let unfinished: { source: OutputSource; stream: StreamName } | undefined;
-  return (source, stream, bytes) => {
+  return (source, stream, bytes, midLine) => {
     const prefix = prefixOf(options, source, stream);
     let opening = prefix;
     // Another writer's unfinished line is ended, so that no tag stands in the middle of a line.
-    if (unfinished)
-      opening = unfinished.source === source && unfinished.stream === stream ? '' : `\n${prefix}`;
+    if (midLine) opening = unfinished?.source === source && unfinished.stream === stream ? '' : `\n${prefix}`;
     const isFinished = bytes.at(-1) === NEWLINE;
     unfinished = isFinished ? undefined : { source, stream };
     const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length - Number(isFinished)).toString(

@@ -6,14 +6,14 @@ import { MARKER } from '../session.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { cacheRoots, INCOMING_PREFIX, runtimeEntry } from './cache-layout.ts';
 import type { Parcel } from './parcel.ts';
-import { CLEAN_NODE_ENVIRONMENT, execDaemon, notPlanted, quote, seesOurBuild } from './shell-text.ts';
+import { execDaemon, notPlanted, quote, seesOurBuild } from './shell-text.ts';
 
 /** For a host that has the daemon and Node.js where we have them. It starts no process but the daemon. */
 export function quickStartScript({ payloadDir, nodePath, params }: LauncherSettings, build: Build): string {
   const node = params.plm_node_path || nodePath;
   const conditions = [seesOurBuild(payloadDir, build.id), `[ -x ${quote(node)} ]`, notPlanted(node)];
   const start = execDaemon(quote(payloadDir), quote(node));
-  return `${CLEAN_NODE_ENVIRONMENT}; ${conditions.join(' && ')} && ${start}; echo ${MARKER}elsewhere\n`;
+  return `${conditions.join(' && ')} && ${start}; echo ${MARKER}elsewhere\n`;
 }
 
 /** The answer to "manifest": one line of NAME:SIZE:SHA256 words. */
@@ -33,9 +33,14 @@ o_is_intact() (
   cd "$1" 2>/dev/null || exit
   for o_file in $2; do echo "${'${o_file##*:}  ${o_file%%:*}'}"; done | sha256sum -c >/dev/null 2>&1
 )
-o_is_recent_node() {
-  o_version=$("$1" --version 2>&1 </dev/null) &&
+o_node_runs() {
+  o_version=$(unset LD_PRELOAD LD_AUDIT NODE_OPTIONS; LD_LIBRARY_PATH=$orte_libraries "$1" --version 2>&1 </dev/null) &&
     case $o_version in *v[2-9][0-9].* | *v[1-9][0-9][0-9].*) ;; *) false ;; esac
+}
+# The login's libraries are used only if Node does not run without them.
+o_is_recent_node() {
+  orte_libraries=
+  o_node_runs "$1" || { orte_libraries=$LD_LIBRARY_PATH; [ -n "$orte_libraries" ] && o_node_runs "$1"; }
 }
 o_in_some_cache() {
   o_home=$XDG_CACHE_HOME
@@ -106,7 +111,6 @@ function findNode({ nodePath, params }: LauncherSettings): string {
 export function searchScript(settings: LauncherSettings, build: Build, daemon: Parcel): string {
   return `{ ${CACHE_FUNCTIONS}
 o_has_daemon() { o_is_intact "$1" ${quote(manifestLine(daemon))} && [ -x "$1/shepherd" ]; }
-${CLEAN_NODE_ENVIRONMENT}
 o_uid=$(id -u) o_arch=$(uname -m)
 [ "$o_arch" = ${quote(build.arch)} ] || { o_say tried "$o_arch"; o_give_up architecture; }
 ${findNode(settings)}

@@ -7,16 +7,9 @@ export function quote(word: string): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-/** These are meant for the user's programs, and loading extra certificates takes 30 ms. */
-export const CLEAN_NODE_ENVIRONMENT = 'unset NODE_OPTIONS NODE_EXTRA_CA_CERTS GLIBC_TUNABLES';
-
-/** The arguments are shell text. Only an installation has snapshots: see scripts/build-snapshots.js. */
+/** The arguments are shell text. scripts/start.sh does the rest. */
 export function execDaemon(directory: string, node: string): string {
-  const [fits, blob] = ['fits.sh', 'orted.blob'].map((name) => `"$orte_payload/snapshot/${name}"`);
-  const run = 'exec "$orte_payload/shepherd" run';
-  return `{ orte_payload=${directory} orte_node=${node}
-[ -r ${fits} ] && . ${fits} && ${run} $orte_malloc "$orte_node" $orte_flags ${blob} -- "$orte_payload"
-${run} "$orte_node" "$orte_payload/start.cjs" orted; }`;
+  return `{ orte_command=orted orte_payload=${directory} orte_node=${node}; set -- --link; . "$orte_payload/start.sh"; }`;
 }
 
 function anyoneMayWrite(directory: string): boolean {

@@ -4,12 +4,15 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { Patience } from '../patience.ts';
 import { MARKER } from '../session.ts';
 import { SIGNALS } from './srun.ts';
 
 /** A firewall may drop the call without a word. */
 const CALL_SECONDS = 3;
 const LONGEST_CALL = 512;
+/** Anyone can connect. A task speaks at once, so beyond this many the caller that has been silent longest goes. */
+const MOST_SILENT_CALLERS = 256;
 
 const CANNOT_CALL = `echo "${MARKER}cannot-call $SLURMD_NODENAME"`;
 
@@ -38,6 +41,7 @@ export interface Switchboard {
 
 /** `called` gets a socket whose other end is about to be a shell. `task` is the label of its output. */
 export async function openSwitchboard(
+  expectedCalls: number,
   called: (node: string, task: number, socket: Socket) => void,
 ): Promise<Switchboard> {
   const [theirs, ours] = [randomUUID(), randomUUID()];
@@ -45,14 +49,25 @@ export async function openSwitchboard(
 
   function screen(socket: Socket): void {
     let heard = '';
+    const patience = new Patience(CALL_SECONDS, () => socket.destroy());
+    const stopScreening = (): void => {
+      patience.stop();
+      unproven.delete(socket);
+    };
+    patience.renew();
     unproven.add(socket);
-    socket.on('error', () => {}).on('close', () => unproven.delete(socket));
+    const [oldest] = unproven;
+    if (oldest && unproven.size > expectedCalls + MOST_SILENT_CALLERS) {
+      unproven.delete(oldest);
+      oldest.destroy();
+    }
+    socket.on('error', () => {}).on('close', stopScreening);
     socket.on('data', function listen(bytes: Buffer) {
       heard += bytes.toString();
       if (!heard.endsWith('\n') && heard.length < LONGEST_CALL) return;
       const [secret, node = '', task] = heard.split(' ');
       if (secret !== theirs) return void socket.destroy();
-      unproven.delete(socket);
+      stopScreening();
       socket.off('data', listen).write(`${ours}\n`);
       called(node, Number(task), socket);
     });
@@ -64,6 +79,8 @@ export async function openSwitchboard(
     exclusive: true,
   });
   await once(server, 'listening');
+  // A call that could not be accepted gets a step of its own.
+  server.on('error', () => {});
   return {
     invitation: `${(server.address() as AddressInfo).port} ${theirs} ${ours}\n`,
     close() {

@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 import { obtain } from '../../core/keyed.ts';
 import type { Trace } from '../../core/trace.ts';
 import { messageOf } from '../../core/user-error.ts';
-import { isUnacknowledged } from '../../routed/tcp-state.ts';
+import { farHostOf } from '../../routed/tcp-state.ts';
 import type { Attempt } from '../attempt.ts';
 import { openChild } from '../child.ts';
 import type { LaunchFailure } from '../failure.ts';
@@ -79,7 +79,7 @@ export class SharedStep {
   private async run(): Promise<string> {
     this.started = true;
     const { createInterface } = await import('node:readline');
-    this.switchboard = await openSwitchboard((node, task, socket) => {
+    this.switchboard = await openSwitchboard(this.awaited.size, (node, task, socket) => {
       if (this.awaited.has(node)) this.settle(node, this.sessionOf(this.task(task), socket));
       else socket.destroy();
     });
@@ -142,7 +142,7 @@ export class SharedStep {
     return {
       ...{ stdin: socket, stdout: socket, stderr: task.stderr, ended, release },
       diagnose: this.unusable,
-      unacknowledged: () => isUnacknowledged(localPort, remotePort),
+      farHost: () => farHostOf(localPort, remotePort),
     };
   }
 }

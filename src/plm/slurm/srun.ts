@@ -1,6 +1,7 @@
 // How to run srun for a step of daemons, whatever the job asked of its own steps.
 
-import { findProgram, type ChildCommand } from '../child.ts';
+import { underCallersLimits } from '../../core/front.ts';
+import { environmentFor, findProgram, type ChildCommand } from '../child.ts';
 import { LaunchFailure } from '../failure.ts';
 import type { LauncherSettings, Variables } from '../settings.ts';
 import { splitWords } from '../words.ts';
@@ -31,19 +32,19 @@ function srunEnvironment(env: Variables): Variables {
   return { ...Object.fromEntries(kept), SLURM_OVERLAP: '1', SLURM_WHOLE: '1' };
 }
 
-export function findSrun(settings: LauncherSettings): Srun {
+export async function findSrun(settings: LauncherSettings): Promise<Srun> {
   const advice = 'to launch with ssh instead, add --mca plm rsh';
   const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, advice);
-  const env = srunEnvironment(settings.env);
-  if (!(env.SLURM_JOB_ID ?? env.SLURM_JOBID)) throw diagnose('plm is slurm, but this is not a Slurm job');
-  const path = findProgram('srun', env);
+  if (!(settings.env.SLURM_JOB_ID ?? settings.env.SLURM_JOBID))
+    throw diagnose('plm is slurm, but this is not a Slurm job');
+  const path = await findProgram('srun', settings);
   if (!path) throw diagnose('plm is slurm, but srun is not on PATH');
   const options = [...STEP_OPTIONS, ...splitWords(settings.params.plm_slurm_args, 'plm_slurm_args')];
-  // srun passes its limits on to the step, and Node has raised this one. bin/launch.bash notes what it was.
-  const descriptorLimit = parseInt(settings.env.ORTE_START ?? '');
+  const env = environmentFor(path, srunEnvironment(settings.env));
   return (nodes, rest) => {
     const where = [`--nodes=${nodes.length}`, `--ntasks=${nodes.length}`, `--nodelist=${nodes.join()}`];
-    const argv = [path, ...options, ...where, ...rest];
-    return { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, descriptorLimit };
+    // srun passes its limits on to the step.
+    const argv = underCallersLimits(settings.payloadDir, [path, ...options, ...where, ...rest]);
+    return { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, farHost: 'unseen' };
   };
 }

@@ -14,9 +14,9 @@ const OWN_STEP = [
   ...['/bin/sh', '-c', `trap : ${SIGNALS}; /bin/sh | { trap '' ${SIGNALS}; exec cat; }`],
 ];
 
-export function createSlurmTransport(settings: LauncherSettings, slots: Slots): Transport {
+export async function createSlurmTransport(settings: LauncherSettings, slots: Slots): Promise<Transport> {
   const { params, env, trace } = settings;
-  const srun = findSrun(settings);
+  const srun = await findSrun(settings);
   let sharing = params.plm_slurm_shared_step;
   let step: SharedStep | undefined;
 

@@ -1,7 +1,8 @@
 // Reads the ssh options of plm_rsh_args as the configuration that they stand for.
 
-import { existsSync } from 'node:fs';
-import { parseLine, readConfig, type Directive } from './config-file.ts';
+import { toByteText } from '../../core/byte-text.ts';
+import type { Files } from '../../core/files.ts';
+import { parseLine, readConfig, type ConfigOrigin, type Directive } from './config-file.ts';
 
 const TAKES_A_VALUE = 'BbcDEeFIiJLlmOoPpQRSWw';
 const KEYWORDS: Readonly<Record<string, string>> = {
@@ -29,22 +30,30 @@ function readFlags(args: readonly string[]): [letter: string, value: string][] {
   return flags;
 }
 
+async function directivesOf([letter, value]: [string, string], origin: ConfigOrigin): Promise<Directive[]> {
+  const keyword = KEYWORDS[letter];
+  const line = SWITCHES[letter];
+  if (keyword) return [{ kind: 'option', keyword, values: [value] }];
+  if (line || letter === 'o') return parseLine(line ?? value, origin);
+  if (letter === 'F' && (value === 'none' || (await origin.files.stat(toByteText(value))))) return [];
+  return letter && WITHOUT_EFFECT.includes(letter) ? [] : [{ kind: 'opaque', what: `-${letter}` }];
+}
+
 /** All that ssh would read, in its order: the options, then the user's file and the system's, or that of -F. */
-export function readDirectives(args: readonly string[], home: string): Directive[] {
-  const origin = { directory: `${home}/.ssh`, home, depth: 0, checked: false };
+export async function readDirectives(
+  args: readonly string[],
+  home: string,
+  files: Files,
+): Promise<Directive[]> {
+  const origin = { directory: `${home}/.ssh`, home, depth: 0, checked: false, files };
   const flags = readFlags(args);
-  const options = flags.flatMap(([letter, value]): Directive[] => {
-    const [keyword, line] = [KEYWORDS[letter], SWITCHES[letter]];
-    if (keyword) return [{ kind: 'option', keyword, values: [value] }];
-    if (line || letter === 'o') return parseLine(line ?? value, origin);
-    if (letter === 'F' && (value === 'none' || existsSync(value))) return [];
-    return letter && WITHOUT_EFFECT.includes(letter) ? [] : [{ kind: 'opaque', what: `-${letter}` }];
-  });
+  const options = (await Promise.all(flags.map((flag) => directivesOf(flag, origin)))).flat();
   const chosen = flags.findLast(([letter]) => letter === 'F')?.[1];
-  if (chosen !== undefined) return chosen === 'none' ? options : [...options, readConfig(chosen, origin)];
+  if (chosen !== undefined)
+    return chosen === 'none' ? options : [...options, await readConfig(chosen, origin)];
   return [
     ...options,
-    readConfig(`${home}/.ssh/config`, { ...origin, checked: true }),
-    readConfig('/etc/ssh/ssh_config', { ...origin, directory: '/etc/ssh' }),
+    await readConfig(`${home}/.ssh/config`, { ...origin, checked: true }),
+    await readConfig('/etc/ssh/ssh_config', { ...origin, directory: '/etc/ssh' }),
   ];
 }

@@ -3,7 +3,7 @@
 import type { Socket } from 'node:net';
 import type { Algorithms, ClientChannel } from 'ssh2';
 import Client from 'ssh2/lib/client.js';
-import { isUnacknowledged } from '../../routed/tcp-state.ts';
+import { farHostOf } from '../../routed/tcp-state.ts';
 import type { Attempt } from '../attempt.ts';
 import { LaunchFailure } from '../failure.ts';
 import { SessionEnd } from '../session-end.ts';
@@ -59,7 +59,7 @@ function toSession(client: Client, channel: ClientChannel, socket: Socket): Sess
     ended: end.ended,
     diagnose: (reason) =>
       new LaunchFailure('final', reason, "check that the account's login shell runs commands"),
-    unacknowledged: () => isUnacknowledged(localPort, remotePort),
+    farHost: () => farHostOf(localPort, remotePort),
     release,
   };
 }

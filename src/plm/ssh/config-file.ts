@@ -1,7 +1,8 @@
 // Reads ssh_config files, with what they include, into directives. ./config.ts gives those their meaning.
 
-import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { readable, toByteText } from '../../core/byte-text.ts';
+import type { Files } from '../../core/files.ts';
 import { messageOf } from '../../core/user-error.ts';
 import { splitWords } from '../words.ts';
 import { compilePatterns, hasWildcard, type Matcher } from './patterns.ts';
@@ -30,6 +31,7 @@ export interface ConfigOrigin {
   readonly depth: number;
   /** OpenSSH refuses a file that others may write, unless it is the system's or was named with -F. */
   readonly checked: boolean;
+  readonly files: Files;
 }
 
 function parseCriteria(words: readonly string[]): Criterion[] {
@@ -49,21 +51,21 @@ function parseCriteria(words: readonly string[]): Criterion[] {
   return criteria;
 }
 
-function expandGlob(pattern: string): string[] {
+async function expandGlob(pattern: string, files: Files): Promise<string[]> {
   if (!hasWildcard(pattern)) return [pattern];
   const last = basename(pattern);
   const matches = compilePatterns([last]);
-  return expandGlob(dirname(pattern))
-    .filter((directory) => statSync(directory, { throwIfNoEntry: false })?.isDirectory())
-    .flatMap((directory) =>
-      readdirSync(directory)
-        .filter((name) => matches(name) && name.startsWith('.') === last.startsWith('.'))
-        .sort()
-        .map((name) => join(directory, name)),
-    );
+  const paths = [];
+  for (const directory of await expandGlob(dirname(pattern), files)) {
+    if (!(await files.stat(toByteText(directory)))?.isDirectory()) continue;
+    const names = (await files.list(toByteText(directory))).map(readable);
+    const chosen = names.filter((name) => matches(name) && name.startsWith('.') === last.startsWith('.'));
+    paths.push(...chosen.sort().map((name) => join(directory, name)));
+  }
+  return paths;
 }
 
-function include(pattern: string, origin: ConfigOrigin): Directive[] {
+async function include(pattern: string, origin: ConfigOrigin): Promise<Directive[]> {
   if (/[[%$\\]|^~[^/]/.test(pattern) || origin.depth >= MAX_INCLUDE_DEPTH) {
     return [{ kind: 'opaque', what: `Include ${pattern}` }];
   }
@@ -71,11 +73,12 @@ function include(pattern: string, origin: ConfigOrigin): Directive[] {
     ? join(origin.home, pattern.slice(2))
     : resolve(origin.directory, pattern);
   const inner = { ...origin, depth: origin.depth + 1, checked: true };
-  return expandGlob(path).map((file) => readConfig(file, inner));
+  const paths = await expandGlob(path, origin.files);
+  return Promise.all(paths.map((file) => readConfig(file, inner)));
 }
 
 /** One line of a file, or the argument of one -o. */
-export function parseLine(line: string, origin: ConfigOrigin): Directive[] {
+export async function parseLine(line: string, origin: ConfigOrigin): Promise<Directive[]> {
   const [, name, rest = ''] = /^\s*([^\s=#][^\s=]*)\s*=?(.*)$/s.exec(line) ?? [];
   if (name === undefined) return [];
   const keyword = name.toLowerCase();
@@ -83,19 +86,21 @@ export function parseLine(line: string, origin: ConfigOrigin): Directive[] {
   if (values.length === 0) return [{ kind: 'opaque', what: `${name} with no value` }];
   if (keyword === 'host') return [{ kind: 'host', matches: compilePatterns(values) }];
   if (keyword === 'match') return [{ kind: 'match', criteria: parseCriteria(values) }];
-  if (keyword === 'include') return values.flatMap((pattern) => include(pattern, origin));
+  if (keyword === 'include')
+    return (await Promise.all(values.map((pattern) => include(pattern, origin)))).flat();
   return [{ kind: 'option', keyword, values }];
 }
 
 /** A file that does not exist is empty. */
-export function readConfig(path: string, origin: ConfigOrigin): Directive {
+export async function readConfig(path: string, origin: ConfigOrigin): Promise<Directive> {
   try {
-    const status = statSync(path, { throwIfNoEntry: false });
+    const status = await origin.files.stat(toByteText(path));
     if (!status) return { kind: 'include', directives: [] };
     const unsafe = (status.uid !== 0 && status.uid !== process.getuid?.()) || status.mode & 0o022;
     if (origin.checked && unsafe) return { kind: 'opaque', what: `the owner or permissions of ${path}` };
-    const lines = readFileSync(path, 'utf8').split('\n');
-    return { kind: 'include', directives: lines.flatMap((line) => parseLine(line, origin)) };
+    const lines = (await origin.files.readWhole(toByteText(path))).toString().split('\n');
+    const directives = await Promise.all(lines.map((line) => parseLine(line, origin)));
+    return { kind: 'include', directives: directives.flat() };
   } catch (error) {
     return { kind: 'opaque', what: `${path} (${messageOf(error)})` };
   }

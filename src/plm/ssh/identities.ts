@@ -1,10 +1,11 @@
 // The keys to log in with, from files and from the agent. Each is read and parsed once for all hosts.
 
 import { createPrivateKey, sign, type KeyObject } from 'node:crypto';
-import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { BaseAgent, ParsedKey, SignCallback, SigningRequestOptions } from 'ssh2';
 import agents from 'ssh2/lib/agent.js';
 import keyParser from 'ssh2/lib/protocol/keyParser.js';
+import { toByteText } from '../../core/byte-text.ts';
+import type { Files } from '../../core/files.ts';
 import { obtain } from '../../core/keyed.ts';
 import { isShortRsaKey } from './key-size.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
@@ -26,9 +27,9 @@ export interface Identity {
   readonly sign?: (data: Buffer, options: SigningRequestOptions, done: SignCallback) => void;
 }
 
-function readKey(path: string): ParsedKey | undefined {
+async function readKey(path: string, files: Files): Promise<ParsedKey | undefined> {
   try {
-    const key = existsSync(path) ? keyParser.parseKey(readFileSync(path)) : undefined;
+    const key = keyParser.parseKey(await files.readWhole(toByteText(path)));
     return key instanceof Error ? undefined : key;
   } catch {
     // As for OpenSSH, a key that cannot be read is one that is not there.
@@ -36,11 +37,12 @@ function readKey(path: string): ParsedKey | undefined {
   }
 }
 
-function fromFile(path: string): Identity[] {
-  if (existsSync(`${path}-cert.pub`)) throw new NeedsSystemSsh(`the certificate ${path}-cert.pub`);
-  const key = readKey(path) ?? readKey(`${path}.pub`);
+async function fromFile(path: string, files: Files): Promise<Identity[]> {
+  if (await files.stat(toByteText(`${path}-cert.pub`)))
+    throw new NeedsSystemSsh(`the certificate ${path}-cert.pub`);
+  const key = (await readKey(path, files)) ?? (await readKey(`${path}.pub`, files));
   if (!key?.isPrivateKey()) return key ? [{ key }] : [];
-  const { uid, mode } = statSync(path);
+  const { uid, mode = 0 } = (await files.stat(toByteText(path))) ?? {};
   // OpenSSH will not use a key that others can read, and says so.
   if (uid === process.getuid?.() && mode & 0o077) return [{ key }];
   let secret: KeyObject | undefined;
@@ -68,12 +70,17 @@ const sameKey = (one: Identity, other: Identity): boolean =>
   one.key.getPublicSSH().equals(other.key.getPublicSSH());
 
 export class Identities {
-  private readonly inFile = new Map<string, Identity[]>();
+  private readonly inFile = new Map<string, Promise<Identity[]>>();
   private readonly inAgent = new Map<string, Promise<Identity[]>>();
+
+  constructor(private readonly files: Files) {}
 
   /** In OpenSSH's order: the agent's keys that are configured, its others, then the remaining files. */
   async forPlan(plan: Plan): Promise<Identity[]> {
-    const files = plan.identityFiles.flatMap((path) => obtain(this.inFile, path, () => fromFile(path)));
+    const readings = plan.identityFiles.map((path) =>
+      obtain(this.inFile, path, () => fromFile(path, this.files)),
+    );
+    const files = (await Promise.all(readings)).flat();
     const agent = plan.agentSocket;
     const held = agent ? await obtain(this.inAgent, agent, () => fromAgent(agent)) : [];
     const candidates = [

@@ -1,27 +1,51 @@
-// Reads known_hosts files once for all hosts, and again if they change while we wait for a host to start.
+// Reads known_hosts files once for all the hosts that are launched together.
 
-import { readFileSync, statSync } from 'node:fs';
+import { toByteText } from '../../core/byte-text.ts';
+import type { Files } from '../../core/files.ts';
+import { nodeClock } from '../../core/node-clock.ts';
 import { messageOf } from '../../core/user-error.ts';
 import { KnownHosts } from './known-hosts.ts';
 import { NeedsSystemSsh } from './plan.ts';
 
-export class KnownHostsFiles {
-  private readonly byPaths = new Map<string, { version: string; known: KnownHosts }>();
+/** The files may change while we wait for a host to start. */
+const FRESH_MS = 500;
 
-  read(paths: readonly string[]): KnownHosts {
+interface Reading {
+  /** The files' times and sizes. */
+  readonly version: string;
+  readonly known: KnownHosts;
+}
+
+export class KnownHostsFiles {
+  private readonly byPaths = new Map<string, { readonly at: number; readonly reading: Promise<Reading> }>();
+
+  constructor(private readonly files: Files) {}
+
+  async read(paths: readonly string[]): Promise<KnownHosts> {
+    const key = paths.join('\0');
+    let latest = this.byPaths.get(key);
+    if (!latest || nodeClock.now() - latest.at > FRESH_MS) {
+      latest = { at: nodeClock.now(), reading: this.readIfChanged(paths, latest?.reading) };
+      this.byPaths.set(key, latest);
+    }
+    return (await latest.reading).known;
+  }
+
+  private async readIfChanged(paths: readonly string[], previous?: Promise<Reading>): Promise<Reading> {
+    // After the previous reading, so that a dead mount holds only one of Node's threads.
+    const earlier = await previous?.catch(() => undefined);
+    const statuses = [];
+    for (const path of paths) statuses.push(await this.files.stat(toByteText(path)));
+    const version = statuses.map((status) => status && `${status.mtimeMs}/${status.size}`).join();
+    if (earlier?.version === version) return earlier;
+    const known = new KnownHosts();
     try {
-      const statuses = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
-      const version = statuses.map((status) => status && `${status.mtimeMs}/${status.size}`).join();
-      const key = paths.join('\0');
-      const earlier = this.byPaths.get(key);
-      if (earlier?.version === version) return earlier.known;
-      const known = new KnownHosts();
-      for (const path of paths.filter((_, index) => statuses[index]))
-        known.add(path, readFileSync(path, 'latin1'));
-      this.byPaths.set(key, { version, known });
-      return known;
+      for (const [index, path] of paths.entries())
+        if (statuses[index])
+          known.add(path, (await this.files.readWhole(toByteText(path))).toString('latin1'));
     } catch (error) {
       throw new NeedsSystemSsh(messageOf(error));
     }
+    return { version, known };
   }
 }

@@ -1,7 +1,7 @@
 // The command line for the system's ssh, and what its complaints mean.
 
 import type { HostAddress } from '../../core/host.ts';
-import { requirePlainNames, type ChildCommand } from '../child.ts';
+import { environmentFor, requirePlainNames, type ChildCommand } from '../child.ts';
 import { LaunchFailure, type FailureKind } from '../failure.ts';
 import { LOGIN_COMMAND } from '../session.ts';
 import type { Variables } from '../settings.ts';
@@ -61,5 +61,6 @@ export function sshCommand(
     LOGIN_COMMAND,
   ];
   // BatchMode does not reach the ssh that a ProxyJump starts.
-  return { name: 'ssh', argv, env: { ...env, SSH_ASKPASS_REQUIRE: 'never' }, diagnose: diagnoseSsh };
+  const sshEnv = { ...environmentFor(program.path, env), SSH_ASKPASS_REQUIRE: 'never' };
+  return { name: 'ssh', argv, env: sshEnv, diagnose: diagnoseSsh, farHost: 'up' };
 }

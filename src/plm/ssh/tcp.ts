@@ -3,7 +3,7 @@
 import { lookup } from 'node:dns';
 import { Socket } from 'node:net';
 import { systemReason } from '../../core/system-error.ts';
-import { ownAddresses } from '../../routed/own-addresses.ts';
+import { ownAddresses } from '../../core/own-addresses.ts';
 import type { Attempt } from '../attempt.ts';
 import { LaunchFailure } from '../failure.ts';
 import { Patience } from '../patience.ts';
@@ -27,10 +27,8 @@ function gatherWrites(socket: Socket): Socket {
   return socket;
 }
 
-let own: string[] | undefined;
-
 export function isOwnAddress(address: string): boolean {
-  return address.startsWith('127.') || (own ??= ownAddresses()).includes(address);
+  return address.startsWith('127.') || ownAddresses().includes(address);
 }
 
 export function findAddresses(name: string, family: Plan['family']): Promise<string[]> {

@@ -33,9 +33,10 @@ function findAccount({ env }: LauncherSettings): Account {
 export class SshTransport implements Transport {
   private readonly account: Account;
   private readonly args: readonly string[];
-  private readonly directives: readonly Directive[];
-  private readonly identities = new Identities();
-  private readonly knownHosts = new KnownHostsFiles();
+  private readonly directives: Promise<readonly Directive[]>;
+  private readonly identities: Identities;
+  private readonly knownHosts: KnownHostsFiles;
+  private systemSsh?: Promise<string | undefined>;
 
   /** With `chosen`, the user asked for that ssh, and the built-in client is not used. */
   constructor(
@@ -44,12 +45,14 @@ export class SshTransport implements Transport {
   ) {
     this.account = findAccount(settings);
     this.args = [...(chosen?.args ?? []), ...splitWords(settings.params.plm_rsh_args, 'plm_rsh_args')];
-    this.directives = readDirectives(this.args, this.account.home);
+    this.directives = readDirectives(this.args, this.account.home, settings.files);
+    this.identities = new Identities(settings.files);
+    this.knownHosts = new KnownHostsFiles(settings.files);
   }
 
   async open(host: HostAddress, attempt: Attempt): Promise<Session | 'this-host'> {
     const { env, trace } = this.settings;
-    const config = resolveConfig(this.directives, host, this.account.name);
+    const config = resolveConfig(await this.directives, host, this.account.name);
     attempt.enter(`looking up ${config.hostName}`);
     try {
       if (this.chosen) throw new NeedsSystemSsh('plm_rsh_agent');
@@ -70,7 +73,7 @@ export class SshTransport implements Transport {
   }
 
   private async openBuiltIn(plan: Plan, addresses: readonly string[], attempt: Attempt): Promise<Session> {
-    const known = this.knownHosts.read(plan.knownHostsFiles);
+    const known = await this.knownHosts.read(plan.knownHostsFiles);
     if (plan.knownAs.some((name) => known.hasAuthorityFor(name)))
       throw new NeedsSystemSsh('host certificates');
     if (plan.agentSocket) attempt.enter(`asking the ssh agent at ${plan.agentSocket} for its keys`);
@@ -105,7 +108,8 @@ export class SshTransport implements Transport {
       const addresses = await findAddresses(config.hostName, 0).catch(() => []);
       if (this.isThisHost(config, addresses)) return 'this-host';
     }
-    const path = this.chosen?.path ?? findProgram('ssh', env);
+    const path =
+      this.chosen?.path ?? (await (this.systemSsh ??= findProgram('ssh', this.settings, ['/usr/bin'])));
     if (!path)
       throw new LaunchFailure('final', `OpenSSH's ssh is needed because of ${why}, and is not on PATH`);
     return openChild(sshCommand({ path, args: this.args }, host, config, env), this.settings.trace, attempt);

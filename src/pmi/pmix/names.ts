@@ -9,7 +9,7 @@ import { excerpt } from '../limits.ts';
 import { Status } from './constants.ts';
 import { list, proc, string, value } from './encode.ts';
 import { numberIn, type Reader } from './reader.ts';
-import { waitFor, type Request } from './request.ts';
+import { timeoutMsIn, type Request } from './request.ts';
 
 const UNTIL_FIRST_READ = 1;
 
@@ -37,17 +37,18 @@ function found(job: Job, { key, value, publisher }: PublishedName): string {
   return proc(world.name, publisher - world.firstProc) + string(key) + textOf(value);
 }
 
-export function lookup(request: Request): void {
-  const { client, reader, reply } = request;
+export function lookup({ client, reader, reply }: Request): void {
   const [keys, infos] = [readKeys(reader), reader.infos()];
   // The directive's value is how many of the keys to wait for, and 0 means all.
   const wait = infos.has('pmix.wait') && infos.get('pmix.wait')?.encoded !== value.bool(false);
   const what = wait ? `the name ${excerpt(keys.join(' '))} to be published` : undefined;
-  const done = waitFor(request, infos, what, (answer: HnpReply) => {
+  const done = client.later((answer: HnpReply) => {
+    if (answer.kind === 'timed-out') return reply(Status.timeout);
     if (answer.kind !== 'found' || answer.names.length === 0) return reply(Status.notFound);
     reply(Status.ok, list(answer.names.map((name) => found(client.job, name))));
-  });
-  client.job.runtime.ask(client.proc, { kind: 'lookup', keys, wait }, done);
+  }, what);
+  // The HNP keeps the time, so that it never hands a name that can be read once to a lookup that has given up.
+  client.job.runtime.ask(client.proc, { kind: 'lookup', keys, wait, timeoutMs: timeoutMsIn(infos) }, done);
 }
 
 export function unpublish({ client, reader, reply }: Request): void {

@@ -51,7 +51,7 @@ function measure(input: ByteText): number {
 export function pmixProtocol(client: Client, version: readonly number[]): Protocol {
   const introduced = new Set<World>();
   forgetCommitted(client);
-  client.report({ kind: 'initialized' });
+  client.report({ kind: 'initialized', pmix: true });
 
   function handle(message: ByteText): void {
     // A heartbeat has no body and takes no reply.

@@ -30,13 +30,7 @@ export function log({ client, reader, reply }: Request): void {
     client.unsupported('PMIx log to anything but stdout or stderr');
     return reply(Status.notSupported);
   }
-  const [file, name] = [stringIn(infos, 'pmix.log.key'), stringIn(infos, 'pmix.log.val')];
-  client.report({
-    kind: 'help',
-    topic: readable(file && name ? `${file} / ${name}` : text),
-    text: readable(text),
-  });
-  reply(Status.ok);
+  client.report({ kind: 'help', text: readable(text), printed: client.later<void>(() => reply(Status.ok)) });
 }
 
 /** Of job control, only the clean-up of the job's own files is served. */

@@ -20,6 +20,12 @@ export interface Request {
 /** The longest delay that a timer takes. */
 const MAX_TIMEOUT_SECONDS = 2_000_000;
 
+/** How long the client is willing to wait; undefined is for ever. */
+export function timeoutMsIn(infos: Infos): number | undefined {
+  const seconds = numberIn(infos, 'pmix.timeout');
+  return seconds > 0 && seconds < MAX_TIMEOUT_SECONDS ? seconds * 1000 : undefined;
+}
+
 /** Wraps the answer to a request that waits, which times out instead if the client asked for that. */
 export function waitFor<Result>(
   { client, reply }: Request,
@@ -28,11 +34,9 @@ export function waitFor<Result>(
   answer: (result: Result) => void,
 ): (result: Result) => void {
   const finish = client.later((action: () => void) => action(), what);
-  const seconds = numberIn(infos, 'pmix.timeout');
-  const cancel =
-    seconds > 0 && seconds < MAX_TIMEOUT_SECONDS
-      ? client.job.runtime.clock.after(seconds * 1000, () => finish(() => reply(Status.timeout)))
-      : undefined;
+  const timeoutMs = timeoutMsIn(infos);
+  const timeOut = (): void => finish(() => reply(Status.timeout));
+  const cancel = timeoutMs === undefined ? undefined : client.job.runtime.clock.after(timeoutMs, timeOut);
   return (result) => {
     cancel?.();
     finish(() => answer(result));

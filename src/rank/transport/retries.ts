@@ -1,6 +1,6 @@
 // Paces the tries at one connection, and gives up after the last.
 
-import { plural } from '../../core/plural.ts';
+import { plural } from '../../core/phrases.ts';
 import type { Timer } from '../progress/reactor.ts';
 import type { Card } from '../wire-up/cards.ts';
 import { CHECK_LINKS_HINT, type TransportContext } from './transport.ts';
