@@ -1,6 +1,7 @@
 import js from '@eslint/js';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
+import { noByteTextToNode } from './scripts/lint-byte-text.js';
 
 const base = ['core', 'wire', 'routed'];
 const daemon = [...base, 'grpcomm', 'iof', 'plm', 'odls', 'pmi'];
@@ -43,7 +44,9 @@ export default [
   {
     files: ['**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { orte: { rules: { 'no-byte-text-to-node': noByteTextToNode } } },
     rules: {
+      'orte/no-byte-text-to-node': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/switch-exhaustiveness-check': [
         'error',

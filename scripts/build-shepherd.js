@@ -18,7 +18,7 @@ function declare(group, names) {
 }
 
 /** By default it is static where the C library allows: it starts sooner, and runs on hosts with an older one. */
-export async function buildShepherd(root, output, flags) {
+export async function buildShepherd(root, output) {
   const folder = join(root, 'native/shepherd');
   const protocol = JSON.parse(readFileSync(join(folder, 'protocol.json'), 'utf8'));
   const lines = Object.entries(protocol).flatMap(([group, members]) => declare(group, Object.keys(members)));
@@ -26,8 +26,7 @@ export async function buildShepherd(root, output, flags) {
   const compile = (...more) => compileC(folder, output, [`-I${headers}`, ...more]);
   try {
     writeFileSync(join(headers, 'protocol.h'), `${lines.join('\n')}\n`);
-    if (flags) await compile(...flags);
-    else await compile('-s', '-static').catch(() => compile('-s'));
+    await compile('-s', '-static').catch(() => compile());
   } finally {
     rmSync(headers, { recursive: true });
   }

@@ -1,9 +1,17 @@
 // Arguments, paths and environment values are bytes, and need not be UTF-8.
 
-/** A string with one character for each byte (Latin-1). ASCII text is its own ByteText. */
-export type ByteText = string;
+declare const ENCODING: unique symbol;
 
-export function toByteText(text: string): ByteText {
+/**
+ * A string with one character for each byte (Latin-1). ASCII text is its own ByteText, so a literal fits.
+ * Node would encode it as UTF-8 once more, so it reaches a file or a program only through `bytesOf`: ESLint holds that.
+ */
+export type ByteText = string & { readonly [ENCODING]?: 'bytes' };
+
+/** Text as people read it. Neither it nor ByteText fits where the other is wanted. */
+export type UnicodeText = string & { readonly [ENCODING]?: 'unicode' };
+
+export function toByteText(text: UnicodeText): ByteText {
   return Buffer.from(text).toString('latin1');
 }
 
@@ -12,12 +20,12 @@ export function bytesOf(text: ByteText): Buffer {
 }
 
 /** For messages only: bytes that are not UTF-8 are lost. */
-export function readable(text: ByteText): string {
+export function readable(text: ByteText): UnicodeText {
   return bytesOf(text).toString();
 }
 
 /** Environment variables by name. */
-export type Environment = Record<ByteText, ByteText>;
+export type Environment = Record<string, ByteText>;
 
 /** Reads `NAME=value` entries; the last of a name wins. */
 export function parseEnvironment(entries: Iterable<ByteText>): Environment {

@@ -58,12 +58,12 @@ export class Files {
     );
   }
 
-  async realPath(path: ByteText): Promise<ByteText> {
-    return (await this.watch(path, (bytes) => realpath(bytes, 'latin1'))) as ByteText;
+  realPath(path: ByteText): Promise<ByteText> {
+    return this.watch(path, (bytes) => realpath(bytes, 'latin1'));
   }
 
-  async list(path: ByteText): Promise<ByteText[]> {
-    return (await this.watch(path, (bytes) => readdir(bytes, 'latin1'))) as ByteText[];
+  list(path: ByteText): Promise<ByteText[]> {
+    return this.watch(path, (bytes) => readdir(bytes, 'latin1'));
   }
 
   readWhole(path: ByteText): Promise<Buffer> {

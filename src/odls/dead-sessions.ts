@@ -67,7 +67,7 @@ function reasonToSpare({ directory, owner }: Session): string | undefined {
 
 /** Ours, and not reached through a link that may have been put in its way since. */
 function mayRemove(possession: Possession): boolean {
-  const parent = dirname(possession.path) as ByteText;
+  const parent = dirname(possession.path);
   return isStillOurs(possession) && realpathSync.native(bytesOf(parent), 'latin1') === parent;
 }
 

@@ -96,7 +96,7 @@ describe('real MPI libraries', function () {
         'logs',
         '--mca',
         'btl_tcp_if_exclude',
-        'lo,nonsense/99',
+        'lo,1.2.3/8',
       ];
       const { stderr } = await cluster.mpirun([...options, programFor(cluster, library, 'hello')]);
       expect(stderr.match(/^WARNING: An invalid value/gm)).to.have.length(1);

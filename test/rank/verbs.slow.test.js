@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import { needs } from '../support/needs.js';
 import { ROOT, useScratch } from '../support/run.js';
+import { useSanitizedCopy } from '../support/sanitizer.js';
 import { Guest } from './support/guest.js';
 import {
   CONTRACT,
@@ -178,6 +179,23 @@ describe('verbs on Soft-RoCE', function () {
         }),
         /lost rank \d on \S+\n\s*device rxe0 port 1 .*IBV_WC_(REM_OP|LOC_QP_OP)_ERR/,
       );
+    });
+  });
+
+  describe('under AddressSanitizer', () => {
+    const copy = useSanitizedCopy();
+
+    it('keeps the contract', async () => {
+      const on = [
+        ...ranks(3),
+        ...exported({
+          LD_PRELOAD: copy.preload,
+          ASAN_OPTIONS: 'detect_leaks=0',
+          UBSAN_OPTIONS: 'halt_on_error=1',
+        }),
+      ];
+      const program = CONTRACT.map((word) => word.replace(ROOT, copy.root));
+      expectSuccess(await launch(program, { on }), 'passed: ');
     });
   });
 

@@ -18,6 +18,7 @@ export const PACKAGES = {
   slurm: ['slurmctld', 'slurmd', 'slurm-client', 'munge'],
   gdb: ['gdb'],
   strace: ['strace'],
+  sanitizer: ['libasan8', 'libubsan1'],
   terminal: ['tmux'],
   man: ['man-db'],
   verbs: ['libibverbs-dev', 'librdmacm-dev', 'ibverbs-providers', 'ibverbs-utils'],

@@ -30,9 +30,11 @@ export function addHostOptions<Target extends Command>(command: Target): Target 
   const options: Given[] = [];
   givenTo.set(command, options);
   for (const spec of specs) {
-    const option = declare(command, spec, (given) =>
-      options.push({ ...given, value: toByteText(given.value) }),
-    );
+    const option = declare(command, spec, (given) => {
+      // Here commander has been given Node's arguments, which are Unicode.
+      const typed: string = given.value;
+      options.push({ ...given, value: toByteText(typed) });
+    });
     option.flags = `${spec.flags.split(' ').slice(0, 2).join(', ')} ${spec.takes ?? ''}`.trim();
   }
   const parseOptions = command.parseOptions.bind(command);
