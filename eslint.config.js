@@ -2,6 +2,7 @@ import js from '@eslint/js';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 import { noByteTextToNode } from './scripts/lint-byte-text.js';
+import { noImportCycle } from './scripts/lint-cycles.js';
 
 const base = ['core', 'wire', 'routed'];
 const daemon = [...base, 'grpcomm', 'iof', 'plm', 'odls', 'pmi'];
@@ -44,9 +45,14 @@ export default [
   {
     files: ['**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
-    plugins: { orte: { rules: { 'no-byte-text-to-node': noByteTextToNode } } },
+    plugins: {
+      orte: { rules: { 'no-byte-text-to-node': noByteTextToNode, 'no-import-cycle': noImportCycle } },
+    },
     rules: {
       'orte/no-byte-text-to-node': 'error',
+      'orte/no-import-cycle': 'error',
+      // One thing in each statement.
+      'no-sequences': ['error', { allowInParentheses: false }],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/switch-exhaustiveness-check': [
         'error',

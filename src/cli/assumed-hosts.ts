@@ -1,6 +1,7 @@
 // --dry-run --topology: maps a job as if every host had one shape, and contacts none.
 
 import { hostname } from 'node:os';
+import { defined } from '../core/assert.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { Topology } from '../core/topology.ts';
 import { isPlainlyHere } from '../hnp/daemon-table.ts';
@@ -22,5 +23,5 @@ export function showAssumedMap(request: JobRequest, topology: Topology): ReturnT
     busy: 0,
     busyCpus: [],
   }));
-  return showMap(request, mapRequest(request, machines, {})!);
+  return showMap(request, defined(mapRequest(request, machines, {})));
 }

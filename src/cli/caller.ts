@@ -1,6 +1,7 @@
 // What a command was started with, byte for byte and as it was before the front and Node changed it.
 
 import { readlinkSync, statSync } from 'node:fs';
+import { defined } from '../core/assert.ts';
 import { bytesOf, readable, toByteText, type ByteText } from '../core/byte-text.ts';
 import { mayBlock, readFront, tellFront } from '../core/front.ts';
 import { exitStatusOf } from '../hnp/exit-status.ts';
@@ -50,7 +51,7 @@ export function readCaller(args: readonly string[]): Caller {
     bytesOf(arg) {
       // Two arguments may read alike and differ in their bytes, so each is used once, in order.
       const index = rawArgs.findIndex((raw) => readable(raw) === arg);
-      return index < 0 ? toByteText(arg) : rawArgs.splice(index, 1)[0]!;
+      return index < 0 ? toByteText(arg) : defined(rawArgs.splice(index, 1)[0]);
     },
     limitTime(seconds) {
       tellFront('timeout', `${exitStatusOf({ kind: 'timeout', seconds })} ${Math.ceil(seconds * 1000)}`);

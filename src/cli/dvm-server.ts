@@ -1,25 +1,32 @@
 // The process behind a DVM: an HNP that stays, and takes jobs on its control socket.
 
+import { readable } from '../core/byte-text.ts';
 import type { Failure } from '../core/failure.ts';
 import { readFront } from '../core/front.ts';
 import type { Cancel } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
+import { plural } from '../core/phrases.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
 import { describeCause, formatReport } from '../hnp/report.ts';
 import type { JobRequest } from '../hnp/request.ts';
-import type { Run } from '../hnp/run.ts';
+import type { Outcome } from '../hnp/client-protocol.ts';
+import type { DvmEvents } from '../hnp/hnp.ts';
+import type { Job } from '../hnp/job.ts';
 import { describeAwaited } from '../hnp/status-report.ts';
 import { readBuild } from '../plm/build.ts';
 import { hostsOf, type PlacementRequest } from '../rmaps/index.ts';
-import { onDvm } from '../rmaps/standing.ts';
+import { onDvm } from '../rmaps/already-launched.ts';
 import { askForReport, findControlSockets } from './control/client.ts';
 import type { FromHead, Peer, ToHead } from './control/protocol.ts';
 import { ControlServer, type DvmService } from './control/server.ts';
+import type { DvmLog } from './dvm-log.ts';
 import { HeadNode } from './head-node.ts';
 import type { Caller } from './options/parse.ts';
 
 /** Its reader has the grace period, and ranks that the reader held back have theirs after that. */
-const patienceFor = (graceSeconds: number): number => (2 * graceSeconds + 15) * 1000;
+const stopTimeoutMs = (graceSeconds: number): number => (2 * graceSeconds + 15) * 1000;
+
+const LOG_FLUSH_MS = 2000;
 
 export interface DvmOptions {
   readonly name: string;
@@ -32,6 +39,7 @@ export interface DvmOptions {
 
 export class DvmServer implements DvmService {
   readonly name: string;
+  readonly logPath?: string;
   private readonly head: HeadNode;
   private readonly control: ControlServer;
   private readonly build: string;
@@ -45,17 +53,22 @@ export class DvmServer implements DvmService {
     private readonly options: DvmOptions,
     payloadDir: string,
     caller: Caller,
+    private readonly log: DvmLog,
   ) {
     const { name, placement, params } = options;
     let settle: (failure?: Failure) => void;
     this.name = name;
+    this.logPath = this.log.path;
     this.build = readBuild(payloadDir).id;
     this.launched = new Promise((resolve) => (settle = resolve));
     this.idle = new Promise((resolve) => (this.becameIdle = resolve));
-    const persistent = {
+    const persistent: DvmEvents = {
       ready: () => settle(),
-      failed: (failure: Failure) => settle(failure),
-      idle: () => this.review(),
+      hostFailed: (failure) => {
+        this.log.write('warn', describeCause(failure, this.head.hnp.daemons).join('\n  '));
+        settle(failure);
+      },
+      jobFinished: (job, outcome) => this.jobFinished(job, outcome),
     };
     this.head = new HeadNode({
       payloadDir,
@@ -87,13 +100,15 @@ export class DvmServer implements DvmService {
     ]);
     if (failure) throw new UserError(describeCause(failure, daemons).join('\n'));
     this.review();
-    return daemons.up().filter(({ addresses }) => addresses.length > 0).length;
+    const hosts = daemons.up().filter(({ addresses }) => addresses.length > 0).length;
+    this.log.write('info', `started as pid ${readFront().pid}, on ${plural(hosts, 'host')}`);
+    return hosts;
   }
 
   submit(
     { build, request, levels }: Extract<ToHead, { type: 'submit' }>,
     peer: Peer<FromHead>,
-  ): Run | undefined {
+  ): Job | undefined {
     try {
       if (this.stopping) throw new UserError(`the DVM "${this.name}" is stopping`);
       if (build !== this.build)
@@ -114,10 +129,10 @@ export class DvmServer implements DvmService {
   stop(): void {
     this.stopping = true;
     const cause = { kind: 'io', reason: `the DVM "${this.name}" was stopped` } as const;
-    for (const run of this.head.hnp.runs) {
-      run.command({ type: 'interrupt', cause });
+    for (const job of this.head.hnp.jobs) {
+      job.command({ type: 'interrupt', cause });
       // Its mpirun may have stopped listening to us altogether.
-      nodeClock.after(patienceFor(run.request.graceSeconds), () => run.command({ type: 'detach' }));
+      nodeClock.after(stopTimeoutMs(job.request.graceSeconds), () => job.command({ type: 'detach' }));
     }
     this.review();
   }
@@ -125,12 +140,30 @@ export class DvmServer implements DvmService {
   /** Resolves once the DVM has been stopped or has idled out, and is gone. */
   async whenGone(): Promise<void> {
     await this.idle;
-    await Promise.all([this.control.close(), this.head.shutDown()]);
+    this.log.write('info', 'stopping');
+    // The log's file system may not answer.
+    const outOfTime = new Promise<void>((resolve) => nodeClock.after(LOG_FLUSH_MS, resolve));
+    await Promise.all([
+      this.control.close(),
+      this.head.shutDown(),
+      Promise.race([this.log.close(), outOfTime]),
+    ]);
+  }
+
+  /** Arguments may hold secrets, so only the programs are named. */
+  private jobFinished({ request, life }: Job, { status, report }: Outcome): void {
+    const programs = request.commands.map(({ argv }) => readable(argv[0] ?? '')).join(' : ');
+    const isBug = life.findings.cause?.kind === 'internal';
+    this.log.write(
+      isBug ? 'error' : status === 0 ? 'info' : 'warn',
+      `${programs} ended with status ${status}\n${report}`,
+    );
+    this.review();
   }
 
   private review(): void {
     this.cancelIdleTimer?.();
-    if (this.head.hnp.runs.size > 0) return;
+    if (this.head.hnp.jobs.size > 0) return;
     if (this.stopping) this.becameIdle();
     else if (this.options.idleSeconds > 0)
       this.cancelIdleTimer = nodeClock.after(this.options.idleSeconds * 1000, () => this.stop());

@@ -5,10 +5,10 @@ import { MAX_HOSTS } from '../core/limits.ts';
 import { PLM_PARAMS, type PlmParams } from '../core/params/plm.ts';
 import { randomHex } from '../core/random.ts';
 import type { TraceLevels } from '../core/trace.ts';
-import { Hnp, type HnpOptions, type HnpSurroundings } from '../hnp/hnp.ts';
+import { Hnp, type HnpOptions, type HnpDependencies } from '../hnp/hnp.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import { loginEnvironment } from '../odls/forwarding.ts';
-import { nodeSurroundings } from '../orted/node-daemon.ts';
+import { nodeDependencies } from '../orted/node-daemon.ts';
 import { usesTree } from '../plm/choice.ts';
 import type { Caller } from './options/parse.ts';
 
@@ -23,10 +23,10 @@ export interface HeadNodeOptions {
 
 export class HeadNode {
   readonly hnp: Hnp;
-  readonly around: HnpSurroundings;
+  readonly deps: HnpDependencies;
 
   constructor({ payloadDir, caller, hosts, params, levels, persistent }: HeadNodeOptions) {
-    this.around = { ...nodeSurroundings(payloadDir, loginEnvironment(caller.environment)), randomHex };
+    this.deps = { ...nodeDependencies(payloadDir, loginEnvironment(caller.environment)), randomHex };
     const plm = Object.fromEntries(
       Object.entries(params).filter(([name]) => name in PLM_PARAMS),
     ) as PlmParams;
@@ -38,7 +38,7 @@ export class HeadNode {
       persistent: persistent !== undefined,
     };
     const radix = usesTree(params, process.env) ? params.routed_radix : MAX_HOSTS;
-    this.hnp = new Hnp(this.around, { hosts, radix, settings, persistent });
+    this.hnp = new Hnp(this.deps, { hosts, radix, settings, persistent });
   }
 
   /** Resolves once the daemons have gone. */

@@ -1,9 +1,10 @@
 // The entry point of mpirun and mpiexec.
 
+import { defined } from '../core/assert.ts';
 import type { StreamName } from '../core/output.ts';
 import { BROKEN_LINKS, CHECK_LINKS } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
-import type { Outcome } from '../hnp/run-protocol.ts';
+import type { Outcome } from '../hnp/client-protocol.ts';
 import { sizeThreadPool } from '../orted/node-daemon.ts';
 import { readBuild } from '../plm/build.ts';
 import { hostsOf } from '../rmaps/index.ts';
@@ -15,8 +16,9 @@ import { ControlServer } from './control/server.ts';
 import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { HeadNode } from './head-node.ts';
 import { parseMpirun, type Caller, type JobInvocation } from './options/parse.ts';
-import { Attendant } from './terminal/attendant.ts';
+import { JobClient } from './terminal/job-client.ts';
 import { Screen } from './terminal/screen.ts';
+import { createTracer } from './tracing.ts';
 
 function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
   const commands = request.commands.map((command) =>
@@ -27,7 +29,7 @@ function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
 
 async function runCold(
   invocation: JobInvocation,
-  attendant: Attendant,
+  client: JobClient,
   payloadDir: string,
   caller: Caller,
 ): Promise<Outcome> {
@@ -40,26 +42,22 @@ async function runCold(
     params: request.params,
     levels,
   });
-  const run = head.hnp.submit(request, levels, (event) => attendant.handle(event));
-  attendant.command = (command) => run.command(command);
+  const job = head.hnp.submit(request, levels, (event) => client.handle(event));
+  client.command = (command) => job.command(command);
   let control: ControlServer | undefined;
   const opening = setTimeout(() => (control = new ControlServer(head)), CONTROL_DELAY_MS);
-  const outcome = await attendant.outcome;
+  const outcome = await client.outcome;
   clearTimeout(opening);
   await Promise.all([control?.close(), head.shutDown()]);
   return outcome;
 }
 
-async function runOnDvm(
-  invocation: JobInvocation,
-  attendant: Attendant,
-  payloadDir: string,
-): Promise<Outcome> {
-  const name = invocation.dvm!;
+async function runOnDvm(invocation: JobInvocation, client: JobClient, payloadDir: string): Promise<Outcome> {
+  const name = defined(invocation.dvm);
   const report = `mpirun: lost the DVM "${name}", and the job with it\n`;
   const dvm = connectToDvm(name, {
-    message: (message) => message.type !== 'report' && attendant.handle(message),
-    closed: () => attendant.handle({ type: 'finished', status: 1, report }),
+    message: (message) => message.type !== 'report' && client.handle(message),
+    closed: () => client.handle({ type: 'finished', status: 1, report }),
   });
   // Ahead of any signal that arrives while we connect.
   const submitted = dvm.then((peer) => {
@@ -71,13 +69,13 @@ async function runOnDvm(
     });
     return peer;
   });
-  attendant.command = (command) =>
+  client.command = (command) =>
     void submitted.then(
       (peer) => peer.send(command),
       () => {},
     );
   await submitted;
-  return attendant.outcome;
+  return client.outcome;
 }
 
 async function printOnly(screen: Screen, texts: [StreamName, string][]): Promise<number> {
@@ -98,13 +96,12 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   if (invocation.topology) return printOnly(screen, showAssumedMap(invocation.request, invocation.topology));
 
   const isTraced = Object.keys(invocation.tracing.levels).length > 0;
-  const tracing = isTraced ? await import('./tracing.ts') : undefined;
-  const attendant = new Attendant(invocation, screen, tracing?.createTracer);
+  const client = new JobClient(invocation, screen, isTraced ? createTracer : undefined);
   const outcome = invocation.dvm
-    ? await runOnDvm(invocation, attendant, payloadDir)
-    : await runCold(invocation, attendant, payloadDir, caller);
+    ? await runOnDvm(invocation, client, payloadDir)
+    : await runCold(invocation, client, payloadDir, caller);
   const isExplained = invocation.checkLinks && outcome.status === BROKEN_LINKS;
-  return attendant.conclude(isExplained ? { status: 1, report: '' } : outcome);
+  return client.conclude(isExplained ? { status: 1, report: '' } : outcome);
 }
 
 export function main(payloadDir: string, args: string[]): void {

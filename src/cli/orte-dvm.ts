@@ -19,7 +19,8 @@ import { addHostOptions, readHostOptions } from './options/host-options.ts';
 import { Screen } from './terminal/screen.ts';
 
 /** How `start` runs the server, with a socket to itself on this descriptor. */
-const [SERVE, STARTER_FD] = ['--serve', 3];
+const SERVE = '--serve';
+const STARTER_FD = 3;
 /** Left alone, V8's young generation grows to 48 MiB over many jobs. */
 const SMALL_HEAP = '--max-semi-space-size=2';
 const PROGRESS_MS = 1000;
@@ -46,7 +47,8 @@ async function serve(payloadDir: string): Promise<number> {
   });
   const options = await new Promise<DvmOptions>((resolve) => (received = resolve));
   process.chdir(options.cwd);
-  const server = new DvmServer(options, payloadDir, caller);
+  const { openDvmLog } = await import('./dvm-log.ts');
+  const server = new DvmServer(options, payloadDir, caller, openDvmLog(options.name));
   // Ctrl-C on `orte-dvm start` must leave no DVM.
   starterGone = () => server.stop();
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => server.stop());

@@ -7,7 +7,7 @@ import { tellFront } from '../core/front.ts';
 import type { FarHost } from '../core/io.ts';
 import { loginEnvironment } from '../odls/forwarding.ts';
 import { Daemon } from '../orted/daemon.ts';
-import { nodeSurroundings, sizeThreadPool } from '../orted/node-daemon.ts';
+import { nodeDependencies, sizeThreadPool } from '../orted/node-daemon.ts';
 import { toByteStream } from '../routed/node-stream.ts';
 import { farHostOf } from '../routed/tcp-state.ts';
 import { readEnvironment } from './caller.ts';
@@ -35,7 +35,7 @@ function serve(payloadDir: string): Promise<number> {
   const output = new Socket({ fd: 1, readable: false, writable: true }).setNoDelay();
   let parentAddresses: readonly string[] = [];
   return new Promise((resolve) => {
-    const daemon = new Daemon(nodeSurroundings(payloadDir, login), {
+    const daemon = new Daemon(nodeDependencies(payloadDir, login), {
       welcomed(welcome) {
         parentAddresses = welcome.parentAddresses;
         if (welcome.settings.persistent) sizeThreadPool(true);
@@ -45,7 +45,8 @@ function serve(payloadDir: string): Promise<number> {
         else resolve(0);
       },
     });
-    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => daemon.resign(signal));
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'])
+      process.on(signal, () => daemon.shutDownOnSignal(signal));
     // Slurm sends these to every process of a job, and the daemon would die of them.
     for (const signal of ['SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});
     tellFront('ready');

@@ -20,7 +20,8 @@ export class Timeline {
     const time = now();
     if (track.phase)
       this.events.push({ name: track.phase, ph: 'X', pid, tid: 1, ts: since, dur: time - since });
-    [track.phase, track.since] = [phase, time];
+    track.phase = phase;
+    track.since = time;
   }
 
   toJson(): string {

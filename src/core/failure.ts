@@ -12,7 +12,7 @@ export type ProcFault =
   /** Its MPI program ended without finalizing, while a wrapper around that ran on. */
   | { readonly kind: 'disconnected' }
   /** It exited 0, and others wait for it in a collective. */
-  | { readonly kind: 'deserted'; readonly collective: string; readonly finalized: boolean }
+  | { readonly kind: 'exited-without-sync'; readonly collective: string; readonly finalized: boolean }
   | { readonly kind: 'protocol'; readonly reason: string }
   | ({ readonly kind: 'start' } & StartError);
 
@@ -36,6 +36,13 @@ export interface InternalFailure {
   readonly stack: string;
 }
 
+/** The link to its daemon has closed, and with it the way to every daemon below. */
+export interface HostLoss {
+  readonly kind: 'lost';
+  readonly vpid: Vpid;
+  readonly reason: string;
+}
+
 export type Failure =
   | ProcFailure
   | HostFailure
@@ -43,7 +50,7 @@ export type Failure =
   /** The ranks succeeded, but descendants that were still at work had to be killed. */
   | { readonly kind: 'cut-short' }
   | ({ readonly kind: 'launch'; readonly vpid: Vpid } & LaunchError)
-  | { readonly kind: 'lost'; readonly vpid: Vpid; readonly reason: string }
+  | HostLoss
   | { readonly kind: 'refused'; readonly reason: string }
   | { readonly kind: 'timeout'; readonly seconds: number }
   | Interruption;
@@ -51,7 +58,7 @@ export type Failure =
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP' | 'SIGQUIT';
 export type RelayedSignal = 'SIGUSR1' | 'SIGUSR2' | 'SIGSTOP' | 'SIGCONT';
 
-/** What mpirun's own surroundings can do to a job. */
+/** What can happen to mpirun itself, and so ends its job. */
 export type Interruption =
   | { readonly kind: 'interrupted'; readonly signal: StopSignal }
   | { readonly kind: 'reader-gone' }

@@ -8,15 +8,13 @@ import { bytesOf, readable, type ByteText } from './byte-text.ts';
 /** A call that has taken this long is worth naming. */
 const SLOW_MS = 200;
 
-const [access, close, open, read, readdir, readFile, stat] = [
-  promisify(fs.access),
-  promisify(fs.close),
-  promisify(fs.open),
-  promisify(fs.read),
-  promisify(fs.readdir),
-  promisify(fs.readFile),
-  promisify(fs.stat),
-];
+const access = promisify(fs.access);
+const close = promisify(fs.close);
+const open = promisify(fs.open);
+const read = promisify(fs.read);
+const readdir = promisify(fs.readdir);
+const readFile = promisify(fs.readFile);
+const stat = promisify(fs.stat);
 const realpath = promisify<Buffer, BufferEncoding, string>(fs.realpath.native);
 
 /** Gives up to `length` bytes from `position`. */

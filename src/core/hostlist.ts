@@ -1,5 +1,6 @@
 // Lists of host names in Slurm's short form: `node[01-16,20],head`. A backslash keeps `,[]\` literal.
 
+import { defined } from './assert.ts';
 import { MAX_HOSTS } from './limits.ts';
 import { UserError } from './user-error.ts';
 
@@ -26,7 +27,7 @@ function numberIn(name: string | undefined, prefix: string, suffix: string): str
 function foldNumbers(numbers: readonly string[]): string {
   const ranges: string[] = [];
   for (let at = 0; at < numbers.length;) {
-    const first = numbers[at]!;
+    const first = defined(numbers[at]);
     let length = 1;
     while (numbers[at + length] === padded(Number(first) + length, first)) length++;
     at += length;
@@ -39,11 +40,13 @@ function foldNumbers(numbers: readonly string[]): string {
 export function foldHosts(names: readonly string[]): string {
   const items: string[] = [];
   for (let at = 0; at < names.length;) {
-    const [prefix, suffix] = frameOf(names[at]!, names[at + 1] ?? '');
+    const [prefix, suffix] = frameOf(defined(names[at]), names[at + 1] ?? '');
     const numbers: string[] = [];
     for (let digits; (digits = numberIn(names[at + numbers.length], prefix, suffix));) numbers.push(digits);
     items.push(
-      numbers.length > 1 ? `${escape(prefix)}[${foldNumbers(numbers)}]${escape(suffix)}` : escape(names[at]!),
+      numbers.length > 1
+        ? `${escape(prefix)}[${foldNumbers(numbers)}]${escape(suffix)}`
+        : escape(defined(names[at])),
     );
     at += Math.max(1, numbers.length);
   }

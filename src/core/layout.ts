@@ -1,5 +1,6 @@
 // Which daemon runs each rank. Placing by slot or by node on like hosts takes one block at any size.
 
+import { defined } from './assert.ts';
 import type { Rank, Vpid } from './ids.ts';
 import { normalize, type Ranges } from './ranges.ts';
 
@@ -20,7 +21,7 @@ function vpidIn([firstRank, , firstVpid, hosts, perHost]: Block, rank: Rank): Vp
 export function compressLayout(vpids: ArrayLike<Vpid>): Layout {
   const blocks: Block[] = [];
   for (let first = 0; first < vpids.length;) {
-    const firstVpid = vpids[first]!;
+    const firstVpid = defined(vpids[first]);
     let end = first;
     while (vpids[end] === firstVpid) end++;
     const perHost = end - first;
@@ -34,13 +35,14 @@ export function compressLayout(vpids: ArrayLike<Vpid>): Layout {
 }
 
 export function vpidOf(layout: Layout, rank: Rank): Vpid {
-  let [low, high] = [0, layout.length - 1];
+  let low = 0;
+  let high = layout.length - 1;
   while (low < high) {
     const middle = (low + high + 1) >> 1;
-    if (layout[middle]![0] <= rank) low = middle;
+    if (defined(layout[middle])[0] <= rank) low = middle;
     else high = middle - 1;
   }
-  return vpidIn(layout[low]!, rank);
+  return vpidIn(defined(layout[low]), rank);
 }
 
 /** In ascending order, so that a rank's index is its local rank. */

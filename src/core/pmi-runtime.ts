@@ -98,7 +98,7 @@ export interface ClientSocket {
   close(): void;
 }
 
-export interface ClientSession {
+export interface ClientHandler {
   data(bytes: Uint8Array): void;
   closed(): void;
 }
@@ -117,7 +117,7 @@ export interface PmiServer {
   /** What to set over `given`, the environment that the app's ranks would otherwise have. */
   environment(world: World, given: Environment): WireUpEnvironment;
   /** A process first wrote to its PMI_FD or, with no `proc`, someone connected to the port. */
-  connect(socket: ClientSocket, proc?: ProcId): ClientSession;
+  connect(socket: ClientSocket, proc?: ProcId): ClientHandler;
   serve(request: Uint8Array, reply: (bytes: Uint8Array) => void): void;
   /** A local process has exited, or will never start. */
   procEnded(proc: ProcId): void;

@@ -1,5 +1,7 @@
 // Sets of ranks, vpids or CPUs, held as ranges so that their size follows their shape, not their count.
 
+import { defined } from './assert.ts';
+
 /** Inclusive ranges, in ascending order, that neither overlap nor touch. */
 export type Ranges = readonly (readonly [first: number, last: number])[];
 
@@ -46,10 +48,11 @@ export function intersect(a: Ranges, b: Ranges): Ranges {
 }
 
 export function contains(ranges: Ranges, value: number): boolean {
-  let [low, high] = [0, ranges.length - 1];
+  let low = 0;
+  let high = ranges.length - 1;
   while (low <= high) {
     const middle = (low + high) >> 1;
-    const range = ranges[middle]!;
+    const range = defined(ranges[middle]);
     if (value < range[0]) high = middle - 1;
     else if (value > range[1]) low = middle + 1;
     else return true;
@@ -78,7 +81,8 @@ export function parseRanges(text: string): Ranges | undefined {
   for (const item of text.split(',')) {
     const match = /^\s*(\d{1,9})(?:-(\d{1,9}))?\s*$/.exec(item);
     if (!match) return undefined;
-    const [first, last] = [Number(match[1]), Number(match[2] ?? match[1])];
+    const first = Number(match[1]);
+    const last = Number(match[2] ?? match[1]);
     if (last < first) return undefined;
     ranges.push([first, last]);
   }

@@ -1,5 +1,6 @@
 // What add_local_procs carries: one MPI_COMM_WORLD. Its size follows the job's shape, not its rank count.
 
+import { defined } from './assert.ts';
 import type { ByteText } from './byte-text.ts';
 import type { ProcId, Rank, Vpid } from './ids.ts';
 import type { Layout } from './layout.ts';
@@ -56,10 +57,10 @@ export function appIndexOf(world: World, rank: Rank): number {
 }
 
 export function worldOf(worlds: readonly World[], proc: ProcId): World {
-  return worlds.findLast((world) => world.firstProc <= proc)!;
+  return defined(worlds.findLast((world) => world.firstProc <= proc));
 }
 
 /** By local rank; empty if the daemon's ranks are unbound. */
-export function cpuListsOn(world: World, vpid: Vpid): Binding['cpus'] {
+export function cpuListsOn(world: Pick<World, 'bindings'>, vpid: Vpid): Binding['cpus'] {
   return world.bindings.find(({ vpids }) => contains(vpids, vpid))?.cpus ?? [];
 }

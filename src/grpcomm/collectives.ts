@@ -31,7 +31,7 @@ interface Operation {
   readonly cancelTimer: Cancel;
 }
 
-export interface CollectiveSurroundings {
+export interface CollectiveDependencies {
   readonly job: JobId;
   readonly worlds: readonly World[];
   readonly router: Router;
@@ -49,7 +49,7 @@ export class Collectives {
   private readonly callsMade = new Map<string, Map<ProcId, number>>();
   private serial = 0;
 
-  constructor(private readonly around: CollectiveSurroundings) {}
+  constructor(private readonly deps: CollectiveDependencies) {}
 
   join(
     proc: ProcId,
@@ -61,7 +61,7 @@ export class Collectives {
     const sequence = made.get(proc) ?? 0;
     made.set(proc, sequence + 1);
     const operation = this.operationFor({ name: collective.name, members: collective.members, sequence });
-    this.around.trace.grpcomm?.(10, `process ${proc} joins ${keyOf(operation.call)}`);
+    this.deps.trace.grpcomm?.(10, `process ${proc} joins ${keyOf(operation.call)}`);
     operation.locals.set(proc, done);
     this.add(operation, 1, data ? [data] : []);
   }
@@ -77,9 +77,9 @@ export class Collectives {
     const operation = this.operationFor(call);
     if (operation.stalled) return;
     operation.stalled = true;
-    const { job, router, trace } = this.around;
+    const { job, router, trace } = this.deps;
     trace.grpcomm?.(1, `${keyOf(call)} still waits for ${operation.missing} members`);
-    if (router.vpid === HNP_VPID) this.around.onStall();
+    if (router.vpid === HNP_VPID) this.deps.onStall();
     else router.toParent({ type: 'collective_stalled', job, ...operation.call });
   }
 
@@ -87,9 +87,9 @@ export class Collectives {
     const operation = this.operations.get(keyOf(message));
     if (!operation) return;
     this.operations.delete(keyOf(message));
-    this.around.trace.grpcomm?.(1, `${keyOf(message)} released, with ${message.parts.length} parts`);
-    this.around.trace.daemons?.(1, 'orted_cmd: received message_local_procs');
-    this.around.router.toChildren(operation.children, message);
+    this.deps.trace.grpcomm?.(1, `${keyOf(message)} released, with ${message.parts.length} parts`);
+    this.deps.trace.daemons?.(1, 'orted_cmd: received message_local_procs');
+    this.deps.router.toChildren(operation.children, message);
     const result = { parts: message.parts, serial: message.serial };
     for (const done of operation.locals.values()) done(result);
   }
@@ -119,12 +119,12 @@ export class Collectives {
       parts: [],
       locals: new Map(),
       children: [],
-      cancelTimer: this.around.clock.after(STALL_MS, () => this.stall(call)),
+      cancelTimer: this.deps.clock.after(STALL_MS, () => this.stall(call)),
     }));
   }
 
   private countBelow({ members }: Collective): number {
-    const { router, worlds } = this.around;
+    const { router, worlds } = this.deps;
     if (router.vpid === HNP_VPID) return countOf(members);
     let count = 0;
     for (const vpid of [router.vpid, ...router.routes.keys()]) {
@@ -141,7 +141,7 @@ export class Collectives {
     operation.missing -= arrived;
     if (operation.missing !== 0) return;
     operation.cancelTimer();
-    const { job, router, trace } = this.around;
+    const { job, router, trace } = this.deps;
     trace.daemons?.(1, 'orted_cmd: received collective data cmd');
     trace.grpcomm?.(5, `${keyOf(operation.call)} has all ${operation.arrived} members below this daemon`);
     const gathered = { job, ...operation.call, parts: operation.parts.splice(0).flat() };

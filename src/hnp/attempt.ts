@@ -1,166 +1,149 @@
-// Starts one attempt at a request, and hands each of its daemons' messages to the part that it is for.
+// One launch of a job: the orders that its daemons are sent, and the account of its processes and hosts.
+// It decides nothing. A restart is a new attempt, with a new job id.
 
-import { HNP_VPID, type JobId } from '../core/ids.ts';
+import { defined } from '../core/assert.ts';
+import type { RelayedSignal, StopSignal } from '../core/failure.ts';
+import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
-import type { HnpReply } from '../core/pmi-runtime.ts';
-import { valuesOf } from '../core/ranges.ts';
-import type { Scope } from '../core/scope.ts';
-import type { Trace } from '../core/trace.ts';
-import { costOf, type OutputMessage } from '../iof/output-relay.ts';
+import type { Straggler } from '../core/proc-status.ts';
+import { subtract, valuesOf, type Ranges } from '../core/ranges.ts';
+import type { Command, World } from '../core/world.ts';
 import { sortEnvironment } from '../odls/forwarding.ts';
 import type { Placement } from '../rmaps/index.ts';
-import { placeSpawn } from '../rmaps/standing.ts';
-import type { Of } from '../wire/messages.ts';
-import type { Hnp } from './hnp.ts';
-import { Job } from './job.ts';
-import { NameService } from './name-service.ts';
-import { describeLingering } from './report.ts';
-import type { JobRequest } from './request.ts';
-import type { RunEvent } from './run-protocol.ts';
-import { Spawns } from './spawns.ts';
-import { StatusQueries } from './status.ts';
-import type { StdinSource } from './stdin-source.ts';
+import type { DaemonMessage } from '../wire/messages.ts';
+import type { JobContext } from './job-context.ts';
+import { JobProcs } from './job-procs.ts';
 import { nextWorld } from './worlds.ts';
 
-export type AttemptMessage = Of<
-  | 'world_started'
-  | 'job_failed'
-  | 'procs_ended'
-  | 'suspended'
-  | 'stdin_taken'
-  | 'job_signalled'
-  | 'start_stuck'
-  | 'lingering'
-  | 'request'
-  | 'status'
->;
-
-export interface AttemptPlan extends Pick<JobSettings, 'attempt' | 'levels' | 'torchMaster'> {
+export interface AttemptPlan {
   readonly id: JobId;
-  readonly request: JobRequest;
-  readonly placement: Placement;
-  readonly trace: Trace;
-  readonly clock: Scope;
-  readonly stdin: StdinSource;
-  emit(event: RunEvent): void;
-  ending(): void;
-  done(): void;
+  /** Counted from 0. */
+  readonly number: number;
+  readonly torchMaster?: JobSettings['torchMaster'];
 }
 
 export class Attempt {
-  readonly job: Job;
-  readonly queries: StatusQueries;
-  private readonly spawns: Spawns;
-  readonly names: NameService;
-  private toldOfLingering = false;
-  private toldOfStuckStart = false;
-  private unsuspended = new Set<number>();
-  /** Output that mpirun has been sent, and has not written yet. */
-  unconsumed = 0;
-  private outputSeen = false;
+  readonly id: JobId;
+  readonly procs: JobProcs;
+  /** Until end_job is sent. */
+  isRunning = true;
+  /** Those with processes, and those on the way to them. */
+  daemons: Ranges = [];
+  /** The hosts that have yet to confirm their clean-up. */
+  readonly awaited = new Set<Vpid>();
+  /** The hosts that could not clean up, with the reason, and those that will never confirm, with none. */
+  readonly unclean = new Map<Vpid, string | undefined>();
+  readonly signalledHosts = new Set<Vpid>();
+  readonly stragglers: (Straggler & { readonly vpid: Vpid })[] = [];
+  /** The paths that kept ranks from starting. */
+  readonly stuckPaths = new Map<Vpid, string>();
+  private readonly settings: JobSettings;
+  private readonly ownHostEnvironment: ReturnType<typeof sortEnvironment>['thisHost'];
+  /** Part of each world's name, which a PMIx client must know. */
+  private readonly secret: string;
 
   constructor(
-    private readonly hnp: Hnp,
-    private readonly plan: AttemptPlan,
+    readonly job: JobContext,
+    { id, number, torchMaster }: AttemptPlan,
   ) {
-    const { id, request, placement, trace, clock, attempt, levels, torchMaster } = plan;
-    const { router, daemons } = hnp;
-    const { hostname } = daemons.get(HNP_VPID).facts!;
+    const { hnp, request, levels } = job;
+    const { hostname } = hnp.daemons.factsOf(HNP_VPID);
     const { everywhere, fallbacks, thisHost } = sortEnvironment(request.environment, hostname);
     const { prefix, stdin, pty, dumbTerminal, setup, maxRestarts, params } = request;
-    const settings: JobSettings = {
+    const hasFabric = hnp.daemons.up().some(({ facts }) => defined(facts).hasFabricDevices);
+    this.id = id;
+    this.procs = new JobProcs(hnp.daemons);
+    this.secret = hnp.randomHex(16);
+    this.ownHostEnvironment = thisHost;
+    this.settings = {
       marker: hnp.randomHex(8),
       environment: everywhere,
+      fallbacks,
       requireFinalize: !params.orte_allowed_exit_without_sync,
-      spareProbing: params.odls_spare_probing && !daemons.up().some(({ facts }) => facts!.hasFabricDevices),
-      ...{ fallbacks, setup, prefix, stdin, pty, dumbTerminal, maxRestarts, attempt, levels, torchMaster },
+      spareProbing: params.odls_spare_probing && !hasFabric,
+      setup,
+      prefix,
+      stdin,
+      pty,
+      dumbTerminal,
+      maxRestarts,
+      attempt: number,
+      levels,
+      torchMaster,
     };
-    this.job = new Job({
-      ...{ id, request, settings, router, daemons, clock, trace },
-      stalledCollectives: () => hnp.daemon.jobs.get(id)?.collectives.stalled() ?? [],
-      outputFlowing: () => this.takeOutputSeen() || this.unconsumed > 0,
-      worldAdded: ({ index, size }) => plan.emit({ type: 'world', index, size }),
-      ending: () => plan.ending(),
-      done: () => plan.done(),
-    });
-    const secret = hnp.randomHex(16);
-    this.queries = new StatusQueries(this.job);
-    this.names = new NameService(clock, (proc) => this.job.procs.hasEnded(proc));
-    this.spawns = new Spawns(
-      this.job,
-      secret,
-      (apps) => placeSpawn(request.placement, apps, hnp.machines()),
-      (text) => plan.emit({ type: 'notice', text }),
-    );
+  }
 
+  launch(placement: Placement): void {
+    const { hnp, request } = this.job;
     // Under -genvnone, ranks here get the daemon's own login, as they do on other hosts.
-    const entries = request.environment.length > 0 ? thisHost : undefined;
-    if (entries) router.send(HNP_VPID, { type: 'host_environment', job: id, entries });
-    this.job.addWorld(nextWorld(this.job.procs, secret, request.commands, placement));
-    plan.stdin.attach(this.job);
+    if (request.environment.length > 0)
+      hnp.router.send(HNP_VPID, { type: 'host_environment', job: this.id, entries: this.ownHostEnvironment });
+    this.addWorld(this.nextWorld(request.commands, placement));
   }
 
-  suspend(): void {
-    this.unsuspended = new Set(valuesOf(this.job.daemons));
-    if (!this.job.relay('SIGSTOP')) this.plan.emit({ type: 'suspended' });
+  nextWorld(commands: readonly Command[], placement: Placement): World {
+    return nextWorld(this.procs, this.secret, commands, placement);
   }
 
-  handle(message: AttemptMessage): void {
-    const { job, plan } = this;
-    switch (message.type) {
-      case 'job_failed':
-        return job.fail(message.failure);
-      case 'procs_ended':
-        return job.procsEnded(message);
-      case 'world_started':
-        return this.spawns.started(message);
-      case 'suspended':
-        if (this.unsuspended.delete(message.vpid) && this.unsuspended.size === 0)
-          plan.emit({ type: 'suspended' });
-        return;
-      case 'stdin_taken':
-        return plan.stdin.took(message);
-      case 'job_signalled':
-        return job.signalled(message);
-      case 'start_stuck': {
-        const text = `the ranks on ${job.procs.nameHosts([message.vpid])} cannot start yet: the file system of ${message.path} does not answer`;
-        if (!this.toldOfStuckStart) plan.emit({ type: 'notice', text });
-        this.toldOfStuckStart = true;
-        return;
-      }
-      case 'lingering':
-        if (!this.toldOfLingering) plan.emit({ type: 'notice', text: describeLingering(job, message) });
-        this.toldOfLingering = true;
-        return;
-      case 'request':
-        return this.serve(message);
-      case 'status':
-        return this.queries.answer(message);
+  addWorld(world: World): void {
+    const { router, daemons } = this.job.hnp;
+    const { id: job, settings } = this;
+    const earlier = [...this.procs.worlds];
+    const before = this.daemons;
+    this.procs.addWorld(world);
+    this.daemons = daemons.withAncestors(this.procs.hosts);
+    for (const vpid of this.procs.hosts) this.awaited.add(vpid);
+    // A host that a spawn brings in must know the earlier worlds too.
+    const newcomers = earlier.length > 0 ? valuesOf(subtract(this.daemons, before)) : [];
+    if (newcomers.length > 0) {
+      const route = daemons.withAncestors(newcomers);
+      for (const known of earlier)
+        router.xcast(route, { type: 'add_local_procs', job, settings, world: known });
     }
+    this.xcast({ type: 'add_local_procs', job, settings, world });
+    this.job.emit({ type: 'world', index: world.index, size: world.size });
   }
 
-  output(message: OutputMessage): void {
-    if (message.type === 'job_clean') return this.job.confirmed(message);
-    const cost = costOf(message);
-    this.unconsumed += cost;
-    this.outputSeen = true;
-    this.plan.emit({
-      type: 'output',
-      job: message.job,
-      cost,
-      chunks: message.chunks.map(([proc, ...content]) => [this.job.procs.sourceOf(proc), ...content]),
+  xcast(message: DaemonMessage): void {
+    this.job.hnp.router.xcast(this.daemons, message);
+  }
+
+  relay(signal: RelayedSignal): void {
+    if (this.isRunning) this.xcast({ type: 'relay_signal', job: this.id, signal });
+  }
+
+  openStdin(hosts: readonly Vpid[]): (bytes: Uint8Array | null) => void {
+    const { router, daemons } = this.job.hnp;
+    const route = daemons.withAncestors(hosts);
+    return (bytes) => router.xcast(route, { type: 'stdin', job: this.id, bytes });
+  }
+
+  stop(signal: StopSignal): void {
+    this.xcast({ type: 'stop_job', job: this.id, signal });
+  }
+
+  end({ keepDescendants }: { readonly keepDescendants: boolean }): void {
+    const { graceSeconds, params } = this.job.request;
+    this.isRunning = false;
+    this.xcast({
+      type: 'end_job',
+      job: this.id,
+      daemons: this.daemons,
+      graceMs: graceSeconds * 1000,
+      lingerMs: params.odls_base_linger_timeout * 1000,
+      keepDescendants,
     });
   }
 
-  private serve({ job, id, vpid, proc, request }: Of<'request'>): void {
-    const answer = (reply: HnpReply): void => this.hnp.router.send(vpid, { type: 'reply', job, id, reply });
-    if (request.kind === 'spawn') this.spawns.spawn(proc, request, answer);
-    else this.names.handle(proc, request, answer);
+  kill(): void {
+    this.xcast({ type: 'kill_job', job: this.id });
   }
 
-  private takeOutputSeen(): boolean {
-    const seen = this.outputSeen;
-    this.outputSeen = false;
-    return seen;
+  /** These hosts will never confirm. */
+  giveUpOn(vpids: readonly Vpid[]): void {
+    for (const vpid of vpids) {
+      this.awaited.delete(vpid);
+      this.unclean.set(vpid, undefined);
+    }
   }
 }

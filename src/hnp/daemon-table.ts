@@ -1,6 +1,8 @@
-// Launches a daemon on every host, and knows the tree that results: who is whose parent, and who is lost.
+// Which hosts belong to the tree. It launches a daemon on each, and knows who is whose parent and who is lost.
+// Once the first hosts are up, hosts can be added, drained and taken back.
 
-import type { Failure } from '../core/failure.ts';
+import { assert, defined } from '../core/assert.ts';
+import type { Failure, HostLoss } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
 import { foldHosts } from '../core/hostlist.ts';
@@ -20,8 +22,11 @@ export interface DaemonRecord {
   name: string;
   /** Every name that the user gave for this machine. */
   readonly addresses: HostAddress[];
-  /** A `twin` is a second name for a machine that has its daemon already. */
-  state: 'planned' | 'launching' | 'up' | 'twin' | 'lost';
+  /**
+   * A `twin` is a second name for a machine that has its daemon already. One that is `draining` takes no new
+   * ranks, but keeps those that it has and still relays. One that is `replaced` was lost, and has a new record.
+   */
+  state: 'planned' | 'launching' | 'up' | 'draining' | 'twin' | 'lost' | 'replaced';
   parent: Vpid;
   readonly children: Vpid[];
   stage?: string;
@@ -31,11 +36,13 @@ export interface DaemonRecord {
 export interface DaemonTableEvents {
   launching(record: DaemonRecord): void;
   checkedIn(record: DaemonRecord): void;
-  /** Every daemon is up, and has been sent the nidmap. */
+  /** All the first daemons are up, and have been sent the nidmap. */
   ready(): void;
+  /** The hosts that take new ranks are not the same as before. */
+  changed(): void;
   launchFailed(failure: Failure): void;
   /** `subtree` includes the daemon itself. */
-  lost(failure: Extract<Failure, { kind: 'lost' }>, subtree: Vpid[]): void;
+  lost(failure: HostLoss, subtree: Vpid[]): void;
 }
 
 /** Other names for this host show when they are resolved, or when their daemon checks in. */
@@ -43,12 +50,16 @@ export function isPlainlyHere({ name, user, port }: HostAddress, hostname: strin
   return [hostname, 'localhost', '127.0.0.1', '::1'].includes(name) && !user && !port;
 }
 
+const isInTree = ({ state }: DaemonRecord): boolean => state === 'up' || state === 'draining';
+
 export class DaemonTable {
   readonly records: DaemonRecord[] = [];
   private readonly byMachine = new Map<string, DaemonRecord>();
   /** Clusters have few shapes of host, so each is kept once. */
   private readonly topologies = new Map<string, Topology>();
+  /** How many of the first daemons have yet to check in. */
   private outstanding: number;
+  private nidmapVersion = 0;
 
   constructor(
     private readonly router: Router,
@@ -57,20 +68,10 @@ export class DaemonTable {
     private readonly radix: number,
     private readonly events: DaemonTableEvents,
   ) {
-    const add = (name: string, addresses: HostAddress[]): void => {
-      this.records.push({
-        vpid: this.records.length,
-        name,
-        addresses,
-        state: 'planned',
-        parent: HNP_VPID,
-        children: [],
-      });
-    };
-    add(hostname, []);
+    this.addRecord(hostname, []);
     for (const host of hosts) {
       if (isPlainlyHere(host, hostname)) this.get(HNP_VPID).addresses.push(host);
-      else add(host.name, [host]);
+      else this.addRecord(host.name, [host]);
     }
     this.outstanding = this.records.length;
   }
@@ -80,7 +81,11 @@ export class DaemonTable {
   }
 
   get(vpid: Vpid): DaemonRecord {
-    return this.records[vpid]!;
+    return defined(this.records[vpid]);
+  }
+
+  factsOf(vpid: Vpid): HostFacts {
+    return defined(this.get(vpid).facts);
   }
 
   up(): DaemonRecord[] {
@@ -98,6 +103,33 @@ export class DaemonTable {
     return toRanges(all);
   }
 
+  /** Launches a daemon on one more host, which these are the names of. */
+  add(addresses: readonly HostAddress[]): Vpid {
+    assert(this.isReady, 'a host is added only once the first hosts are up');
+    const record = this.addRecord(defined(addresses[0]).name, [...addresses]);
+    this.launch(record, HNP_VPID);
+    return record.vpid;
+  }
+
+  drain(vpid: Vpid): void {
+    const record = this.get(vpid);
+    assert(record.state === 'up', 'only a host that is up can be drained');
+    record.state = 'draining';
+    this.events.changed();
+  }
+
+  /** A lost host gets a new daemon with a new vpid, so that nothing meant for the old one can reach it. */
+  takeBack(vpid: Vpid): void {
+    const record = this.get(vpid);
+    if (record.state === 'draining') {
+      record.state = 'up';
+      return this.events.changed();
+    }
+    assert(record.state === 'lost', 'only a host that is draining or lost can be taken back');
+    record.state = 'replaced';
+    this.add(record.addresses);
+  }
+
   handle(message: LaunchMessage): void {
     const record = this.get(message.vpid);
     switch (message.type) {
@@ -109,8 +141,10 @@ export class DaemonTable {
         record.stage = message.stage;
         return;
       case 'launch_failed':
-        if (record.parent === HNP_VPID)
+        if (record.parent === HNP_VPID) {
+          record.state = 'lost';
           return this.events.launchFailed({ kind: 'launch', vpid: record.vpid, ...message.error });
+        }
         // Keys are never copied, so we may get in where a daemon could not.
         this.router.trace.plm?.(
           1,
@@ -122,15 +156,28 @@ export class DaemonTable {
     }
   }
 
+  private addRecord(name: string, addresses: HostAddress[]): DaemonRecord {
+    const vpid = this.records.length;
+    const record: DaemonRecord = { vpid, name, addresses, state: 'planned', parent: HNP_VPID, children: [] };
+    this.records.push(record);
+    return record;
+  }
+
   private launch(record: DaemonRecord, parent: Vpid): void {
-    [record.state, record.parent, record.stage] = ['launching', parent, undefined];
+    record.state = 'launching';
+    record.parent = parent;
+    record.stage = undefined;
     this.events.launching(record);
-    this.router.send(parent, { type: 'launch_daemon', vpid: record.vpid, host: record.addresses[0]! });
+    this.router.send(parent, {
+      type: 'launch_daemon',
+      vpid: record.vpid,
+      host: defined(record.addresses[0]),
+    });
   }
 
   private checkIn(record: DaemonRecord, facts: HostFacts): void {
     const twin = this.byMachine.get(facts.machineId);
-    if (twin) {
+    if (twin && isInTree(twin)) {
       this.router.send(record.vpid, { type: 'halt' });
       return this.merge(record, twin);
     }
@@ -153,25 +200,38 @@ export class DaemonTable {
 
   /** `launcher` takes on the children that the plan gives to `record`. */
   private settle(record: DaemonRecord, launcher: Vpid): void {
+    if (this.isReady) return this.publishNidmap();
     const first = record.vpid * this.radix + 1;
     for (const child of this.records.slice(first, first + this.radix)) this.launch(child, launcher);
-    if (--this.outstanding > 0) return;
-    const { router, records } = this;
-    for (const { vpid, name, facts } of router.trace.daemons ? this.up() : []) {
-      router.trace.daemons?.(1, `node[${vpid}].name ${name} daemon ${vpid} arch ${facts!.arch}`);
-    }
-    const everyone = toRanges(this.up().map(({ vpid }) => vpid));
-    router.xcast(everyone, { type: 'nidmap', hosts: foldHosts(records.map(({ name }) => name)) });
+    this.outstanding--;
+    if (!this.isReady) return;
+    this.publishNidmap();
     this.events.ready();
   }
 
+  private publishNidmap(): void {
+    const { router, records } = this;
+    const members = records.filter(isInTree);
+    for (const { vpid, name } of router.trace.daemons ? members : [])
+      router.trace.daemons?.(1, `node[${vpid}].name ${name} daemon ${vpid} arch ${this.factsOf(vpid).arch}`);
+    this.nidmapVersion++;
+    const hosts = foldHosts(records.map(({ name }) => name));
+    router.xcast(toRanges(members.map(({ vpid }) => vpid)), {
+      type: 'nidmap',
+      version: this.nidmapVersion,
+      hosts,
+    });
+    this.events.changed();
+  }
+
   private lose(record: DaemonRecord, reason: string): void {
-    if (record.state !== 'up') return;
+    if (!isInTree(record)) return;
     const subtree = [record.vpid];
     for (const vpid of subtree) {
       this.get(vpid).state = 'lost';
-      for (const child of this.get(vpid).children) subtree.push(child);
+      for (const child of this.get(vpid).children) if (isInTree(this.get(child))) subtree.push(child);
     }
     this.events.lost({ kind: 'lost', vpid: record.vpid, reason }, subtree);
+    this.events.changed();
   }
 }

@@ -33,7 +33,7 @@ export function exitStatusOf(failure: Failure): number {
     case 'cut-short':
     case 'disconnected':
     case 'unfinalized':
-    case 'deserted':
+    case 'exited-without-sync':
     case 'protocol':
     case 'host':
     case 'refused':

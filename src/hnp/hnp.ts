@@ -1,102 +1,124 @@
-// The head node process: daemon 0, the tree below it, and the runs that use that tree.
+// The head node process: daemon 0, the tree below it, and the jobs that use that tree.
 
-import type { Failure } from '../core/failure.ts';
+import { defined } from '../core/assert.ts';
+import type { Failure, HostLoss } from '../core/failure.ts';
 import type { HostAddress } from '../core/host.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { Clock } from '../core/io.ts';
+import type { Collective } from '../core/pmi-runtime.ts';
 import { union } from '../core/ranges.ts';
 import { coalesce, deadline } from '../core/timers.ts';
 import type { Topic, TraceLevels } from '../core/trace.ts';
 import { costOf, type OutputMessage } from '../iof/output-relay.ts';
-import { Daemon, type DaemonSurroundings } from '../orted/daemon.ts';
+import { Daemon, type DaemonDependencies } from '../orted/daemon.ts';
 import type { Machine } from '../rmaps/index.ts';
 import type { Router } from '../routed/router.ts';
 import type { HnpMessage, Of, TreeSettings } from '../wire/messages.ts';
+import type { JobUpdate, Outcome, TraceLine } from './client-protocol.ts';
 import { DaemonTable, type DaemonRecord } from './daemon-table.ts';
-import type { Load } from './job-procs.ts';
+import { Job, type JobOwner } from './job.ts';
+import type { LifeCycle } from './life-cycle.ts';
+import type { Load } from './loads.ts';
 import type { JobRequest } from './request.ts';
-import type { RunEvent, TraceLine } from './run-protocol.ts';
-import { Run } from './run.ts';
 
 /** Daemons that have no job left have nothing to clean, so a silent one is not worth a longer wait. */
 const HALT_MS = 2000;
 
-export interface HnpSurroundings extends DaemonSurroundings {
+export interface HnpDependencies extends DaemonDependencies {
   randomHex(bytes: number): string;
+}
+
+/** What a DVM hears of its HNP. */
+export interface DvmEvents {
+  ready(): void;
+  /** A daemon could not be launched, or was lost. */
+  hostFailed(failure: Failure): void;
+  jobFinished(job: Job, outcome: Outcome): void;
 }
 
 export interface HnpOptions {
   readonly hosts: readonly HostAddress[];
   readonly radix: number;
   readonly settings: TreeSettings;
-  /** Given for persistent daemons. Without it, the tree is halted together with its one run. */
-  readonly persistent?: { ready(): void; failed(failure: Failure): void; idle(): void };
+  /** Given for persistent daemons. Without it, the tree is halted together with its one job. */
+  readonly persistent?: DvmEvents;
 }
 
-export class Hnp {
+export class Hnp implements JobOwner {
   readonly daemon: Daemon;
   readonly router: Router;
   readonly daemons: DaemonTable;
   readonly clock: Clock;
   /** In the order that they came, which is the order that they start in. */
-  readonly runs = new Set<Run>();
+  readonly jobs = new Set<Job>();
   readonly schedule: () => void;
   private lastJobId = 0;
-  private halting = false;
+  private state: 'serving' | 'halting' | 'halted' = 'serving';
   private onHalted?: () => void;
-  private halted = false;
 
   constructor(
-    private readonly around: HnpSurroundings,
+    private readonly deps: HnpDependencies,
     private readonly options: HnpOptions,
   ) {
-    this.clock = around.clock;
-    this.schedule = coalesce(this.clock, () => this.startRuns());
-    this.daemon = new Daemon(around, {
+    this.clock = deps.clock;
+    this.schedule = coalesce(this.clock, () => this.mapQueuedJobs());
+    this.daemon = new Daemon(deps, {
       exit: () => this.finishHalt(),
       hnp: {
         deliver: (message) => this.deliver(message),
         output: (message) => this.output(message),
-        stalled: (job) => this.inRun(job, (run) => run.attempt?.job.findDeserter()),
+        stalled: (id) => this.inJob(id, (life) => life.inbox?.checkStalledCollectives()),
       },
     });
     this.router = this.daemon.router;
-    this.daemons = new DaemonTable(this.router, options.hosts, around.site.facts.hostname, options.radix, {
+    this.daemons = new DaemonTable(this.router, options.hosts, deps.host.facts.hostname, options.radix, {
       launching: ({ vpid }) => this.markTimeline(vpid, 'launch daemon'),
       checkedIn: (record) => this.checkedIn(record),
-      ready: () => (options.persistent?.ready(), this.schedule()),
-      launchFailed: (failure) => this.launchFailed(failure),
+      ready: () => options.persistent?.ready(),
+      changed: () => this.schedule(),
+      launchFailed: (failure) => this.hostFailed(failure),
       lost: (failure, subtree) => this.lost(failure, subtree),
     });
     this.daemon.checkIn(HNP_VPID, options.settings);
   }
 
-  submit(request: JobRequest, levels: TraceLevels, client: (event: RunEvent) => void): Run {
-    const run = new Run(this, request, levels, client);
-    this.runs.add(run);
+  get isPersistent(): boolean {
+    return this.options.persistent !== undefined;
+  }
+
+  submit(request: JobRequest, levels: TraceLevels, client: (event: JobUpdate) => void): Job {
+    const job = new Job(this, request, levels, client);
+    this.jobs.add(job);
     this.schedule();
-    return run;
+    return job;
   }
 
   /** Calls back once every daemon has exited, or those that are left have stopped answering. */
   halt(done: () => void): void {
     this.sendHalt();
-    if (this.halted) return done();
-    let children = Infinity;
-    const progressed = (): boolean => children > (children = this.router.children.size);
-    const cancel = deadline(this.clock, HALT_MS, () => this.finishHalt(), progressed);
-    this.onHalted = () => (cancel(), done());
+    if (this.state === 'halted') return done();
+    let childrenBefore = Infinity;
+    const hasProgressed = (): boolean => {
+      const children = this.router.children.size;
+      const areFewer = children < childrenBefore;
+      childrenBefore = children;
+      return areFewer;
+    };
+    const cancel = deadline(this.clock, HALT_MS, () => this.finishHalt(), hasProgressed);
+    this.onHalted = () => {
+      cancel();
+      done();
+    };
   }
 
-  /** Sent on the heels of end_job, the order to exit costs no round trip of its own. */
-  lastJobEnding(): boolean {
-    if (!this.options.persistent) this.sendHalt();
-    return this.halting;
+  /** Sends halt right behind end_job, which saves a round trip. */
+  lastAttemptEnding(): void {
+    if (!this.isPersistent) this.sendHalt();
   }
 
-  runFinished(run: Run): void {
-    this.runs.delete(run);
-    if (this.runs.size === 0) this.options.persistent?.idle();
+  jobFinished(job: Job, outcome: Outcome): void {
+    this.jobs.delete(job);
+    this.options.persistent?.jobFinished(job, outcome);
     this.schedule();
   }
 
@@ -105,28 +127,30 @@ export class Hnp {
   }
 
   randomHex(bytes: number): string {
-    return this.around.randomHex(bytes);
+    return this.deps.randomHex(bytes);
   }
 
   ownAddresses(): readonly string[] {
-    return this.around.site.ownAddresses();
+    return this.deps.host.ownAddresses();
+  }
+
+  stalledCollectives(id: JobId): Collective[] {
+    return this.daemon.jobs.get(id)?.collectives.stalled() ?? [];
+  }
+
+  loads(): Map<Vpid, Load> {
+    const loads = new Map<Vpid, Load>();
+    for (const { life } of this.jobs) life.addLoadTo(loads);
+    return loads;
   }
 
   machines(): Machine[] {
-    const loads = new Map<Vpid, Load>();
-    for (const run of this.runs) run.attempt?.job.procs.addLoadTo(loads);
+    const loads = this.loads();
     return this.daemons.up().map(({ vpid, name, addresses, facts }) => {
       const { ranks = 0, cpus = [] } = loads.get(vpid) ?? {};
-      return {
-        vpid,
-        name,
-        addresses,
-        isLocal: vpid === HNP_VPID,
-        topology: facts!.topology,
-        bootId: facts!.bootId,
-        busy: ranks,
-        busyCpus: union(...cpus),
-      };
+      const { topology, bootId } = defined(facts);
+      const isLocal = vpid === HNP_VPID;
+      return { vpid, name, addresses, isLocal, topology, bootId, busy: ranks, busyCpus: union(...cpus) };
     });
   }
 
@@ -140,29 +164,29 @@ export class Hnp {
     };
   }
 
-  private runOf(job: JobId): Run | undefined {
-    for (const run of this.runs) if (run.id === job) return run;
+  /** Undefined for an attempt that is over, whose messages may still be on their way. */
+  private jobOf(id: JobId): Job | undefined {
+    for (const job of this.jobs) if (job.life.id === id) return job;
     return undefined;
   }
 
-  private inRun(job: JobId, action: (run: Run) => void): void {
-    const run = this.runOf(job);
-    run?.scope.run(() => action(run));
+  private inJob(id: JobId, action: (life: LifeCycle) => void): void {
+    const job = this.jobOf(id);
+    job?.clock.run(() => action(job.life));
   }
 
-  private tellAll(event: RunEvent): void {
-    for (const run of this.runs) run.emit(event);
+  private tellAll(event: JobUpdate): void {
+    for (const job of this.jobs) job.emit(event);
   }
 
-  private startRuns(): void {
-    if (!this.daemons.isReady || this.halting) return;
+  /** First come, first served. A job that is suspended lets others pass. */
+  private mapQueuedJobs(): void {
+    if (!this.daemons.isReady || this.state !== 'serving') return;
     let behind = false;
-    for (const run of this.runs) {
-      run.scope.run(() => {
-        if (run.state === 'waiting' && !run.tryStart(behind)) behind = true;
-      });
-      // Its slots do not show as busy until it has its port.
-      if (run.state === 'placed') behind = true;
+    for (const { life, clock } of this.jobs) {
+      if (life.state === 'queued' && life.suspended) continue;
+      if (life.state === 'queued') clock.run(() => life.tryMapping(behind));
+      if (life.state === 'queued') behind = true;
     }
   }
 
@@ -172,7 +196,8 @@ export class Hnp {
       case 'launch_is_local':
       case 'launch_progress':
       case 'launch_failed':
-        return this.halting ? undefined : this.daemons.handle(message);
+        if (this.state === 'serving') this.daemons.handle(message);
+        return;
       case 'daemon_lost':
         return this.daemons.handle(message);
       case 'launch_notice':
@@ -182,28 +207,27 @@ export class Hnp {
       case 'trace':
         return this.relayTrace(message);
       case 'port_found':
-        this.schedule();
-        return this.inRun(message.job, (run) => run.portFound(message.port));
+        return this.inJob(message.job, (life) => life.portFound(message.port));
       default:
-        return this.inRun(message.job, (run) => run.attempt?.handle(message));
+        return this.inJob(message.job, (life) => defined(life.inbox).receive(message));
     }
   }
 
   private output(message: OutputMessage): void {
-    const attempt = this.runOf(message.job)?.attempt;
-    if (attempt) this.inRun(message.job, () => attempt.output(message));
-    else this.router.send(HNP_VPID, { type: 'output_credit', job: message.job, bytes: costOf(message) });
+    const { job } = message;
+    if (this.jobOf(job)) this.inJob(job, (life) => defined(life.inbox).receiveOutput(message));
+    else this.router.send(HNP_VPID, { type: 'output_credit', job, bytes: costOf(message) });
   }
 
   private relayTrace({ vpid, job, topic, text }: Of<'trace'>): void {
     const event = { type: 'trace', ...this.traceLine(vpid, topic, text) } as const;
     if (job === undefined) this.tellAll(event);
-    else this.runOf(job)?.emit(event);
+    else this.jobOf(job)?.emit(event);
   }
 
   private checkedIn({ vpid, name, facts }: DaemonRecord): void {
     const { levels, family } = this.options.settings;
-    const text = `Daemon [[${family},0],${vpid}] checking in as pid ${facts!.pid} on host ${name}`;
+    const text = `Daemon [[${family},0],${vpid}] checking in as pid ${defined(facts).pid} on host ${name}`;
     if (levels.daemons && vpid !== HNP_VPID)
       this.tellAll({ type: 'trace', topic: 'daemons', host: name, prefix: '', text });
     this.markTimeline(vpid, 'wait for other hosts');
@@ -214,25 +238,27 @@ export class Hnp {
       this.tellAll({ type: 'trace', ...this.traceLine(vpid, 'timeline', phase) });
   }
 
-  private launchFailed(failure: Failure): void {
-    this.options.persistent?.failed(failure);
-    for (const run of this.runs) run.fail(failure);
+  /** Until all the first hosts are up, the failure of any fails every job. */
+  private hostFailed(failure: Failure): void {
+    this.options.persistent?.hostFailed(failure);
+    if (this.daemons.isReady) return;
+    for (const { life, clock } of this.jobs) clock.run(() => life.report({ type: 'failure', failure }));
   }
 
-  private lost(failure: Failure, subtree: Vpid[]): void {
-    if (!this.daemons.isReady) return this.launchFailed(failure);
-    for (const run of this.runs) run.scope.run(() => run.lose(failure, subtree));
-    this.schedule();
+  private lost(failure: HostLoss, subtree: Vpid[]): void {
+    this.hostFailed(failure);
+    for (const job of this.jobs) job.clock.run(() => job.hostsLost(failure, subtree));
   }
 
   private sendHalt(): void {
-    if (!this.halting) this.router.send(HNP_VPID, { type: 'halt' });
-    this.halting = true;
+    if (this.state !== 'serving') return;
+    this.state = 'halting';
+    this.router.send(HNP_VPID, { type: 'halt' });
   }
 
   private finishHalt(): void {
-    if (this.halted) return;
-    this.halted = true;
+    if (this.state === 'halted') return;
+    this.state = 'halted';
     for (const link of this.router.children.values()) link.close('mpirun has finished');
     this.onHalted?.();
   }

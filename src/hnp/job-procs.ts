@@ -2,32 +2,19 @@
 
 import { foldHosts } from '../core/hostlist.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
-import { obtain } from '../core/keyed.ts';
-import { ranksOn, vpidOf, vpidsOf } from '../core/layout.ts';
+import { vpidOf, vpidsOf } from '../core/layout.ts';
 import type { OutputSource } from '../core/output.ts';
-import {
-  countOf,
-  formatRanges,
-  intersect,
-  parseRanges,
-  span,
-  valuesOf,
-  type Ranges,
-} from '../core/ranges.ts';
-import { cpuListsOn, worldOf, type World } from '../core/world.ts';
+import { countOf, formatRanges, intersect, span, valuesOf, type Ranges } from '../core/ranges.ts';
+import { worldOf, type World } from '../core/world.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
+import { addLoad, type Load } from './loads.ts';
 
 /** Some processes, as a user reads them: "ranks 1-4,7" on "node[1-2]". */
 export interface ProcGroup {
   readonly count: number;
   readonly ranks: string;
   readonly hosts: string;
-}
-
-export interface Load {
-  ranks: number;
-  readonly cpus: Ranges[];
 }
 
 export class JobProcs {
@@ -108,15 +95,7 @@ export class JobProcs {
   addLoadTo(loads: Map<Vpid, Load>): void {
     for (const world of this.worlds) {
       if (!this.ended.subarray(world.firstProc, world.firstProc + world.size).includes(0)) continue;
-      for (const vpid of vpidsOf(world.layout)) {
-        const load = obtain(loads, vpid, (): Load => ({ ranks: 0, cpus: [] }));
-        const cpuLists = cpuListsOn(world, vpid);
-        for (const [localRank, rank] of ranksOn(world.layout, vpid).entries()) {
-          if (this.ended[world.firstProc + rank]) continue;
-          load.ranks++;
-          load.cpus.push(parseRanges(cpuLists[localRank] ?? '') ?? []);
-        }
-      }
+      addLoad(loads, world, (rank) => this.hasEnded(world.firstProc + rank));
     }
   }
 }

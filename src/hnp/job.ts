@@ -1,213 +1,171 @@
-// One attempt at a job, from add_local_procs to the last host's confirmation. This is the error policy:
-// the first failure ends the job, and is its cause unless it proves to be a reaction to another.
+// A job is one mpirun command. This is its side towards that mpirun: it takes the user's orders, keeps the time
+// limit, and says what the job is waiting for. Its states are in life-cycle.ts.
 
-import { reactionLevel, type Failure, type RelayedSignal, type StopSignal } from '../core/failure.ts';
-import type { JobId, Vpid } from '../core/ids.ts';
+import type { Failure, HostLoss, RelayedSignal } from '../core/failure.ts';
+import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
-import type { JobSettings } from '../core/job-settings.ts';
-import type { Collective } from '../core/pmi-runtime.ts';
-import type { Straggler } from '../core/proc-status.ts';
-import { subtract, valuesOf, type Ranges } from '../core/ranges.ts';
-import { deadline } from '../core/timers.ts';
-import type { Trace } from '../core/trace.ts';
-import type { World } from '../core/world.ts';
-import type { Router } from '../routed/router.ts';
-import type { DaemonMessage, Of } from '../wire/messages.ts';
-import type { DaemonTable } from './daemon-table.ts';
-import { JobProcs } from './job-procs.ts';
+import { clip } from '../core/phrases.ts';
+import { Scope, stackOf } from '../core/scope.ts';
+import { every } from '../core/timers.ts';
+import { createTrace, type Topic, type Trace, type TraceLevels } from '../core/trace.ts';
+import type { JobCommand, JobUpdate, Outcome, TraceLine } from './client-protocol.ts';
+import type { Fact } from './errmgr.ts';
+import type { HnpServices, JobContext } from './job-context.ts';
+import { LifeCycle } from './life-cycle.ts';
+import { outcomeOf } from './outcome.ts';
 import type { JobRequest } from './request.ts';
+import { describeAwaited, describeStatus, describeStdinStall } from './status-report.ts';
+import { StdinSource } from './stdin-source.ts';
 
-/** How long past the grace period a host may take to confirm. A daemon gives up on SIGKILL sooner. */
-const CONFIRM_MS = 10_000;
-/** The same, when the user has said that they will wait no longer. */
-const HURRIED_CONFIRM_MS = 3000;
+const PROGRESS_MS = 1000;
 
-/** `finishing` follows success and waits as long as the hosts live; `stopping` has a deadline. */
-type JobState = 'running' | 'finishing' | 'stopping' | 'done';
-type JobEvent = 'ranks ended' | 'failure' | 'confirmed' | 'deadline';
-
-const TRANSITIONS: Record<JobState, Partial<Record<JobEvent, JobState>>> = {
-  running: { 'ranks ended': 'finishing', failure: 'stopping' },
-  finishing: { failure: 'stopping', confirmed: 'done' },
-  stopping: { confirmed: 'done', deadline: 'done' },
-  done: {},
-};
-
-export interface JobContext {
-  readonly id: JobId;
-  readonly request: JobRequest;
-  readonly settings: JobSettings;
-  readonly router: Router;
-  readonly daemons: DaemonTable;
+export interface JobOwner extends HnpServices {
   readonly clock: Clock;
-  readonly trace: Trace;
-  stalledCollectives(): Collective[];
-  /** True if confirmations may be waiting behind output. */
-  outputFlowing(): boolean;
-  worldAdded(world: World): void;
-  /** end_job has been sent. */
-  ending(): void;
-  done(): void;
+  traceLine(vpid: Vpid, topic: Topic, text: string): TraceLine;
+  jobFinished(job: Job, outcome: Outcome): void;
 }
 
-export class Job {
-  state: JobState = 'running';
-  cause?: Failure;
-  readonly procs: JobProcs;
-  /** Those with processes, and those on the way to them. */
-  daemons: Ranges = [];
-  /** Hosts that have yet to confirm, and those that never will or could not clean up, with the reason. */
-  readonly awaited = new Set<Vpid>();
-  readonly unclean = new Map<Vpid, string | undefined>();
-  readonly stragglers: (Straggler & { readonly vpid: Vpid })[] = [];
-  /** The paths that kept ranks from starting. */
-  readonly stuckPaths = new Map<Vpid, string>();
-  /** What goes wrong on these from now on comes after the job's end, and is not its cause. */
-  private readonly signalledHosts = new Set<Vpid>();
-  /** The cause is what stopped the job, so a report that was merely slower may still take its place. */
-  private isCauseOpen = false;
-  private cancelDeadline?: Cancel;
+export class Job implements JobContext {
+  readonly life: LifeCycle;
+  readonly trace: Trace;
+  readonly clock: Scope;
+  readonly stdin: StdinSource;
+  /** Undefined once its mpirun has gone, or has been told the outcome. */
+  private client?: (event: JobUpdate) => void;
+  private readonly timers: Cancel[] = [];
 
-  constructor(readonly context: JobContext) {
-    this.procs = new JobProcs(context.daemons);
-  }
-
-  xcast(message: DaemonMessage): void {
-    this.context.router.xcast(this.daemons, message);
-  }
-
-  addWorld(world: World): void {
-    const { id, settings, router, daemons } = this.context;
-    const earlier = [...this.procs.worlds];
-    const before = this.daemons;
-    this.procs.addWorld(world);
-    this.daemons = daemons.withAncestors(this.procs.hosts);
-    for (const vpid of this.procs.hosts) this.awaited.add(vpid);
-    const newcomers = earlier.length > 0 ? valuesOf(subtract(this.daemons, before)) : [];
-    if (newcomers.length > 0) {
-      const route = daemons.withAncestors(newcomers);
-      for (const known of earlier)
-        router.xcast(route, { type: 'add_local_procs', job: id, settings, world: known });
-    }
-    this.xcast({ type: 'add_local_procs', job: id, settings, world });
-    this.context.worldAdded(world);
-  }
-
-  fail(failure: Failure): void {
-    if (this.state === 'done') return;
-    const { trace, request } = this.context;
-    trace.errmgr?.(1, `${this.cause ? 'a later' : 'the first'} failure is of kind ${failure.kind}`);
-    if (failure.kind === 'exit' && !request.params.orte_abort_on_non_zero_status) {
-      this.cause ??= failure;
-      return;
-    }
-    if (!this.cause) this.isCauseOpen = true;
-    if (!this.cause || (this.isCauseOpen && this.explains(failure, this.cause))) this.cause = failure;
-    this.advance('failure', failure.kind === 'interrupted' ? failure.signal : 'SIGTERM');
-  }
-
-  signalled({ vpid, stuckOn }: Of<'job_signalled'>): void {
-    this.signalledHosts.add(vpid);
-    if (stuckOn !== undefined) this.stuckPaths.set(vpid, stuckOn);
-  }
-
-  /** Daemons report only those failures of ranks that came before our signal. */
-  private explains(failure: Failure, cause: Failure): boolean {
-    const cameFirst = 'proc' in failure || ('vpid' in failure && !this.signalledHosts.has(failure.vpid));
-    return cameFirst && reactionLevel(failure) < reactionLevel(cause);
-  }
-
-  /** Ends the job on every host, and waits for none. */
-  abandon(): void {
-    this.advance('failure');
-    this.kill();
-    this.cancelDeadline?.();
-    this.state = 'done';
-  }
-
-  kill(): void {
-    if (this.state !== 'stopping') return;
-    this.xcast({ type: 'kill_job', job: this.context.id });
-    this.awaitConfirmations(HURRIED_CONFIRM_MS);
-  }
-
-  relay(signal: RelayedSignal): boolean {
-    if (this.state === 'running') this.xcast({ type: 'relay_signal', job: this.context.id, signal });
-    return this.state === 'running';
-  }
-
-  procsEnded(message: Of<'procs_ended'>): void {
-    this.procs.recordEnds(message);
-    if (this.procs.live === 0) this.advance('ranks ended');
-    else this.findDeserter();
-  }
-
-  /** A collective that includes a process that has exited can never complete. */
-  findDeserter(): void {
-    if (this.state !== 'running') return;
-    const { id, router } = this.context;
-    for (const { name, members } of this.context.stalledCollectives()) {
-      const proc = this.procs.firstEnded(members);
-      if (proc !== undefined)
-        return router.send(this.procs.vpidOf(proc), { type: 'blame', job: id, proc, collective: name });
-    }
-  }
-
-  confirmed({ vpid, stragglers, remains }: Of<'job_clean'>): void {
-    if (!this.awaited.delete(vpid)) return;
-    for (const straggler of stragglers) this.stragglers.push({ ...straggler, vpid });
-    if (stragglers.some(({ busy }) => busy)) this.cause ??= { kind: 'cut-short' };
-    if (remains !== undefined) {
-      this.unclean.set(vpid, remains);
-      this.cause ??= { kind: 'host', vpid, reason: remains };
-    }
-    if (this.awaited.size === 0) this.advance('confirmed');
-  }
-
-  lose(failure: Failure, subtree: readonly Vpid[]): void {
-    const ours = subtree.filter((vpid) => this.awaited.delete(vpid));
-    if (ours.length === 0) return;
-    for (const vpid of ours) this.unclean.set(vpid, undefined);
-    if (ours.some((vpid) => !this.signalledHosts.has(vpid))) this.fail(failure);
-    if (this.awaited.size === 0) this.advance('confirmed');
-  }
-
-  private advance(event: JobEvent, signal: StopSignal = 'SIGTERM'): void {
-    const [from, to] = [this.state, TRANSITIONS[this.state][event]];
-    if (!to) return;
-    const { id: job, request, trace } = this.context;
-    const graceMs = request.graceSeconds * 1000;
-    trace.errmgr?.(1, `job ${job}: ${from}, ${event}, now ${to}`);
-    this.state = to;
-    if (to === 'done') return this.conclude();
-    if (to === 'stopping') this.awaitConfirmations(graceMs + CONFIRM_MS);
-    // Only descendants are left by now, and the job's success was all that earned them their grace.
-    if (from === 'finishing') return this.xcast({ type: 'kill_job', job });
-    if (to === 'stopping') this.xcast({ type: 'stop_job', job, signal });
-    this.xcast({
-      type: 'end_job',
-      job,
-      daemons: this.daemons,
-      graceMs,
-      lingerMs: request.params.odls_base_linger_timeout * 1000,
-      keepDescendants: request.keepDescendants && !this.cause,
-    });
-    this.context.ending();
-  }
-
-  private awaitConfirmations(milliseconds: number): void {
-    this.cancelDeadline?.();
-    this.cancelDeadline = deadline(
-      this.context.clock,
-      milliseconds,
-      () => this.advance('deadline'),
-      () => this.context.outputFlowing(),
+  constructor(
+    readonly hnp: JobOwner,
+    readonly request: JobRequest,
+    readonly levels: TraceLevels,
+    client: (event: JobUpdate) => void,
+  ) {
+    this.client = client;
+    this.clock = new Scope(hnp.clock, (error) => this.crash(stackOf(error)));
+    this.trace = createTrace(levels, (topic, text) =>
+      this.emit({ type: 'trace', ...hnp.traceLine(HNP_VPID, topic, text) }),
     );
+    this.stdin = new StdinSource(request.stdin, request.maxRestarts > 0, (bytes) =>
+      this.emit({ type: 'want_input', bytes }),
+    );
+    this.life = new LifeCycle(this);
+    this.timers.push(every(this.clock, PROGRESS_MS, () => this.showProgress()));
+    const seconds = request.timeoutSeconds;
+    if (seconds) this.timers.push(this.clock.after(seconds * 1000, () => this.timeOut(seconds)));
   }
 
-  private conclude(): void {
-    this.cancelDeadline?.();
-    for (const vpid of this.awaited) this.unclean.set(vpid, undefined);
-    this.context.done();
+  /** What a queued job waits for, or else empty. */
+  get waitingFor(): string {
+    const { daemons } = this.hnp;
+    if (this.life.state !== 'queued') return '';
+    return daemons.isReady ? 'free slots' : describeAwaited(daemons.awaited());
+  }
+
+  emit(event: JobUpdate): void {
+    if (this.client) this.client(event);
+    else if (event.type === 'output') this.consumed(event.job, event.cost);
+  }
+
+  command(command: JobCommand): void {
+    this.clock.run(() => this.obey(command));
+  }
+
+  hostsLost(failure: HostLoss, subtree: readonly Vpid[]): void {
+    const { life } = this;
+    if (life.inbox) life.inbox.hostsLost(failure, subtree);
+    else if (life.needsAnyOf(subtree)) life.report({ type: 'host lost', failure, wasRunning: true });
+  }
+
+  finished(outcome: Outcome): void {
+    for (const cancel of this.timers) cancel();
+    this.emit({ type: 'finished', ...outcome });
+    this.client = undefined;
+    this.hnp.jobFinished(this, outcome);
+  }
+
+  private obey(command: JobCommand): void {
+    const { life } = this;
+    if (command.type === 'consumed') return this.consumed(command.job, command.cost);
+    // An order may cross the outcome on its way.
+    if (life.state === 'done') return;
+    switch (command.type) {
+      case 'input':
+        return this.stdin.input(command.bytes);
+      case 'interrupt':
+        return this.end({ type: 'interruption', failure: command.cause });
+      case 'kill':
+        return life.kill();
+      case 'relay':
+        return this.relay(command.signal);
+      case 'detach':
+        return this.detach();
+    }
+  }
+
+  private consumed(job: JobId, bytes: number): void {
+    const { id, inbox } = this.life;
+    if (inbox && job === id) inbox.unconsumed -= bytes;
+    this.hnp.router.send(HNP_VPID, { type: 'output_credit', job, bytes });
+  }
+
+  private detach(): void {
+    const { inbox } = this.life;
+    this.client = undefined;
+    if (inbox) this.consumed(inbox.attempt.id, inbox.unconsumed);
+    this.end({ type: 'interruption', failure: { kind: 'reader-gone' } });
+    this.life.kill();
+  }
+
+  /** Ends the job, for a reason that comes from outside it. */
+  private end(fact: Fact): void {
+    const { life, waitingFor } = this;
+    if (waitingFor) life.whereStuck = [`still waiting for ${waitingFor}`];
+    this.emit({ type: 'hurry' });
+    life.report(fact);
+  }
+
+  private relay(signal: RelayedSignal): void {
+    const { life } = this;
+    if (signal === 'SIGSTOP') {
+      life.suspended = true;
+      return life.inbox ? life.inbox.suspend() : this.emit({ type: 'suspended' });
+    }
+    life.attempt?.relay(signal);
+    if (signal !== 'SIGCONT') return;
+    life.suspended = false;
+    this.hnp.schedule();
+  }
+
+  private timeOut(seconds: number): void {
+    const { life } = this;
+    const failure: Failure = { kind: 'timeout', seconds };
+    life.report({ type: 'time is up', failure });
+    if (!life.inbox?.attempt.isRunning) return this.end({ type: 'failure', failure });
+    life.inbox.queries.ask(this.request.stackTraces, (status) => {
+      // The ranks may have ended while they were asked.
+      if (life.state === 'done') return;
+      life.whereStuck = describeStatus(status);
+      this.end({ type: 'failure', failure });
+    });
+  }
+
+  private showProgress(): void {
+    const { state, inbox, attempt } = this.life;
+    if (this.waitingFor) this.emit({ type: 'waiting', text: this.waitingFor });
+    if (state === 'stopping' && attempt) {
+      const hosts = clip(attempt.procs.nameHosts(attempt.awaited));
+      this.emit({ type: 'waiting', text: `${hosts} to stop (Ctrl-C kills at once)` });
+    }
+    if (state !== 'running' || !this.stdin.hasJustStalled()) return;
+    inbox?.queries.ask(false, (status) => {
+      for (const text of describeStdinStall(status)) this.emit({ type: 'notice', text });
+    });
+  }
+
+  private crash(stack: string): void {
+    const failure: Failure = { kind: 'internal', vpid: HNP_VPID, stack };
+    // A bug in the last step, or in `abandon` itself, must not keep the outcome from mpirun.
+    if (this.life.state !== 'done') this.clock.run(() => this.life.abandon(failure));
+    else if (this.client) this.finished(outcomeOf(this, undefined, { restarts: 0, cause: failure }, []));
   }
 }

@@ -1,17 +1,18 @@
 // The one place where a failure becomes words: the first cause, then its consequences, counted.
 
 import { constants } from 'node:os';
+import { defined } from '../core/assert.ts';
 import type { Failure, ProcFailure } from '../core/failure.ts';
 import { groupBy } from '../core/keyed.ts';
-import { plural } from '../core/phrases.ts';
+import { clip, firstFew, nameGroup, plural } from '../core/phrases.ts';
 import { span, subtract, union } from '../core/ranges.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
 import type { JobProcs } from './job-procs.ts';
-import type { Job } from './job.ts';
-import { clip, firstFew, nameGroup } from '../core/phrases.ts';
+import type { Attempt } from './attempt.ts';
 
-const [FIRST_REAL_TIME, LAST_REAL_TIME] = [34, 64];
+const FIRST_REAL_TIME = 34;
+const LAST_REAL_TIME = 64;
 const QUOTED_LINES = 8;
 
 function nameSignal(signal: number): string {
@@ -40,7 +41,7 @@ function describeFault(fault: ProcFailure): (string | undefined)[] {
       return ['exited without calling finalize'];
     case 'disconnected':
       return ['lost its MPI program, which ended without calling finalize while its wrapper ran on'];
-    case 'deserted':
+    case 'exited-without-sync':
       return [
         `exited ${fault.finalized ? 'after finalizing' : 'without initializing'}, while other ranks wait for it in a ${fault.collective}`,
       ];
@@ -55,7 +56,7 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
   if ('proc' in cause) {
     const [what, ...more] = describeFault(cause);
     return [
-      `${nameGroup(procs!.describe(span(cause.proc, 1)))}${cause.pid ? ` (pid ${cause.pid})` : ''} ${what}`,
+      `${nameGroup(defined(procs).describe(span(cause.proc, 1)))}${cause.pid ? ` (pid ${cause.pid})` : ''} ${what}`,
       ...more,
     ];
   }
@@ -66,7 +67,7 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
       return [`could not start a daemon on ${daemons.get(cause.vpid).name}: ${cause.reason}`, cause.advice];
     case 'lost': {
       const { name, facts } = daemons.get(cause.vpid);
-      return [`lost the daemon on ${name} (pid ${facts!.pid}): ${cause.reason}`];
+      return [`lost the daemon on ${name} (pid ${defined(facts).pid}): ${cause.reason}`];
     }
     case 'internal':
       return [`internal error on ${daemons.get(cause.vpid).name}: ${cause.stack}`];
@@ -90,7 +91,7 @@ export function describeCause(cause: Failure, daemons: DaemonTable, procs?: JobP
   );
 }
 
-function describeCleanUp({ procs, unclean }: Job): string[] {
+function describeCleanUp({ procs, unclean }: Attempt): string[] {
   const silent = [...unclean].filter(([, remains]) => remains === undefined).map(([vpid]) => vpid);
   const stuck = [...unclean].flatMap(([vpid, remains]) =>
     remains ? `on ${procs.nameHosts([vpid])}, ${remains}` : [],
@@ -109,33 +110,43 @@ function describeCleanUp({ procs, unclean }: Job): string[] {
   ];
 }
 
-export function describeConsequences(job: Job): string[] {
-  const { cause, procs } = job;
-  const blamed = cause && 'proc' in cause ? span(cause.proc, 1) : [];
+export function describeConsequences(attempt: Attempt, cause: Failure): string[] {
+  const { procs } = attempt;
+  const blamed = 'proc' in cause ? span(cause.proc, 1) : [];
   const others = procs.describe(subtract(union(...procs.failed), blamed));
   const noun = blamed.length > 0 ? 'other rank' : 'rank';
-  const [cleanUp, ...details] = describeCleanUp(job);
+  const [cleanUp, ...details] = describeCleanUp(attempt);
   const stopped =
     procs.stopped > 0
       ? `${plural(procs.stopped, noun)} ${procs.stopped === 1 ? 'was' : 'were'} stopped; `
       : '';
   const failed = others.count > 0 ? [`${plural(others.count, noun)} failed too: ${nameGroup(others)}`] : [];
-  const stuck = [...groupBy(job.stuckPaths, ([, path]) => path)].map(([path, entries]) => {
+  const stuck = [...groupBy(attempt.stuckPaths, ([, path]) => path)].map(([path, entries]) => {
     const hosts = clip(procs.nameHosts(entries.map(([vpid]) => vpid)));
     return `the ranks on ${hosts} could not start: the file system of ${path} did not answer`;
   });
-  return [...firstFew(stuck, 3), ...failed, ...describeStragglers(job), `${stopped}${cleanUp}`, ...details];
+  return [
+    ...firstFew(stuck, 3),
+    ...failed,
+    ...describeStragglers(attempt, cause),
+    `${stopped}${cleanUp}`,
+    ...details,
+  ];
 }
 
-export function describeLingering({ procs, context }: Job, { vpid, busy }: Of<'lingering'>): string {
+export function describeStuckStart({ procs }: Attempt, { vpid, path }: Of<'start_stuck'>): string {
+  return `the ranks on ${procs.nameHosts([vpid])} cannot start yet: the file system of ${path} does not answer`;
+}
+
+export function describeLingering({ procs, job }: Attempt, { vpid, busy }: Of<'lingering'>): string {
   const names = clip(busy.map(({ name, pid }) => `${name} (pid ${pid})`).join(', '));
-  const seconds = context.request.params.odls_base_linger_timeout;
+  const seconds = job.request.params.odls_base_linger_timeout;
   return `the ranks have ended; waiting up to ${seconds} s (--linger) for work that they left running, such as ${names} on ${procs.nameHosts([vpid])}`;
 }
 
-export function describeStragglers({ stragglers, procs, context, cause }: Job): string[] {
+export function describeStragglers({ stragglers, procs, job }: Attempt, cause?: Failure): string[] {
   if (stragglers.length === 0) return [];
-  const { graceSeconds, params } = context.request;
+  const { graceSeconds, params } = job.request;
   const count = plural(stragglers.length, 'process', 'processes');
   const limit =
     cause?.kind === 'cut-short'

@@ -1,5 +1,6 @@
 // Asks a job's daemons where it stands: who waits in which collective, and for whom.
 
+import { defined } from '../core/assert.ts';
 import type { Vpid } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
 import type { OutputSource } from '../core/output.ts';
@@ -9,7 +10,7 @@ import { stackOf } from '../core/scope.ts';
 import { deadline } from '../core/timers.ts';
 import type { Of } from '../wire/messages.ts';
 import type { JobProcs, ProcGroup } from './job-procs.ts';
-import type { Job } from './job.ts';
+import type { Attempt } from './attempt.ts';
 import { STALLING_LAG } from './stdin-source.ts';
 
 const ANSWER_MS = 2000;
@@ -45,7 +46,7 @@ function describeAlike(
 function mergeCollectives(procs: JobProcs, pending: PendingCollective[]): JobStatus['collectives'] {
   const calls = groupBy(pending, (call) => `${call.name} ${call.sequence} ${formatRanges(call.members)}`);
   return [...calls.values()].map((onHosts) => {
-    const { name, sequence, members } = onHosts[0]!;
+    const { name, sequence, members } = defined(onHosts[0]);
     const arrived = union(...onHosts.map((call) => call.arrived));
     return {
       name,
@@ -85,32 +86,32 @@ export class StatusQueries {
   private readonly open = new Map<number, (answer: Of<'status'>) => void>();
   private lastId = 0;
 
-  constructor(private readonly job: Job) {}
+  constructor(private readonly attempt: Attempt) {}
 
   ask(stacks: boolean, done: (status: JobStatus) => void): void {
-    const { job } = this;
+    const { attempt } = this;
     const id = ++this.lastId;
-    const silent = new Set(job.awaited);
+    const silent = new Set(attempt.awaited);
     const answers: Of<'status'>[] = [];
     const finish = (): void => {
       cancel();
       this.open.delete(id);
       let status: JobStatus;
       try {
-        status = summarize(job.procs, answers, silent);
+        status = summarize(attempt.procs, answers, silent);
       } catch (error) {
         // To look at a job must not end it.
-        job.context.trace.errmgr?.(1, `no status: ${stackOf(error)}`);
-        status = summarize(job.procs, [], job.awaited);
+        attempt.job.trace.errmgr?.(1, `no status: ${stackOf(error)}`);
+        status = summarize(attempt.procs, [], attempt.awaited);
       }
       done(status);
     };
-    const cancel = deadline(job.context.clock, stacks ? STACKS_MS : ANSWER_MS, finish);
+    const cancel = deadline(attempt.job.clock, stacks ? STACKS_MS : ANSWER_MS, finish);
     this.open.set(id, (answer) => {
       answers.push(answer);
       if (silent.delete(answer.vpid) && silent.size === 0) finish();
     });
-    job.xcast({ type: 'status_request', job: job.context.id, id, stacks });
+    attempt.xcast({ type: 'status_request', job: attempt.id, id, stacks });
   }
 
   answer(message: Of<'status'>): void {

@@ -1,5 +1,6 @@
 // The address at which the other hosts of a job can reach rank 0, for --torch-env.
 
+import { defined } from '../core/assert.ts';
 import { HNP_VPID } from '../core/ids.ts';
 import { vpidsOf, type Layout } from '../core/layout.ts';
 import type { DaemonTable } from './daemon-table.ts';
@@ -8,11 +9,11 @@ import type { DaemonTable } from './daemon-table.ts';
 export function masterAddress(layout: Layout, daemons: DaemonTable, ownAddresses: readonly string[]): string {
   const [master, ...others] = vpidsOf(layout).map((vpid) => daemons.get(vpid));
   if (others.length === 0) return '127.0.0.1';
-  const { vpid, facts, children } = master!;
-  const seenByChildren = children.map((child) => daemons.get(child).facts!.addresses?.parent);
+  const { vpid, facts, children } = defined(master);
+  const seenByChildren = children.map((child) => defined(daemons.get(child).facts).addresses?.parent);
   const address =
     vpid === HNP_VPID
       ? seenByChildren.find((seen) => ownAddresses.includes(seen ?? ''))
-      : facts!.addresses?.own;
-  return address && !/^(127\.|::1$)/.test(address) ? address : facts!.hostname;
+      : defined(facts).addresses?.own;
+  return address && !/^(127\.|::1$)/.test(address) ? address : defined(facts).hostname;
 }

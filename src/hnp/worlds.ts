@@ -1,3 +1,4 @@
+import { defined } from '../core/assert.ts';
 import type { Command, World } from '../core/world.ts';
 import type { Placement } from '../rmaps/index.ts';
 import type { JobProcs } from './job-procs.ts';
@@ -16,7 +17,7 @@ export function nextWorld(
     cwd,
     env,
     searchPath,
-    size: appSizes[app]!,
+    size: defined(appSizes[app]),
   }));
   return {
     index,

@@ -1,5 +1,6 @@
 // Holds back the unfinished line of each stream, so that lines of different ranks never mix.
 
+import { defined } from '../core/assert.ts';
 import type { ProcId } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
 import { obtain } from '../core/keyed.ts';
@@ -14,7 +15,8 @@ const IDLE_TICKS = 5;
 const AGE_TICKS = 30;
 /** Past this, on one host, the line that was just added to goes out in pieces. */
 const HELD_BYTES_LIMIT = 16 * 1024 * 1024;
-const [NEWLINE, CARRIAGE_RETURN] = [10, 13];
+const NEWLINE = 10;
+const CARRIAGE_RETURN = 13;
 
 interface Unfinished {
   readonly proc: ProcId;
@@ -74,7 +76,8 @@ export class WholeLines {
     this.unfinished.delete(keyOf(proc, stream));
     for (const part of parts) this.heldBytes -= part.length;
     if (ending) parts.push(ending);
-    if (parts.length > 0) this.emit([proc, stream, parts.length === 1 ? parts[0]! : Buffer.concat(parts)]);
+    if (parts.length > 0)
+      this.emit([proc, stream, parts.length === 1 ? defined(parts[0]) : Buffer.concat(parts)]);
   }
 
   releaseAll(): void {

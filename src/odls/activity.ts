@@ -3,7 +3,7 @@
 
 import { groupBy } from '../core/keyed.ts';
 import type { Straggler } from '../core/proc-status.ts';
-import type { Usage } from './site.ts';
+import type { Usage } from './host-services.ts';
 
 /** Any one of these, on average, is work. A monitor reads much of /proc, and writes little. */
 const BUSY_CPU_SHARE = 0.25;

@@ -19,38 +19,38 @@ import {
   statusOf,
   temporaryRoot,
   type Owner,
-  type Possession,
+  type OwnedPath,
 } from './session-files.ts';
 
 /** A daemon writes its record the moment after it has made the directory. */
 const UNRECORDED_MS = 60_000;
 
-interface Session {
+interface FoundSession {
   readonly directory: ByteText;
   readonly owner?: Owner;
-  readonly possessions: Possession[];
+  readonly ownedPaths: OwnedPath[];
 }
 
-function readSession(directory: ByteText): Session {
+function readSession(directory: ByteText): FoundSession {
   try {
     const path: ByteText = `${directory}/${RECORD_NAME}`;
     // The last line is empty, or was cut short by the kill.
     const lines = statusOf(path)?.isFile()
       ? readFileSync(bytesOf(path), 'utf8').split('\n').slice(0, -1)
       : [];
-    const [owner, ...possessions] = lines.map((line) => JSON.parse(line) as Partial<Owner & Possession>);
+    const [owner, ...ownedPaths] = lines.map((line) => JSON.parse(line) as Partial<Owner & OwnedPath>);
     return {
       directory,
       owner: owner?.keepers && (owner as Owner),
-      possessions: possessions.filter((entry): entry is Possession => Boolean(entry.path)),
+      ownedPaths: ownedPaths.filter((entry): entry is OwnedPath => Boolean(entry.path)),
     };
   } catch {
-    return { directory, possessions: [] };
+    return { directory, ownedPaths: [] };
   }
 }
 
 /** Undefined if its daemon and shepherd are provably dead. */
-function reasonToSpare({ directory, owner }: Session): string | undefined {
+function reasonToSpare({ directory, owner }: FoundSession): string | undefined {
   if (!owner) {
     const age = Date.now() - Number(statusOf(directory)?.mtimeMs ?? Infinity);
     const neverBegun =
@@ -66,9 +66,9 @@ function reasonToSpare({ directory, owner }: Session): string | undefined {
 }
 
 /** Ours, and not reached through a link that may have been put in its way since. */
-function mayRemove(possession: Possession): boolean {
-  const parent = dirname(possession.path);
-  return isStillOurs(possession) && realpathSync.native(bytesOf(parent), 'latin1') === parent;
+function mayRemove(owned: OwnedPath): boolean {
+  const parent = dirname(owned.path);
+  return isStillOurs(owned) && realpathSync.native(bytesOf(parent), 'latin1') === parent;
 }
 
 /** A site may close /tmp to listing. A job's two directories name each other, so one of them is enough. */
@@ -88,14 +88,14 @@ function listSessions(roots: Iterable<ByteText>, spared: string[]): ByteText[] {
 function findDeadJobs(tmpRoot: ByteText, spared: string[]): Map<string, Set<ByteText>> {
   const dead = new Map<string, Set<ByteText>>();
   for (const session of listSessions(new Set([tmpRoot, '/tmp', SHM_ROOT]), spared).map(readSession)) {
-    const { directory, possessions } = session;
+    const { directory, ownedPaths } = session;
     const marker = markerOf(basename(directory));
     const reason = reasonToSpare(session);
     if (reason) {
       spared.push(`${readable(directory)}: ${reason}`);
       continue;
     }
-    const paths = possessions.filter(mayRemove).map(({ path }) => path);
+    const paths = ownedPaths.filter(mayRemove).map(({ path }) => path);
     const holdsRecord = (path: ByteText): number => Number(basename(path).startsWith(SESSION_PREFIX));
     const all = [...paths, ...(dead.get(marker) ?? []), directory];
     dead.set(marker, new Set(all.sort((a, b) => holdsRecord(a) - holdsRecord(b))));

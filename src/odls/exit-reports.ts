@@ -32,6 +32,9 @@ export class ExitReports {
   private flush(): void {
     this.cancelTimer?.();
     this.send({ procs: toRanges(this.procs), failed: toRanges(this.failed), stopped: this.stopped });
-    [this.procs, this.failed, this.stopped, this.cancelTimer] = [[], [], 0, undefined];
+    this.procs = [];
+    this.failed = [];
+    this.stopped = 0;
+    this.cancelTimer = undefined;
   }
 }

@@ -1,11 +1,12 @@
 // Finds a rank's program, and says precisely what is wrong when it cannot.
 
+import { defined } from '../core/assert.ts';
 import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
 import type { StartError } from '../core/failure.ts';
 import type { Files } from '../core/files.ts';
 import { searchProgram } from '../core/path-search.ts';
 import type { Command } from '../core/world.ts';
-import type { Executable } from './site.ts';
+import type { Executable } from './host-services.ts';
 
 const DEFAULT_PATH = '/usr/local/bin:/usr/bin:/bin';
 /** As much as the kernel reads of a `#!` line. */
@@ -21,9 +22,9 @@ async function howToRun(
   if (head === undefined || (head.includes('\0') && !head.startsWith('#!'))) return { cwd, path, argv };
   // A shell runs text that has no #! line as a script of its own.
   if (!head.startsWith('#!')) return { cwd, path: '/bin/sh', argv: ['sh', path, ...argv.slice(1)] };
-  const firstLine = head.split('\n')[0]!;
+  const firstLine = defined(head.split('\n')[0]);
   if (!firstLine.endsWith('\r')) return { cwd, path, argv, interpreter: firstLine.slice(2).trim() };
-  const reason = `${readable(argv[0]!)} has Windows line endings, which break its #! line`;
+  const reason = `${readable(defined(argv[0]))} has Windows line endings, which break its #! line`;
   return { status: 126, reason, advice: 'save it with LF line endings, or run dos2unix on it' };
 }
 
@@ -38,7 +39,7 @@ export async function findProgram(
   files: Files,
 ): Promise<Executable | StartError> {
   const { cwd } = command;
-  const name = command.argv[0]!;
+  const name = defined(command.argv[0]);
   if (!(await files.stat(cwd))?.isDirectory()) {
     const advice = 'ranks start in the directory that mpirun was run in; -wdir names another';
     return { status: 1, reason: `the directory ${readable(cwd)} does not exist there`, advice };

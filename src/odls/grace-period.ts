@@ -8,7 +8,7 @@ import type { Cancel, Clock } from '../core/io.ts';
 import type { Straggler } from '../core/proc-status.ts';
 import { every } from '../core/timers.ts';
 import { ActivityMeter } from './activity.ts';
-import type { Usage } from './site.ts';
+import type { Usage } from './host-services.ts';
 
 const TICK_MS = 100;
 /** Reading the process table at every tick would slow the work that we wait for. */

@@ -13,19 +13,19 @@ import {
   SHM_ROOT,
   temporaryRoot,
   type Owner,
-  type Possession,
+  type OwnedPath,
 } from './session-files.ts';
 
 export class JobFiles {
   readonly access = new Files();
   tmpDir = '';
   shmDir = '';
-  private readonly possessions = new Map<string, Possession>();
+  private readonly ownedPaths = new Map<string, OwnedPath>();
 
   /** `entrust` hands each thing to the shepherd, which removes it even if the daemon is killed. */
   constructor(
     private readonly marker: string,
-    private readonly entrust: (possession: Possession) => void,
+    private readonly entrust: (owned: OwnedPath) => void,
   ) {}
 
   /** Chooses the directories' names. It creates nothing, so it need not be waited for at the job's end. */
@@ -39,16 +39,16 @@ export class JobFiles {
     const directories = [...new Set([this.tmpDir, this.shmDir])];
     for (const path of directories) this.remember({ kind: 'path', path });
     // Each names the other, so orte-clean finds both, whatever TMPDIR was.
-    const record = [owner, ...this.possessions.values()].map(recordLine).join('');
+    const record = [owner, ...this.ownedPaths.values()].map(recordLine).join('');
     const creations = directories.map((path) => createSessionDirectory(path, record, this.access));
     await Promise.allSettled(creations);
     for (const creation of creations) await creation;
   }
 
-  add(possession: Possession): void {
-    if (!this.remember(possession)) return;
+  add(owned: OwnedPath): void {
+    if (!this.remember(owned)) return;
     try {
-      appendFileSync(bytesOf(`${this.shmDir}/${RECORD_NAME}`), recordLine(possession));
+      appendFileSync(bytesOf(`${this.shmDir}/${RECORD_NAME}`), recordLine(owned));
     } catch {
       // The record is only for orte-clean, and a rank may have removed its directory.
     }
@@ -56,18 +56,18 @@ export class JobFiles {
 
   /** For when the shepherd, whose job this is, has been killed. */
   async remove(): Promise<void> {
-    const removals = [...this.possessions.values()]
-      .filter((possession) => possession.path === this.tmpDir || isStillOurs(possession))
+    const removals = [...this.ownedPaths.values()]
+      .filter((owned) => owned.path === this.tmpDir || isStillOurs(owned))
       .map(({ path }) => this.access.watch(path, (bytes) => promisify(rm)(bytes, { recursive: true })));
     await Promise.allSettled(removals);
   }
 
   /** Returns whether it is new. */
-  private remember(possession: Possession): boolean {
-    const key = recordLine(possession);
-    if (this.possessions.has(key)) return false;
-    this.possessions.set(key, possession);
-    this.entrust(possession);
+  private remember(owned: OwnedPath): boolean {
+    const key = recordLine(owned);
+    if (this.ownedPaths.has(key)) return false;
+    this.ownedPaths.set(key, owned);
+    this.entrust(owned);
     return true;
   }
 }

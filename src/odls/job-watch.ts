@@ -4,7 +4,7 @@
 import type { Cancel, Clock } from '../core/io.ts';
 import { oomKillCount, readProcess, reread, type ProcessEntry } from './processes.ts';
 import type { Segments } from './segments.ts';
-import type { Slot } from './site.ts';
+import type { NodeRank } from './host-services.ts';
 
 /** Libraries make their segments as they start. Later, looking seldom keeps us off the ranks' cores. */
 const FIRST_INTERVAL_MS = 25;
@@ -15,7 +15,7 @@ const OOM_SAMPLE_MS = 10_000;
 
 export class JobWatch {
   /** By rank: the process that last used its PMI descriptor, if that is not the rank itself. */
-  private readonly clients = new Map<Slot, ProcessEntry | undefined>();
+  private readonly clients = new Map<NodeRank, ProcessEntry | undefined>();
   private intervalMs = FIRST_INTERVAL_MS;
   private cancelTimer: Cancel;
   private looksSinceChange = 0;
@@ -24,7 +24,7 @@ export class JobWatch {
   constructor(
     private readonly clock: Clock,
     private readonly segments: Segments,
-    private readonly clientGone: (slot: Slot) => void,
+    private readonly clientGone: (nodeRank: NodeRank) => void,
   ) {
     this.cancelTimer = clock.after(this.intervalMs, () => this.look());
   }
@@ -33,19 +33,19 @@ export class JobWatch {
     this.cancelTimer();
   }
 
-  watchClient(slot: Slot, pid: number): void {
-    this.clients.set(slot, readProcess(pid));
+  watchClient(nodeRank: NodeRank, pid: number): void {
+    this.clients.set(nodeRank, readProcess(pid));
   }
 
-  forgetClient(slot: Slot): void {
-    this.clients.delete(slot);
+  forgetClient(nodeRank: NodeRank): void {
+    this.clients.delete(nodeRank);
   }
 
   checkClients(): void {
-    for (const [slot, client] of this.clients) {
+    for (const [nodeRank, client] of this.clients) {
       if (client && reread(client)?.exiting === false) continue;
-      this.clients.delete(slot);
-      this.clientGone(slot);
+      this.clients.delete(nodeRank);
+      this.clientGone(nodeRank);
     }
   }
 

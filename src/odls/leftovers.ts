@@ -1,5 +1,6 @@
 // Finds what jobs left when their shepherds could not clean up.
 
+import { defined } from '../core/assert.ts';
 import {
   descendantsOf,
   isOwnProcess,
@@ -27,7 +28,8 @@ export function findMarked(markers: ReadonlySet<string>): Leftover[] {
     if (markers.has(marker)) found.set(entry.pid, { ...entry, marker });
   }
   for (const entry of descendantsOf([...found.keys()], all))
-    if (!found.has(entry.pid)) found.set(entry.pid, { ...entry, marker: found.get(entry.parent)!.marker });
+    if (!found.has(entry.pid))
+      found.set(entry.pid, { ...entry, marker: defined(found.get(entry.parent)).marker });
   return [...found.values()];
 }
 

@@ -1,10 +1,11 @@
 // The life of one job's processes on this host: starting them, and judging how each one ends.
 
+import { defined } from '../core/assert.ts';
 import { SHELL_SIGNAL_BASE, type ProcFailure, type ProcFault, type StartError } from '../core/failure.ts';
 import type { ProcId } from '../core/ids.ts';
 import type { ProcPhase, ProcStatus } from '../core/proc-status.ts';
 import type { Trace } from '../core/trace.ts';
-import type { Shepherd, Slot, SpawnOrder } from './site.ts';
+import type { Shepherd, NodeRank, SpawnOrder } from './host-services.ts';
 
 /** Few enough that a kill does not wait behind them, and enough to keep the shepherd busy. */
 const STARTS_IN_FLIGHT = 32;
@@ -36,16 +37,17 @@ export interface LocalProcEvents {
 }
 
 export class LocalProcs {
-  readonly bySlot: LocalProc[] = [];
-  private readonly slots = new Map<ProcId, Slot>();
-  private nextSlot = 0;
+  readonly byNodeRank: LocalProc[] = [];
+  private readonly nodeRanks = new Map<ProcId, NodeRank>();
+  private nextToStart = 0;
   private inFlight = 0;
   private live = 0;
-  private paused = false;
+  /** No rank starts while the job is suspended. */
+  isPaused = false;
   /** The signals that we have sent, by number. */
   private readonly sent = new Set<number>();
-  /** How many slots the shepherd has been told of. */
-  slotsUsed = 0;
+  /** How many ranks the shepherd has been told to start. */
+  startsOrdered = 0;
 
   constructor(
     private readonly shepherd: Shepherd,
@@ -59,43 +61,39 @@ export class LocalProcs {
   }
 
   get anyFailed(): boolean {
-    return this.bySlot.some(({ ending }) => ending === 'failed');
+    return this.byNodeRank.some(({ ending }) => ending === 'failed');
   }
 
-  slotOf(proc: ProcId): Slot {
-    return this.slots.get(proc)!;
+  nodeRankOf(proc: ProcId): NodeRank {
+    return defined(this.nodeRanks.get(proc));
   }
 
   get(proc: ProcId): LocalProc {
-    return this.bySlot[this.slotOf(proc)]!;
+    return defined(this.byNodeRank[this.nodeRankOf(proc)]);
   }
 
   add(proc: ProcId, world: number, order: LocalProc['order']): void {
-    this.slots.set(proc, this.bySlot.length);
-    this.bySlot.push({ proc, world, order, phase: 'starting' });
+    this.nodeRanks.set(proc, this.byNodeRank.length);
+    this.byNodeRank.push({ proc, world, order, phase: 'starting' });
     this.live++;
   }
 
-  pause(paused: boolean): void {
-    this.paused = paused;
-  }
-
   startMore(): void {
-    while (!this.paused && this.inFlight < STARTS_IN_FLIGHT && this.nextSlot < this.bySlot.length) {
-      const slot = this.nextSlot;
-      const local = this.bySlot[slot]!;
+    while (!this.isPaused && this.inFlight < STARTS_IN_FLIGHT && this.nextToStart < this.byNodeRank.length) {
+      const nodeRank = this.nextToStart;
+      const local = defined(this.byNodeRank[nodeRank]);
       const order = local.phase === 'ended' ? null : local.order();
       if (order === undefined) return;
-      this.nextSlot++;
+      this.nextToStart++;
       if (order === null) continue;
       if ('reason' in order) this.refuse(local, order);
-      else this.send(slot, order);
+      else this.send(nodeRank, order);
     }
   }
 
   /** Those that have not started never will. */
   cancelUnstarted(world?: number): void {
-    for (const local of this.bySlot.slice(this.nextSlot)) {
+    for (const local of this.byNodeRank.slice(this.nextToStart)) {
       if (local.phase === 'ended' || (world !== undefined && local.world !== world)) continue;
       local.ending ??= 'stopped';
       this.end(local);
@@ -103,9 +101,9 @@ export class LocalProcs {
   }
 
   /** We are about to kill these, so from now on their end is our doing. */
-  excuse(world?: number): void {
+  markKilledByUs(world?: number): void {
     this.cancelUnstarted(world);
-    for (const local of this.bySlot) {
+    for (const local of this.byNodeRank) {
       if (local.phase === 'ended' || (world !== undefined && local.world !== world)) continue;
       if (this.hasLostItsProgram(local)) this.fail(local, { kind: 'disconnected' });
       local.ending ??= 'stopped';
@@ -113,11 +111,11 @@ export class LocalProcs {
   }
 
   /** The same for a signal that asks them to end. One that was ending already is judged by how it ends. */
-  signalled(signal: number, exiting: readonly Slot[]): void {
+  signalled(signal: number, exiting: readonly NodeRank[]): void {
     const wereExiting = new Set(exiting);
     this.sent.add(signal);
-    for (const [slot, local] of this.bySlot.entries()) {
-      const wasEnding = local.phase === 'ended' || wereExiting.has(slot) || this.hasLostItsProgram(local);
+    for (const [nodeRank, local] of this.byNodeRank.entries()) {
+      const wasEnding = local.phase === 'ended' || wereExiting.has(nodeRank) || this.hasLostItsProgram(local);
       if (!wasEnding) local.ending ??= 'stopped';
     }
   }
@@ -128,12 +126,12 @@ export class LocalProcs {
 
   /** The shepherd is gone, and its processes with it. */
   abandon(): void {
-    this.excuse();
-    for (const local of this.bySlot) if (local.phase !== 'ended') this.end(local);
+    this.markKilledByUs();
+    for (const local of this.byNodeRank) if (local.phase !== 'ended') this.end(local);
   }
 
-  started(slot: Slot, pid: number): void {
-    const local = this.bySlot[slot]!;
+  started(nodeRank: NodeRank, pid: number): void {
+    const local = defined(this.byNodeRank[nodeRank]);
     local.pid = pid;
     if (local.phase === 'starting') local.phase = 'running';
     this.trace.odls?.(5, `process ${local.proc} started as pid ${pid}`);
@@ -141,13 +139,13 @@ export class LocalProcs {
     this.answered();
   }
 
-  notStarted(slot: Slot, error: StartError): void {
-    this.refuse(this.bySlot[slot]!, error);
+  notStarted(nodeRank: NodeRank, error: StartError): void {
+    this.refuse(defined(this.byNodeRank[nodeRank]), error);
     this.answered();
   }
 
-  exited(slot: Slot, code: number, signal: number): void {
-    const local = this.bySlot[slot]!;
+  exited(nodeRank: NodeRank, code: number, signal: number): void {
+    const local = defined(this.byNodeRank[nodeRank]);
     this.trace.odls?.(
       5,
       `process ${local.proc} ${signal ? `died of signal ${signal}` : `exited with code ${code}`}`,
@@ -185,17 +183,18 @@ export class LocalProcs {
   }
 
   status(): ProcStatus[] {
-    return this.bySlot.map(({ proc, pid, phase, note }) => ({ proc, pid, phase, note }));
+    return this.byNodeRank.map(({ proc, pid, phase, note }) => ({ proc, pid, phase, note }));
   }
 
-  private send(slot: Slot, order: SpawnOrder): void {
+  private send(nodeRank: NodeRank, order: SpawnOrder): void {
     this.inFlight++;
-    this.slotsUsed = slot + 1;
-    this.shepherd.spawn(slot, order);
+    this.startsOrdered = nodeRank + 1;
+    this.shepherd.spawn(nodeRank, order);
   }
 
   private answered(): void {
-    if (--this.inFlight <= STARTS_IN_FLIGHT / 2) this.startMore();
+    this.inFlight--;
+    if (this.inFlight <= STARTS_IN_FLIGHT / 2) this.startMore();
   }
 
   private refuse(local: LocalProc, error: StartError): void {

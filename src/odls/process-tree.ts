@@ -11,7 +11,7 @@ import {
   signalProcess,
   type ProcessEntry,
 } from './processes.ts';
-import type { Usage } from './site.ts';
+import type { Usage } from './host-services.ts';
 
 /** Whether the process has a handler for the signal. */
 function catches(pid: number, signal: NodeJS.Signals): boolean {

@@ -1,6 +1,7 @@
 // Reads this host's processes from /proc. Any of them may end while we look.
 
 import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { defined } from '../core/assert.ts';
 import { groupBy } from '../core/keyed.ts';
 
 export interface ProcessEntry {
@@ -35,7 +36,7 @@ export function readProcFile(path: string): string {
 /** The fields of /proc/PID/stat, numbered from the one after the name. */
 export function readStat(pid: number): { name: string; fields: string[] } | undefined {
   const match = /^\d+ \((.*)\) (.*)/s.exec(readProcFile(`${pid}/stat`));
-  return match ? { name: match[1]!, fields: match[2]!.split(' ') } : undefined;
+  return match ? { name: defined(match[1]), fields: defined(match[2]).split(' ') } : undefined;
 }
 
 /** Undefined for a zombie too: it holds nothing but its pid. */
@@ -75,7 +76,7 @@ export function descriptorTarget(pid: number, fd: number | string): string {
 }
 
 export function isOwnProcess({ pid }: ProcessEntry): boolean {
-  return statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid!();
+  return statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === defined(process.getuid)();
 }
 
 export function listProcesses(): ProcessEntry[] {

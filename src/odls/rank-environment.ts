@@ -1,12 +1,13 @@
 // The variables that tell a rank who it is: Open MPI's, Hydra's and, on request, torchrun's.
 
+import { defined } from '../core/assert.ts';
 import { parseEnvironment, type Environment } from '../core/byte-text.ts';
 import type { Rank, Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidRangesOf, vpidsOf } from '../core/layout.ts';
 import { countOf } from '../core/ranges.ts';
 import type { App, World } from '../core/world.ts';
-import type { Executable, Session } from './site.ts';
+import type { Executable, Session } from './host-services.ts';
 
 /** The kernel refuses a variable of 128 KiB, and these only inform. */
 const INFORMATION_LIMIT = 16 * 1024;
@@ -59,7 +60,7 @@ function unlessGiven(variables: Environment, app: App): Environment {
 
 export function appVariables(here: WorldOnHost, appIndex: number): Environment {
   const { settings, world, localSize, session } = here;
-  const app = world.apps[appIndex]!;
+  const app = defined(world.apps[appIndex]);
   const { argv, cwd } = app;
   const hostCount = countOf(vpidRangesOf(world.layout));
   let nextRank = 0;
@@ -80,7 +81,7 @@ export function appVariables(here: WorldOnHost, appIndex: number): Environment {
       .join(' ')
       .slice(0, INFORMATION_LIMIT),
     OMPI_FIRST_RANKS: firstRanks.join(' ').slice(0, INFORMATION_LIMIT),
-    OMPI_COMMAND: argv[0]!.slice(argv[0]!.lastIndexOf('/') + 1),
+    OMPI_COMMAND: defined(argv[0]).slice(defined(argv[0]).lastIndexOf('/') + 1),
     ...(argv.length > 1 && { OMPI_ARGV: argv.slice(1).join(' ').slice(0, INFORMATION_LIMIT) }),
     OMPI_FILE_LOCATION: session.tmpDir,
     OMPI_MCA_initial_wdir: cwd,

@@ -15,7 +15,7 @@ import {
   readProcFile,
   type ProcessEntry,
 } from './processes.ts';
-import { isOwnFile, SHM_ROOT, statusOf, type Possession } from './session-files.ts';
+import { isOwnFile, SHM_ROOT, statusOf, type OwnedPath } from './session-files.ts';
 
 const SHARED_MAPPING = /^\S+ ...s \S+ \S+ (\d+) +\/dev\/shm\//gm;
 const SHM_OPEN_FLAGS = constants.O_RDWR | constants.O_NOFOLLOW;
@@ -70,7 +70,7 @@ export class Segments {
 
   constructor(
     private readonly owners: SegmentOwners,
-    private readonly found: (segment: Possession) => void,
+    private readonly found: (segment: OwnedPath) => void,
   ) {}
 
   /** Whether the last search left some that nobody had mapped yet. */
@@ -125,7 +125,7 @@ export class Segments {
     return `${stats?.mtimeNs} ${stats?.size}`;
   }
 
-  private newFiles(): { segment: Possession; creator?: number }[] {
+  private newFiles(): { segment: OwnedPath; creator?: number }[] {
     this.directoryVersion = this.readDirectoryVersion();
     const names = list(SHM_ROOT).filter((name) => !this.namesBefore.has(name));
     return names.flatMap((name) => {
@@ -136,7 +136,7 @@ export class Segments {
     });
   }
 
-  private newSysv(): { segment: Possession; creator?: number }[] {
+  private newSysv(): { segment: OwnedPath; creator?: number }[] {
     const creators = readSysvCreators();
     this.sysvCount = creators.size;
     return [...creators]

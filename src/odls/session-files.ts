@@ -2,6 +2,7 @@
 
 import * as fs from 'node:fs';
 import { promisify } from 'node:util';
+import { defined } from '../core/assert.ts';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
 import type { Files } from '../core/files.ts';
 import { randomHex } from '../core/random.ts';
@@ -17,12 +18,10 @@ export const SHM_ROOT = '/dev/shm';
 /** Enough for what MPI libraries keep beside their shared memory. */
 const BYTES_NEEDED = 64 * 1024;
 
-const [chmod, mkdir, statfs, writeFile] = [
-  promisify(fs.chmod),
-  promisify(fs.mkdir),
-  promisify(fs.statfs),
-  promisify(fs.writeFile),
-];
+const chmod = promisify(fs.chmod);
+const mkdir = promisify(fs.mkdir);
+const statfs = promisify(fs.statfs);
+const writeFile = promisify(fs.writeFile);
 
 export interface Owner {
   readonly bootId: string;
@@ -33,7 +32,7 @@ export interface Owner {
 }
 
 /** Something that goes with the job. */
-export interface Possession {
+export interface OwnedPath {
   readonly kind: NameIn<'owned'>;
   /** Empty for a System V segment. */
   readonly path: ByteText;
@@ -54,14 +53,14 @@ export function newSessionPath(root: ByteText, marker: string): ByteText {
 }
 
 export function markerOf(sessionName: string): string {
-  return sessionName.slice(SESSION_PREFIX.length).split('.')[0]!;
+  return defined(sessionName.slice(SESSION_PREFIX.length).split('.')[0]);
 }
 
 export function describeOwner(hostname: string, pids: readonly number[]): Owner {
   return { ...pidSpace(), hostname, keepers: pids.map((pid) => [pid, readProcess(pid)?.startTime ?? '']) };
 }
 
-export const recordLine = (entry: Owner | Possession): string => `${JSON.stringify(entry)}\n`;
+export const recordLine = (entry: Owner | OwnedPath): string => `${JSON.stringify(entry)}\n`;
 
 async function fill(directory: ByteText, record: string): Promise<void> {
   await mkdir(bytesOf(directory), 0o700);
@@ -104,7 +103,7 @@ export function statusOf(path: ByteText): fs.BigIntStats | undefined {
 }
 
 export function isOwnFile(stats: fs.BigIntStats | undefined): stats is fs.BigIntStats {
-  return stats?.uid === BigInt(process.geteuid!());
+  return stats?.uid === BigInt(defined(process.geteuid)());
 }
 
 /** A real directory that is private to this user, as we make them. Nobody else can plant one. */
@@ -114,7 +113,7 @@ export function isOwnSessionDirectory(path: ByteText): boolean {
 }
 
 /** It is still there, and its name has not passed to another job or another user. */
-export function isStillOurs({ kind, path, number }: Possession): boolean {
+export function isStillOurs({ kind, path, number }: OwnedPath): boolean {
   const stats = statusOf(path);
   return isOwnFile(stats) && (kind === 'path' || `${stats.ino}` === number);
 }

@@ -1,6 +1,7 @@
 // One job's shepherd process, together with what the daemon has to find out for it in /proc.
 
 import { constants } from 'node:os';
+import { defined } from '../core/assert.ts';
 import { readable, type ByteText } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { ProcessSetup } from '../core/process-setup.ts';
@@ -20,16 +21,16 @@ import { ShepherdConnection } from './shepherd-connection.ts';
 import * as protocol from './shepherd-protocol.ts';
 import {
   kindOf,
-  slotOf,
+  nodeRankOf,
   type Channel,
   type ChannelEvents,
   type FinishOrder,
   type ProcessEvents,
   type Shepherd,
-  type Slot,
+  type NodeRank,
   type SpawnOrder,
   type Usage,
-} from './site.ts';
+} from './host-services.ts';
 import { DESCRIPTOR_ADVICE, describeErrno, describeStuckStart, explainStartError } from './start-errors.ts';
 
 /** A start that has taken this long is worth naming. */
@@ -47,10 +48,10 @@ export class ShepherdClient implements Shepherd {
   private readonly files: JobFiles;
   private readonly tree = new ProcessTree();
   private readonly starting = new Map<
-    Slot,
+    NodeRank,
     { readonly order: SpawnOrder; readonly since: number; error?: StartError }
   >();
-  private readonly livePids = new Map<Slot, number>();
+  private readonly livePids = new Map<NodeRank, number>();
   private readonly allPids = new Set<number>();
   /** From the first spawn on. */
   private running?: { readonly segments: Segments; readonly watch: JobWatch };
@@ -74,8 +75,8 @@ export class ShepherdClient implements Shepherd {
       event: (event, id, payload) => this.handle(event, id, payload),
       closed: (error) => scope.when(this.cleanUpInItsPlace(error), () => this.done()),
     });
-    this.files = new JobFiles(place.marker, (possession) => {
-      this.connection.send('own', 0, ...protocol.ownPayload(possession));
+    this.files = new JobFiles(place.marker, (owned) => {
+      this.connection.send('own', 0, ...protocol.ownPayload(owned));
       // It must know of a directory before that exists.
       this.connection.flush();
     });
@@ -92,14 +93,14 @@ export class ShepherdClient implements Shepherd {
     });
   }
 
-  spawn(slot: Slot, order: SpawnOrder): void {
+  spawn(nodeRank: NodeRank, order: SpawnOrder): void {
     const { executable, sharedEnv, ownEnv } = order;
     this.running ??= this.startWatching();
     if (this.app !== sharedEnv)
       this.connection.send('app', executable.argv.length, protocol.appPayload(executable, sharedEnv, ownEnv));
     this.app = sharedEnv;
-    this.starting.set(slot, { order, since: this.scope.now() });
-    this.connection.send('spawn', slot, ...protocol.spawnPayload(order));
+    this.starting.set(nodeRank, { order, since: this.scope.now() });
+    this.connection.send('spawn', nodeRank, ...protocol.spawnPayload(order));
   }
 
   stop(signal: StopSignal): void {
@@ -115,7 +116,7 @@ export class ShepherdClient implements Shepherd {
     };
     this.sendSignal('SIGCONT', { announce: true }, 0, 0);
     this.signalAllExcept(signal, true, filtered);
-    for (const [slot] of filtered) this.sendSignal(signal, {}, slot, slot + 1);
+    for (const [nodeRank] of filtered) this.sendSignal(signal, {}, nodeRank, nodeRank + 1);
     // A stopped process would not act on it.
     this.relay('SIGCONT');
   }
@@ -128,7 +129,7 @@ export class ShepherdClient implements Shepherd {
     this.signalAllExcept(signal, false, wrappers);
   }
 
-  kill(first: Slot, end: Slot): void {
+  kill(first: NodeRank, end: NodeRank): void {
     this.sendSignal('SIGKILL', { group: true }, first, end);
   }
 
@@ -199,7 +200,10 @@ export class ShepherdClient implements Shepherd {
       { members: (all) => this.tree.members(all), hasHadRank: (pid) => this.allPids.has(pid) },
       (segment) => this.files.add(segment),
     );
-    return { segments, watch: new JobWatch(this.scope, segments, (slot) => this.processes.clientGone(slot)) };
+    return {
+      segments,
+      watch: new JobWatch(this.scope, segments, (nodeRank) => this.processes.clientGone(nodeRank)),
+    };
   }
 
   private beginEnding(order: FinishOrder, tellShepherd: () => void): void {
@@ -217,16 +221,19 @@ export class ShepherdClient implements Shepherd {
   private sendSignal(
     signal: NodeJS.Signals,
     flags: { group?: boolean; announce?: boolean },
-    first: Slot,
-    end: Slot,
+    first: NodeRank,
+    end: NodeRank,
   ): void {
     const order = protocol.words(constants.signals[signal], flagsOf('signal_flag', flags), first, end);
     this.connection.send('signal', 0, order);
   }
 
-  private signalAllExcept(signal: NodeJS.Signals, group: boolean, spared: [Slot, pid: number][]): void {
-    const slots = subtract(span(0, protocol.NO_SLOT), toRanges(spared.map(([slot]) => slot)));
-    for (const [first, last] of slots) this.sendSignal(signal, { group }, first, last + 1);
+  private signalAllExcept(signal: NodeJS.Signals, group: boolean, spared: [NodeRank, pid: number][]): void {
+    const nodeRanks = subtract(
+      span(0, protocol.NO_NODE_RANK),
+      toRanges(spared.map(([nodeRank]) => nodeRank)),
+    );
+    for (const [first, last] of nodeRanks) this.sendSignal(signal, { group }, first, last + 1);
   }
 
   private handle(event: protocol.ShepherdEvent, id: number, payload: Uint8Array): void {
@@ -249,7 +256,7 @@ export class ShepherdClient implements Shepherd {
         this.processes.started(id, first);
         return this.reportFailedStarts();
       case 'failed':
-        return this.failed(id, protocol.SPAWN_STEPS[first]!, second);
+        return this.failed(id, defined(protocol.SPAWN_STEPS[first]), second);
       case 'signalled':
         this.onSignalled?.();
         return this.processes.signalled([...values]);
@@ -262,8 +269,9 @@ export class ShepherdClient implements Shepherd {
       case 'accepted':
         return this.isOurUser(first, second) ? this.channels.connected(id) : this.close(id);
       case 'sender':
-        if (first === this.livePids.get(slotOf(id))) return this.running?.watch.forgetClient(slotOf(id));
-        return this.running?.watch.watchClient(slotOf(id), first);
+        if (first === this.livePids.get(nodeRankOf(id)))
+          return this.running?.watch.forgetClient(nodeRankOf(id));
+        return this.running?.watch.watchClient(nodeRankOf(id), first);
       case 'wrote':
         return this.channels.wrote(id, first);
       case 'closed':
@@ -277,8 +285,8 @@ export class ShepherdClient implements Shepherd {
     }
   }
 
-  private failed(slot: Slot, step: protocol.SpawnStep, errno: number): void {
-    const start = this.starting.get(slot);
+  private failed(nodeRank: NodeRank, step: protocol.SpawnStep, errno: number): void {
+    const start = this.starting.get(nodeRank);
     if (start) {
       start.error = explainStartError(step, errno, start.order);
       return this.reportFailedStarts();
@@ -289,10 +297,10 @@ export class ShepherdClient implements Shepherd {
 
   /** In the ranks' order, so that the same command always blames the same rank. */
   private reportFailedStarts(): void {
-    for (const [slot, { error }] of this.starting) {
+    for (const [nodeRank, { error }] of this.starting) {
       if (!error) return;
-      this.starting.delete(slot);
-      this.processes.notStarted(slot, error);
+      this.starting.delete(nodeRank);
+      this.processes.notStarted(nodeRank, error);
     }
   }
 
@@ -304,7 +312,7 @@ export class ShepherdClient implements Shepherd {
         : readTcpTable()
             .rowsOf(peerPort, this.port)
             .map((row) => row.uid);
-    return owners.length > 0 && owners.every((owner) => owner === process.geteuid!());
+    return owners.length > 0 && owners.every((owner) => owner === defined(process.geteuid)());
   }
 
   private async cleanUpInItsPlace(connectError?: Error): Promise<void> {

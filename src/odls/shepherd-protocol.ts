@@ -5,14 +5,14 @@ import { environmentEntries, type ByteText, type Environment } from '../core/byt
 import { limitValues, type ProcessSetup } from '../core/process-setup.ts';
 import { parseRanges, valuesOf } from '../core/ranges.ts';
 import { flagsOf, namesIn, type NameIn } from '../core/shepherd-constants.ts';
-import type { Possession } from './session-files.ts';
-import type { Executable, SpawnOrder } from './site.ts';
+import type { OwnedPath } from './session-files.ts';
+import type { Executable, SpawnOrder } from './host-services.ts';
 
 const COMMANDS = namesIn('command');
 const EVENTS = namesIn('event');
 export const SPAWN_STEPS = namesIn('step');
-/** The id of a `failed` that is about a connection, not a process. It is past every slot. */
-export const NO_SLOT = 0xffffffff;
+/** The id of a `failed` that is about a connection, not a process. It is past every node rank. */
+export const NO_NODE_RANK = 0xffffffff;
 const HEADER_BYTES = 12;
 /** Slabs double until one holds several of the shepherd's largest frames. */
 const FIRST_SLAB_BYTES = 16 * 1024;
@@ -37,7 +37,7 @@ export function setupPayload({ limits, umask, terminal }: ProcessSetup): Uint8Ar
   return [longWords(limitValues(limits)), words(umask, terminal.rows, terminal.columns)];
 }
 
-export function ownPayload({ kind, number = '0', path }: Possession): Uint8Array[] {
+export function ownPayload({ kind, number = '0', path }: OwnedPath): Uint8Array[] {
   return [longWords([BigInt(namesIn('owned').indexOf(kind)), BigInt(number)]), strings([path])];
 }
 

@@ -1,5 +1,6 @@
 // Works out how to start each of a world's ranks on this host.
 
+import { defined } from '../core/assert.ts';
 import type { Environment } from '../core/byte-text.ts';
 import type { StartError } from '../core/failure.ts';
 import type { Rank } from '../core/ids.ts';
@@ -14,7 +15,7 @@ import {
   rankVariables,
   type WorldOnHost,
 } from './rank-environment.ts';
-import type { Lookups, Program, SpawnOrder } from './site.ts';
+import type { Lookups, Program, SpawnOrder } from './host-services.ts';
 
 export interface FoundApp {
   readonly program: Program;
@@ -45,7 +46,7 @@ export function findApps(
   const findNext = (): void => {
     const index = indexes.shift();
     if (index === undefined) return done(apps);
-    const app = world.apps[index]!;
+    const app = defined(world.apps[index]);
     const given = givenEnvironment(environment, settings, app);
     lookups.findProgram(app, given, settings.spareProbing ? trace : undefined, (found) => {
       apps.set(index, 'reason' in found ? found : { program: found, given });
@@ -92,10 +93,10 @@ export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: Fou
   const cpuLists = cpuListsOn(world, here.vpid);
   return (rank, localRank, nodeRank) => {
     const appIndex = appIndexOf(world, rank);
-    const found = apps.get(appIndex)!;
+    const found = defined(apps.get(appIndex));
     if ('reason' in found) return found;
     const app = (prepared[appIndex] ??= prepareApp(here, server, appIndex, found));
-    const ownEnv = rankVariables(settings, world.apps[appIndex]!, rank, localRank, nodeRank);
+    const ownEnv = rankVariables(settings, defined(world.apps[appIndex]), rank, localRank, nodeRank);
     return {
       executable: found.program,
       sharedEnv: app.sharedEnv,

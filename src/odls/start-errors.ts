@@ -4,9 +4,10 @@ import { getSystemErrorMap } from 'node:util';
 import { readable } from '../core/byte-text.ts';
 import type { StartError } from '../core/failure.ts';
 import type { SpawnStep } from './shepherd-protocol.ts';
-import type { SpawnOrder } from './site.ts';
+import type { SpawnOrder } from './host-services.ts';
 
-const [ENOENT, ENOEXEC] = [2, 8];
+const ENOENT = 2;
+const ENOEXEC = 8;
 
 export const DESCRIPTOR_ADVICE = 'each rank takes four descriptors; raise the hard limit there (ulimit -Hn)';
 

@@ -2,6 +2,7 @@
 // node rather than for each CPU. A missing file, as in some containers, only makes the answer flatter.
 
 import { readFileSync } from 'node:fs';
+import { defined } from '../core/assert.ts';
 import { groupBy, obtain } from '../core/keyed.ts';
 import { intersect, parseRanges, span, valuesOf, type Ranges } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
@@ -46,12 +47,12 @@ function groupsBy(cpus: CpuGroup, groupOf: (cpu: number) => CpuGroup): Map<numbe
 
 /** A package's cores, if its first core's pattern of threads tiles it exactly and holds for its last. */
 function likeCores(inPackage: CpuGroup, threadsOf: (cpu: number) => CpuGroup): Map<number, CpuGroup> {
-  const offsets = threadsOf(inPackage[0]!).map((cpu) => cpu - inPackage[0]!);
+  const offsets = threadsOf(defined(inPackage[0])).map((cpu) => cpu - defined(inPackage[0]));
   const cores = groupsBy(inPackage, (cpu) => offsets.map((offset) => cpu + offset));
   const distinct = [...new Set(cores.values())];
-  const last = distinct.at(-1)!;
+  const last = defined(distinct.at(-1));
   const tiles = cores.size === inPackage.length && distinct.length * offsets.length === inPackage.length;
-  return tiles && threadsOf(last[0]!).join() === last.join() ? cores : new Map<number, CpuGroup>();
+  return tiles && threadsOf(defined(last[0])).join() === last.join() ? cores : new Map<number, CpuGroup>();
 }
 
 /** Gives each distinct key the next number from 0. */
@@ -67,7 +68,10 @@ export function readTopology(read: ReadText = readOrEmpty): Topology {
   const threadsOf = (cpu: number): CpuGroup => about(cpu, 'topology/thread_siblings_list') ?? [cpu];
 
   const packages = groupsBy(cpus, (cpu) => about(cpu, 'topology/core_siblings_list') ?? cpus);
-  const caches = groupsBy(cpus, (cpu) => about(cpu, 'cache/index3/shared_cpu_list') ?? packages.get(cpu)!);
+  const caches = groupsBy(
+    cpus,
+    (cpu) => about(cpu, 'cache/index3/shared_cpu_list') ?? defined(packages.get(cpu)),
+  );
   const guessed = new Map([...new Set(packages.values())].flatMap((all) => [...likeCores(all, threadsOf)]));
   const cores = groupsBy(cpus, (cpu) => guessed.get(cpu) ?? threadsOf(cpu));
   const nodes = readList(read, `${NODES}/online`) ?? [];
@@ -76,14 +80,16 @@ export function readTopology(read: ReadText = readOrEmpty): Topology {
     for (const cpu of readList(read, `${NODES}/node${node}/cpulist`) ?? []) nodeOf.set(cpu, node);
 
   const threads = groupBy(cpus, (cpu) => cores.get(cpu));
-  const [packageNumber, numaNumber, cacheNumber] = [numbering(), numbering(), numbering()];
+  const packageNumber = numbering();
+  const numaNumber = numbering();
+  const cacheNumber = numbering();
   return [...threads.values()]
     .map((own) => ({
       cpus: own,
-      package: packageNumber(packages.get(own[0]!)),
-      node: nodeOf.get(own[0]!) ?? 0,
-      cache: caches.get(own[0]!)!,
+      package: packageNumber(packages.get(defined(own[0]))),
+      node: nodeOf.get(defined(own[0])) ?? 0,
+      cache: defined(caches.get(defined(own[0]))),
     }))
-    .sort((a, b) => a.package - b.package || a.node - b.node || a.cache[0]! - b.cache[0]!)
+    .sort((a, b) => a.package - b.package || a.node - b.node || defined(a.cache[0]) - defined(b.cache[0]))
     .map(({ node, cache, ...core }) => ({ ...core, numa: numaNumber(node), l3cache: cacheNumber(cache) }));
 }

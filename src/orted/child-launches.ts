@@ -29,7 +29,10 @@ export class ChildLaunches {
     };
     router.trace.plm?.(1, `launching daemon ${vpid} on ${host.name}`);
     const cancel = this.launcher.launch(host, {
-      started: (stream) => (settle(), this.welcome(vpid, stream)),
+      started: (stream) => {
+        settle();
+        this.welcome(vpid, stream);
+      },
       isThisHost: () => settle({ type: 'launch_is_local', vpid, parent: router.vpid }),
       failed: (error) => settle({ type: 'launch_failed', vpid, error }),
       progress: (stage) => router.report({ type: 'launch_progress', vpid, stage }),

@@ -1,5 +1,6 @@
 // One job on one daemon. A daemon with no process of the job still relays its collectives and output.
 
+import { defined } from '../core/assert.ts';
 import { parseEnvironment, type Environment } from '../core/byte-text.ts';
 import type { StopSignal } from '../core/failure.ts';
 import type { Vpid } from '../core/ids.ts';
@@ -10,7 +11,7 @@ import type { Trace, TraceLevels } from '../core/trace.ts';
 import { Collectives } from '../grpcomm/collectives.ts';
 import type { OutputMessage } from '../iof/output-relay.ts';
 import type { DaemonMessage, Of } from '../wire/messages.ts';
-import type { JobSurroundings } from './job-surroundings.ts';
+import type { JobDependencies } from './job-dependencies.ts';
 import { JobUplink } from './job-uplink.ts';
 import { LocalJob } from './local-job.ts';
 
@@ -35,13 +36,13 @@ export class DaemonJob {
   private hasCrashed = false;
 
   constructor(
-    private readonly around: JobSurroundings,
+    private readonly deps: JobDependencies,
     private readonly events: DaemonJobEvents,
   ) {
-    this.login = around.site.environment;
-    this.collectives = new Collectives({ ...around, onStall: () => events.stalled() });
+    this.login = deps.host.environment;
+    this.collectives = new Collectives({ ...deps, onStall: () => events.stalled() });
     this.uplink = new JobUplink(
-      around,
+      deps,
       (message) => events.sendUp(message),
       () => {
         this.collectives.close();
@@ -52,7 +53,7 @@ export class DaemonJob {
 
   /** After a bug its state cannot be trusted, so the shepherd ends the job as it would if we had died. */
   crash(stack: string): void {
-    const { job, router } = this.around;
+    const { job, router } = this.deps;
     if (this.hasCrashed) return;
     this.hasCrashed = true;
     router.report({ type: 'job_failed', job, failure: { kind: 'internal', vpid: router.vpid, stack } });
@@ -60,7 +61,7 @@ export class DaemonJob {
   }
 
   receive(message: JobMessage, child?: Vpid): void {
-    this.around.clock.run(() => this.handle(message, child));
+    this.deps.clock.run(() => this.handle(message, child));
   }
 
   private handle(message: JobMessage, child?: Vpid): void {
@@ -83,7 +84,7 @@ export class DaemonJob {
       case 'end_job':
         return this.end(message);
       case 'kill_job':
-        return local?.teardown.hurry();
+        return local?.life.hurry();
       case 'stdin':
         return local?.channels.stdin.feed(message.bytes);
       case 'status_request':
@@ -91,7 +92,7 @@ export class DaemonJob {
       case 'reply':
         return local?.replies.answer(message.id, message.reply);
       case 'contribution':
-        return this.collectives.contribute(message, child!);
+        return this.collectives.contribute(message, defined(child));
       case 'collective_stalled':
         return this.collectives.stall(message);
       case 'release':
@@ -102,22 +103,23 @@ export class DaemonJob {
         return local?.modex.answer(message);
       case 'output':
       case 'job_clean':
-        return this.uplink.fromChild(message, child!);
+        return this.uplink.fromChild(message, defined(child));
       case 'output_credit':
         return this.uplink.relay.grant(message.bytes);
     }
   }
 
   private addWorld({ settings, world }: Of<'add_local_procs'>): void {
-    const { worlds, router, trace } = this.around;
+    const { worlds, router, trace } = this.deps;
     // Earlier worlds are sent again, through us, when a spawn brings in new hosts.
     if (world.index < worlds.length) return;
-    if (worlds.push(world) === 1) Object.assign(trace, this.events.traceAt(settings.levels));
+    worlds.push(world);
+    if (worlds.length === 1) Object.assign(trace, this.events.traceAt(settings.levels));
     const ranks = ranksOn(world.layout, router.vpid);
     trace.odls?.(1, `world ${world.index} has ${ranks.length} of its ${world.size} ranks here`);
     if (ranks.length > 0 && !this.local) {
       trace.timeline?.(1, 'start ranks');
-      this.local = new LocalJob(this.around, settings, this.login, this.collectives, this.uplink.relay);
+      this.local = new LocalJob(this.deps, settings, this.login, this.collectives, this.uplink.relay);
       if (this.suspended) this.local.relaySignal('SIGSTOP');
       if (this.stoppedBy) this.local.stop(this.stoppedBy);
     }
@@ -125,16 +127,22 @@ export class DaemonJob {
   }
 
   private relaySignal({ job, signal }: Of<'relay_signal'>): void {
-    const { router, clock } = this.around;
+    const { router, clock } = this.deps;
     if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.suspended = signal === 'SIGSTOP';
     this.local?.relaySignal(signal);
-    // After the order has left for the shepherd: mpirun stops itself on this word.
+    // mpirun stops itself when all hosts have said this, so say it only after the shepherd has been sent the order.
     if (signal === 'SIGSTOP') clock.soon(() => router.report({ type: 'suspended', job, vpid: router.vpid }));
   }
 
   private blame({ proc, collective }: Of<'blame'>): void {
-    const { pid, everFinalized = false } = this.local!.procs.get(proc);
-    this.local!.fail({ kind: 'deserted', proc, pid, collective, finalized: everFinalized });
+    const { pid, everFinalized = false } = defined(this.local).procs.get(proc);
+    defined(this.local).fail({
+      kind: 'exited-without-sync',
+      proc,
+      pid,
+      collective,
+      finalized: everFinalized,
+    });
   }
 
   private end({ job, daemons, ...terms }: Of<'end_job'>): void {
@@ -143,11 +151,11 @@ export class DaemonJob {
       return this.uplink.relay.forward({
         type: 'job_clean',
         job,
-        vpid: this.around.router.vpid,
+        vpid: this.deps.router.vpid,
         stragglers: [],
       });
-    this.around.trace.timeline?.(1, 'teardown');
-    this.local.teardown.end(terms);
+    this.deps.trace.timeline?.(1, 'teardown');
+    this.local.life.end(terms);
   }
 
   /** To look at a job must not end it. The HNP shows this host as one that did not answer. */
@@ -155,19 +163,19 @@ export class DaemonJob {
     try {
       this.sendStatus(request);
     } catch (error) {
-      this.around.trace.odls?.(1, `no status: ${stackOf(error)}`);
+      this.deps.trace.odls?.(1, `no status: ${stackOf(error)}`);
     }
   }
 
   private sendStatus({ job, id, stacks }: Of<'status_request'>): void {
-    const { router, site } = this.around;
+    const { router, host } = this.deps;
     const collectives = this.collectives.pending();
     const send = (procs: ProcStatus[]): void =>
       router.report({ type: 'status', job, id, vpid: router.vpid, procs, collectives });
     const procs = this.local?.status() ?? [];
     const running = procs.flatMap(({ pid, phase }) => (pid !== undefined && phase !== 'ended' ? pid : []));
     if (!stacks || running.length === 0) return send(procs);
-    site.readStacks(running, (texts) =>
+    host.readStacks(running, (texts) =>
       send(procs.map((status) => ({ ...status, stack: texts[running.indexOf(status.pid ?? 0)] }))),
     );
   }

@@ -1,5 +1,6 @@
 // The daemon. mpirun embeds one as vpid 0. It reports facts, and leaves decisions to the HNP.
 
+import { assert, defined } from '../core/assert.ts';
 import type { CleanRequest, CleanResult } from '../core/cleaning.ts';
 import { expandHosts } from '../core/hostlist.ts';
 import type { JobId, Vpid } from '../core/ids.ts';
@@ -9,15 +10,15 @@ import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
 import { Scope, stackOf } from '../core/scope.ts';
 import { createTrace, type Trace, type TraceLevels } from '../core/trace.ts';
 import type { OutputMessage } from '../iof/output-relay.ts';
-import type { Site } from '../odls/site.ts';
+import type { HostServices } from '../odls/host-services.ts';
 import { Router } from '../routed/router.ts';
 import { isForHnp, type HnpMessage, type Message, type Of, type TreeSettings } from '../wire/messages.ts';
 import { ChildLaunches } from './child-launches.ts';
 import { DaemonJob, type JobMessage } from './daemon-job.ts';
 
-export interface DaemonSurroundings {
+export interface DaemonDependencies {
   readonly clock: Clock;
-  readonly site: Site;
+  readonly host: HostServices;
   createLauncher(params: PlmParams, trace: Trace): DaemonLauncher;
   createPmiServer(runtime: PmiRuntime): PmiServer;
   cleanHost(request: CleanRequest): Promise<CleanResult>;
@@ -46,14 +47,14 @@ export class Daemon {
   readonly jobs = new Map<JobId, DaemonJob>();
   private settings!: TreeSettings;
   private launches!: ChildLaunches;
-  private nidmap: { hosts: string; names?: string[] } = { hosts: '' };
-  private state: 'serving' | 'resigning' | 'halting' | 'exited' = 'serving';
+  private nidmap: { version: number; hosts: string; names?: string[] } = { version: 0, hosts: '' };
+  private state: 'serving' | 'shutting down' | 'halting' | 'exited' = 'serving';
 
   constructor(
-    private readonly around: DaemonSurroundings,
+    private readonly deps: DaemonDependencies,
     private readonly events: DaemonEvents,
   ) {
-    this.router = new Router(around.clock, {
+    this.router = new Router(deps.clock, {
       deliver: (message, child) => this.deliver(message, child),
       childClosed: (child, reason, subtree) => this.childClosed(child, reason, subtree),
       parentClosed: () => this.orphaned(),
@@ -66,23 +67,23 @@ export class Daemon {
   }
 
   checkIn(vpid: Vpid, settings: TreeSettings): void {
-    const { router, around } = this;
-    const { facts } = around.site;
+    const { router, deps } = this;
+    const { facts } = deps.host;
     this.settings = settings;
     router.settle(vpid, settings.deadAfterMs, this.traceAt(settings.levels));
     this.launches = new ChildLaunches(
       router,
-      around.clock,
-      around.createLauncher(settings.plm, router.trace),
+      deps.clock,
+      deps.createLauncher(settings.plm, router.trace),
       settings,
-      () => around.site.ownAddresses(),
+      () => deps.host.ownAddresses(),
     );
     router.report({ type: 'check_in', vpid, facts });
     router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
   }
 
   /** Someone on this host asked the daemon to go. Its ranks still get their signal and their grace. */
-  resign(signal: string): void {
+  shutDownOnSignal(signal: string): void {
     for (const job of this.jobs.keys()) {
       const failure = {
         kind: 'host',
@@ -92,31 +93,32 @@ export class Daemon {
       this.router.report({ type: 'job_failed', job, failure });
     }
     if (this.jobs.size === 0) this.exit();
-    else this.state = 'resigning';
+    else this.state = 'shutting down';
   }
 
   private deliver(message: Message, child?: Vpid): void {
-    if (isForHnp(message)) return this.events.hnp!.deliver(message);
+    if (isForHnp(message)) return defined(this.events.hnp).deliver(message);
     switch (message.type) {
       case 'welcome':
         this.events.welcomed?.(message);
         return this.checkIn(message.vpid, message.settings);
       case 'clean_host':
-        return void this.around.cleanHost(message.request).then((result) => {
+        return void this.deps.cleanHost(message.request).then((result) => {
           this.router.toParent({ type: 'host_cleaned', result });
-          this.router.parent!.whenFlushed(() => this.exit());
+          defined(this.router.parent).whenFlushed(() => this.exit());
         });
       case 'heartbeat':
         return;
       case 'launch_daemon':
         return this.launches.launch(message.vpid, message.host);
       case 'nidmap':
-        this.nidmap = { hosts: message.hosts };
+        assert(message.version > this.nidmap.version, 'nidmaps come in order');
+        this.nidmap = { version: message.version, hosts: message.hosts };
         return;
       case 'halt':
         return this.halt();
       case 'find_port':
-        return this.around.site.findFreePort((port) =>
+        return this.deps.host.findFreePort((port) =>
           this.router.report({ type: 'port_found', job: message.job, port }),
         );
       default:
@@ -130,12 +132,13 @@ export class Daemon {
   }
 
   private createJob(job: JobId): DaemonJob {
-    const { router, around } = this;
+    const { router, deps } = this;
     const { hnp } = this.events;
-    const hostName = (vpid: Vpid): string => (this.nidmap.names ??= expandHosts(this.nidmap.hosts))[vpid]!;
-    const clock = new Scope(around.clock, (error) => this.jobs.get(job)?.crash(stackOf(error)));
+    const hostName = (vpid: Vpid): string =>
+      defined((this.nidmap.names ??= expandHosts(this.nidmap.hosts))[vpid]);
+    const clock = new Scope(deps.clock, (error) => this.jobs.get(job)?.crash(stackOf(error)));
     return new DaemonJob(
-      { ...around, clock, job, router, trace: {}, worlds: [], family: this.settings.family, hostName },
+      { ...deps, clock, job, router, trace: {}, worlds: [], family: this.settings.family, hostName },
       {
         traceAt: (levels) => this.traceAt(levels, job),
         sendUp: (message) => (hnp ? hnp.output(message) : router.toParent(message)),
@@ -175,10 +178,10 @@ export class Daemon {
   private exitIfDone(): void {
     const { router } = this;
     const childrenDone =
-      this.state === 'resigning' || (this.state === 'halting' && router.children.size === 0);
+      this.state === 'shutting down' || (this.state === 'halting' && router.children.size === 0);
     if (!childrenDone || this.jobs.size > 0) return;
     if (router.parent) router.parent.whenFlushed(() => this.exit());
-    else this.around.clock.soon(() => this.exit());
+    else this.deps.clock.soon(() => this.exit());
   }
 
   /** The shepherds would clean up after us, unless they were killed by whatever cut us off. */
@@ -186,8 +189,12 @@ export class Daemon {
     const locals = [...this.jobs.values()].flatMap(({ local }) => local ?? []);
     let left = locals.length;
     if (left === 0) return this.exit();
-    for (const local of locals) local.abandon(() => --left === 0 && this.exit());
-    this.around.clock.after(ORPHAN_MS, () => this.exit());
+    const gone = (): void => {
+      left--;
+      if (left === 0) this.exit();
+    };
+    for (const local of locals) local.abandon(gone);
+    this.deps.clock.after(ORPHAN_MS, () => this.exit());
   }
 
   private exit(): void {

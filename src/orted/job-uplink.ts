@@ -5,7 +5,7 @@ import type { Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { contains, type Ranges } from '../core/ranges.ts';
 import { costOf, OutputRelay, type OutputMessage, type OutputSupplier } from '../iof/output-relay.ts';
-import type { JobSurroundings } from './job-surroundings.ts';
+import type { JobDependencies } from './job-dependencies.ts';
 
 export class JobUplink {
   readonly relay: OutputRelay;
@@ -14,11 +14,11 @@ export class JobUplink {
   private unconfirmed?: Map<Vpid, 'awaited' | 'queued'>;
 
   constructor(
-    private readonly around: JobSurroundings,
+    private readonly deps: JobDependencies,
     sendUp: (message: OutputMessage) => void,
     private readonly over: () => void,
   ) {
-    this.relay = new OutputRelay(around.job, around.clock, (message) => {
+    this.relay = new OutputRelay(deps.job, deps.clock, (message) => {
       sendUp(message);
       if (message.type === 'job_clean') this.strike(message.vpid);
     });
@@ -31,7 +31,7 @@ export class JobUplink {
   }
 
   expectConfirmations(daemons: Ranges): void {
-    const { router } = this.around;
+    const { router } = this.deps;
     const below = [...router.routes.keys()].filter((vpid) => contains(daemons, vpid));
     this.unconfirmed = new Map([[router.vpid, 'queued'], ...below.map((vpid) => [vpid, 'awaited'] as const)]);
   }
@@ -49,7 +49,7 @@ export class JobUplink {
   }
 
   private supplierFor(child: Vpid): OutputSupplier {
-    const { job, router } = this.around;
+    const { job, router } = this.deps;
     return obtain(this.suppliers, child, (): OutputSupplier => ({
       grant: (bytes) => router.toChildren([child], { type: 'output_credit', job, bytes }),
     }));

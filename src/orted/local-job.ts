@@ -2,6 +2,7 @@
 
 import { isIP } from 'node:net';
 import { constants } from 'node:os';
+import { defined } from '../core/assert.ts';
 import type { ByteText, Environment } from '../core/byte-text.ts';
 import {
   reactionLevel,
@@ -22,16 +23,16 @@ import type { World } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
 import { DirectModex } from '../grpcomm/direct-modex.ts';
 import { OUTPUT_WINDOW, type OutputRelay } from '../iof/output-relay.ts';
-import { Absentees } from '../odls/absentees.ts';
+import { AbsenceWatch } from '../odls/absence-watch.ts';
 import { ExitReports } from '../odls/exit-reports.ts';
 import { directoriesToCheck, mergeEnvironments } from '../odls/forwarding.ts';
 import { LocalProcs, type Ending, type LocalProc } from '../odls/local-procs.ts';
 import { givenEnvironment } from '../odls/rank-environment.ts';
-import type { Lookups, ProcessEvents, Session, Shepherd } from '../odls/site.ts';
+import type { Lookups, ProcessEvents, Session, Shepherd } from '../odls/host-services.ts';
 import { createOrderMaker, findApps, readsStdin, type OrderMaker } from '../odls/spawn-orders.ts';
-import { Teardown } from '../odls/teardown.ts';
+import { LocalLifeCycle } from '../odls/life-cycle.ts';
 import { PendingReplies } from '../routed/pending-replies.ts';
-import type { JobSurroundings } from './job-surroundings.ts';
+import type { JobDependencies } from './job-dependencies.ts';
 import { createPmiRuntime } from './pmi-bridge.ts';
 import { RankChannels } from './rank-channels.ts';
 
@@ -42,7 +43,7 @@ export class LocalJob {
   readonly shepherd: Shepherd;
   readonly procs: LocalProcs;
   readonly channels: RankChannels;
-  readonly teardown: Teardown;
+  readonly life: LocalLifeCycle;
   readonly modex: DirectModex;
   readonly replies = new PendingReplies<HnpReply>();
   readonly ready = new Latch<{ readonly session: Session; readonly server: PmiServer }>();
@@ -50,29 +51,28 @@ export class LocalJob {
   private readonly environment = new Latch<Environment>();
   private readonly lookups: Lookups;
   private readonly exits: ExitReports;
-  private readonly absentees: Absentees;
+  private readonly absenceWatch: AbsenceWatch;
   /** By world: how many of its processes have yet to be launched. */
   private readonly unlaunched = new Map<number, number>();
   private readonly readers: ProcId[] = [];
-  private suspended = false;
-  /** What the start was waiting for is noted before the signal ends that wait. */
-  private stopping?: { readonly signal: StopSignal; readonly stuckOn?: string };
+  /** What the start was waiting for is noted before the job's signal ends that wait. */
+  private stuckWhenStopped?: string;
   private cancelSlowStart?: Cancel;
   private onGone?: () => void;
   private readonly failuresReported = new Set<string>();
 
   constructor(
-    private readonly around: JobSurroundings,
+    private readonly deps: JobDependencies,
     private readonly settings: JobSettings,
     login: Environment,
     private readonly collectives: Collectives,
     relay: OutputRelay,
   ) {
-    const { job, router, clock, trace, site, worlds } = around;
+    const { job, router, clock, trace, host, worlds } = deps;
     const { vpid } = router;
-    this.lookups = site.openLookups(clock);
-    this.channels = new RankChannels(around, relay, this);
-    this.shepherd = site.openShepherd(settings.marker, clock, this.processEvents(), this.channels);
+    this.lookups = host.openLookups(clock);
+    this.channels = new RankChannels(deps, relay, this);
+    this.shepherd = host.openShepherd(settings.marker, clock, this.processEvents(), this.channels);
     this.shepherd.grant(OUTPUT_WINDOW);
     this.modex = new DirectModex(job, router, trace);
     this.exits = new ExitReports(clock, (batch) =>
@@ -83,8 +83,8 @@ export class LocalJob {
       failed: (failure) => this.fail(failure),
       ended: (local, ending) => this.ended(local, ending),
     });
-    this.absentees = new Absentees(this.procs, clock, (failure) => this.fail(failure));
-    this.teardown = new Teardown(this.shepherd, this.procs, clock, trace, {
+    this.absenceWatch = new AbsenceWatch(this.procs, clock, (failure) => this.fail(failure));
+    this.life = new LocalLifeCycle(this.shepherd, this.procs, clock, trace, {
       isHeldBack: () => relay.takeStandstill(),
       lingering: (busy) => router.report({ type: 'lingering', job, vpid, busy }),
       confirmed: (confirmation) => {
@@ -96,8 +96,8 @@ export class LocalJob {
     });
     for (const world of worlds.slice(0, -1)) this.ready.when(({ server }) => server.addWorld(world));
     this.environment.when((environment) => {
-      const { TMPDIR } = givenEnvironment(environment, settings, worlds[0]!.apps[0]!);
-      const limits = rankLimits(settings.setup.limits, site.limits);
+      const { TMPDIR } = givenEnvironment(environment, settings, defined(defined(worlds[0]).apps[0]));
+      const limits = rankLimits(settings.setup.limits, host.limits);
       this.shepherd.openSession(TMPDIR, { ...settings.setup, limits });
     });
     this.settleEnvironment(login);
@@ -109,16 +109,16 @@ export class LocalJob {
 
   addWorld(world: World, ranks: readonly Rank[]): void {
     const { settings, lookups } = this;
-    const { router, trace } = this.around;
+    const { router, trace } = this.deps;
     let makeOrder: OrderMaker | undefined;
     for (const [localRank, rank] of ranks.entries()) {
-      const nodeRank = this.procs.bySlot.length;
+      const nodeRank = this.procs.byNodeRank.length;
       this.procs.add(world.firstProc + rank, world.index, () => makeOrder?.(rank, localRank, nodeRank));
       if (readsStdin({ settings, world }, rank)) this.readers.push(world.firstProc + rank);
     }
     this.ready.when(({ server }) => server.addWorld(world));
     if (ranks.length === 0) return;
-    if (this.stopping) return this.procs.cancelUnstarted();
+    if (this.life.signal) return this.procs.cancelUnstarted();
     this.unlaunched.set(world.index, ranks.length);
     this.watchStart();
     this.environment.when((environment) =>
@@ -126,29 +126,29 @@ export class LocalJob {
         this.ready.when(({ session, server }) => {
           const here = { settings, world, vpid: router.vpid, localSize: ranks.length, session };
           makeOrder = createOrderMaker(here, server, apps);
-          this.startMore();
+          this.procs.startMore();
         }),
       ),
     );
   }
 
   cancelWorld(world: number): void {
-    const first = this.procs.bySlot.findIndex((local) => local.world === world);
-    const last = this.procs.bySlot.findLastIndex((local) => local.world === world);
-    this.procs.excuse(world);
+    const first = this.procs.byNodeRank.findIndex((local) => local.world === world);
+    const last = this.procs.byNodeRank.findLastIndex((local) => local.world === world);
+    this.procs.markKilledByUs(world);
     if (first >= 0) this.shepherd.kill(first, last + 1);
-    this.startMore();
+    this.procs.startMore();
   }
 
   stop(signal: StopSignal): void {
-    this.stopping = { signal, stuckOn: this.stuckOn };
-    this.teardown.stop(signal);
+    this.stuckWhenStopped = this.stuckOn;
+    this.life.stop(signal);
   }
 
   relaySignal(signal: RelayedSignal): void {
     this.shepherd.relay(signal);
-    if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.suspended = signal === 'SIGSTOP';
-    this.startMore();
+    if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.procs.isPaused = signal === 'SIGSTOP';
+    this.procs.startMore();
   }
 
   status(): ProcStatus[] {
@@ -162,7 +162,7 @@ export class LocalJob {
 
   /** Nobody is left to hear of the job. Calls back once nothing of it remains here. */
   abandon(gone: () => void): void {
-    if (this.teardown.gone) return gone();
+    if (this.life.isShepherdGone) return gone();
     this.onGone = gone;
     this.shepherd.abandon();
   }
@@ -172,7 +172,7 @@ export class LocalJob {
     const key = `${failure.kind} ${reactionLevel(failure)}`;
     if (this.failuresReported.has(key)) return;
     this.failuresReported.add(key);
-    this.around.router.report({ type: 'job_failed', job: this.around.job, failure });
+    this.deps.router.report({ type: 'job_failed', job: this.deps.job, failure });
   }
 
   private get stuckOn(): string | undefined {
@@ -180,12 +180,12 @@ export class LocalJob {
   }
 
   private settleEnvironment(login: Environment): void {
-    const { site } = this.around;
+    const { host } = this.deps;
     const { environment: everywhere, fallbacks } = this.settings;
     const namesThisHost = (value: ByteText): boolean =>
       isIP(value)
-        ? !value.startsWith('127.') && site.ownAddresses().includes(value)
-        : value === site.facts.hostname;
+        ? !value.startsWith('127.') && host.ownAddresses().includes(value)
+        : value === host.facts.hostname;
     const directories = directoriesToCheck(login, fallbacks);
     this.lookups.findWritable(directories, (writable) => {
       const missing = directories.filter((path) => !writable.includes(path));
@@ -194,55 +194,50 @@ export class LocalJob {
   }
 
   private watchStart(): void {
-    const { job, router, clock } = this.around;
+    const { job, router, clock } = this.deps;
     this.cancelSlowStart?.();
     this.cancelSlowStart = deadline(clock, SLOW_START_MS, () => {
       const path = this.stuckOn;
-      if (path && !this.suspended) router.report({ type: 'start_stuck', job, vpid: router.vpid, path });
+      if (path && !this.procs.isPaused) router.report({ type: 'start_stuck', job, vpid: router.vpid, path });
     });
   }
 
-  private startMore(): void {
-    this.procs.pause(this.suspended);
-    this.procs.startMore();
-  }
-
   private openServer(session: Session): void {
-    const { collectives, modex, replies, procs, shepherd, absentees, channels } = this;
-    const services = { collectives, modex, replies, procs, shepherd, absentees, channels };
+    const { collectives, modex, replies, procs, shepherd, absenceWatch, channels } = this;
+    const services = { collectives, modex, replies, procs, shepherd, absenceWatch, channels };
     this.ready.set({
       session,
-      server: this.around.createPmiServer(createPmiRuntime(this.around, session, services)),
+      server: this.deps.createPmiServer(createPmiRuntime(this.deps, session, services)),
     });
   }
 
   private processEvents(): ProcessEvents {
-    const { job, router } = this.around;
+    const { job, router } = this.deps;
     const { vpid } = router;
     return {
       ready: (session) => this.openServer(session),
-      started: (slot, pid) => this.procs.started(slot, pid),
-      notStarted: (slot, error) => this.procs.notStarted(slot, error),
+      started: (nodeRank, pid) => this.procs.started(nodeRank, pid),
+      notStarted: (nodeRank, error) => this.procs.notStarted(nodeRank, error),
       signalled: (exiting) => {
-        const { signal, stuckOn } = this.stopping!;
+        const signal = defined(this.life.signal);
         this.procs.signalled(constants.signals[signal], exiting);
-        router.report({ type: 'job_signalled', job, vpid, stuckOn });
+        router.report({ type: 'job_signalled', job, vpid, stuckOn: this.stuckWhenStopped });
       },
-      clientGone: (slot) => this.absentees.disconnected(this.procs.bySlot[slot]!),
-      exited: (slot, code, signal) => this.procs.exited(slot, code, signal),
-      empty: (slots) => this.teardown.empty(slots),
+      clientGone: (nodeRank) => this.absenceWatch.disconnected(defined(this.procs.byNodeRank[nodeRank])),
+      exited: (nodeRank, code, signal) => this.procs.exited(nodeRank, code, signal),
+      empty: (started) => this.life.shepherdEmpty(started),
       broken: (error) => this.fail({ kind: 'host', vpid, ...error }),
-      removed: () => this.teardown.removed(),
+      removed: () => this.life.filesRemoved(),
       done: () => {
-        this.teardown.done();
+        this.life.shepherdGone();
         this.onGone?.();
       },
     };
   }
 
   private launched({ world }: LocalProc, failure?: ProcFailure): void {
-    const { job, router, trace } = this.around;
-    const left = this.unlaunched.get(world)! - 1;
+    const { job, router, trace } = this.deps;
+    const left = defined(this.unlaunched.get(world)) - 1;
     this.unlaunched.set(world, left);
     if (world > 0 && (failure || left === 0))
       router.report({ type: 'world_started', job, vpid: router.vpid, world, failure });
@@ -255,10 +250,10 @@ export class LocalJob {
 
   private ended(local: LocalProc, ending: Ending): void {
     this.server?.procEnded(local.proc);
-    if (this.settings.requireFinalize) this.absentees.ended(local);
+    if (this.settings.requireFinalize) this.absenceWatch.ended(local);
     this.exits.add(local.proc, ending, this.procs.allEnded);
     if (!this.procs.allEnded) return;
-    this.around.trace.timeline?.(1, 'ranks ended');
-    this.teardown.review();
+    this.deps.trace.timeline?.(1, 'ranks ended');
+    this.life.review();
   }
 }

@@ -8,9 +8,9 @@ import { nodeClock } from '../core/node-clock.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
-import { createNodeSite } from '../odls/node-site.ts';
+import { createHostServices } from '../odls/real-host.ts';
 import { createPmiServer } from '../pmi/server.ts';
-import type { DaemonSurroundings } from './daemon.ts';
+import type { DaemonDependencies } from './daemon.ts';
 
 /** Most daemons launch nothing, and so never load ssh2. */
 export function lazyLauncher(
@@ -56,10 +56,10 @@ export function sizeThreadPool(persistent: boolean): void {
   process.env.UV_THREADPOOL_SIZE = persistent ? '16' : '6';
 }
 
-export function nodeSurroundings(payloadDir: string, login: Environment): DaemonSurroundings {
+export function nodeDependencies(payloadDir: string, login: Environment): DaemonDependencies {
   return {
     clock: nodeClock,
-    site: createNodeSite(payloadDir, login, readFront()),
+    host: createHostServices(payloadDir, login, readFront()),
     createLauncher: (params, trace) => lazyLauncher(payloadDir, login, params, trace),
     createPmiServer,
     cleanHost: async (request) => (await import('./clean-host.ts')).cleanHost(payloadDir, request),

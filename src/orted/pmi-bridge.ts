@@ -5,11 +5,11 @@ import type { ClientEvent, HnpReply, PmiRuntime } from '../core/pmi-runtime.ts';
 import { worldOf } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
 import type { DirectModex } from '../grpcomm/direct-modex.ts';
-import type { Absentees } from '../odls/absentees.ts';
+import type { AbsenceWatch } from '../odls/absence-watch.ts';
 import type { LocalProcs } from '../odls/local-procs.ts';
-import type { Session, Shepherd } from '../odls/site.ts';
+import type { Session, Shepherd } from '../odls/host-services.ts';
 import type { PendingReplies } from '../routed/pending-replies.ts';
-import type { JobSurroundings } from './job-surroundings.ts';
+import type { JobDependencies } from './job-dependencies.ts';
 import type { RankChannels } from './rank-channels.ts';
 
 export interface PmiServices {
@@ -18,12 +18,12 @@ export interface PmiServices {
   readonly replies: PendingReplies<HnpReply>;
   readonly procs: LocalProcs;
   readonly shepherd: Shepherd;
-  readonly absentees: Absentees;
+  readonly absenceWatch: AbsenceWatch;
   readonly channels: RankChannels;
 }
 
-function handleEvent(around: JobSurroundings, services: PmiServices, proc: ProcId, event: ClientEvent): void {
-  const { trace, family, worlds } = around;
+function handleEvent(deps: JobDependencies, services: PmiServices, proc: ProcId, event: ClientEvent): void {
+  const { trace, family, worlds } = deps;
   const { procs } = services;
   const local = procs.get(proc);
   switch (event.kind) {
@@ -37,7 +37,7 @@ function handleEvent(around: JobSurroundings, services: PmiServices, proc: ProcI
       return procs.advance(local, event.kind);
     }
     case 'disconnected':
-      return services.absentees.disconnected(local);
+      return services.absenceWatch.disconnected(local);
     case 'finalized':
       return procs.advance(local, event.kind);
     case 'abort':
@@ -51,12 +51,8 @@ function handleEvent(around: JobSurroundings, services: PmiServices, proc: ProcI
   }
 }
 
-export function createPmiRuntime(
-  around: JobSurroundings,
-  session: Session,
-  services: PmiServices,
-): PmiRuntime {
-  const { job, router, clock, trace, site } = around;
+export function createPmiRuntime(deps: JobDependencies, session: Session, services: PmiServices): PmiRuntime {
+  const { job, router, clock, trace, host } = deps;
   const { collectives, modex, replies, shepherd } = services;
   const { vpid } = router;
   return {
@@ -64,13 +60,13 @@ export function createPmiRuntime(
     vpid,
     clock,
     trace,
-    topology: site.facts.topology,
-    hostName: (host) => around.hostName(host),
+    topology: host.facts.topology,
+    hostName: (vpid) => deps.hostName(vpid),
     join: (proc, collective, data, done) => collectives.join(proc, collective, data, done),
     fetch: (owner, request, done) => modex.fetch(owner, request, done),
     ask: (proc, request, done) =>
       router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
-    report: (proc, event) => handleEvent(around, services, proc, event),
+    report: (proc, event) => handleEvent(deps, services, proc, event),
     removeAtEnd: (path) => shepherd.own(path),
   };
 }

@@ -1,16 +1,24 @@
 // Routes the bytes of a job's local processes: output to the relay, PMI to the server, and stdin to them.
 
+import { defined } from '../core/assert.ts';
 import type { ProcId } from '../core/ids.ts';
-import type { ClientSession, PmiServer } from '../core/pmi-runtime.ts';
+import type { ClientHandler, PmiServer } from '../core/pmi-runtime.ts';
 import { worldOf } from '../core/world.ts';
 import { splitMessages, topicOf, type Printer } from '../iof/library-messages.ts';
 import type { OutputRelay } from '../iof/output-relay.ts';
 import { StdinFeed } from '../iof/stdin-feed.ts';
 import { WholeLines } from '../iof/whole-lines.ts';
 import type { LocalProcs } from '../odls/local-procs.ts';
-import { channelOf, kindOf, slotOf, type Channel, type ChannelEvents, type Shepherd } from '../odls/site.ts';
+import {
+  channelOf,
+  kindOf,
+  nodeRankOf,
+  type Channel,
+  type ChannelEvents,
+  type Shepherd,
+} from '../odls/host-services.ts';
 import type { OutputChunk } from '../wire/messages.ts';
-import type { JobSurroundings } from './job-surroundings.ts';
+import type { JobDependencies } from './job-dependencies.ts';
 
 export interface ChannelEnds {
   readonly shepherd: Shepherd;
@@ -21,14 +29,14 @@ export interface ChannelEnds {
 export class RankChannels implements ChannelEvents {
   readonly stdin: StdinFeed;
   readonly lines: WholeLines;
-  private readonly sessions = new Map<Channel, ClientSession>();
+  private readonly clients = new Map<Channel, ClientHandler>();
 
   constructor(
-    private readonly around: JobSurroundings,
+    private readonly deps: JobDependencies,
     private readonly relay: OutputRelay,
     private readonly ends: ChannelEnds,
   ) {
-    const { clock, job, router } = around;
+    const { clock, job, router } = deps;
     this.lines = new WholeLines(
       clock,
       (chunk) => this.writeLines(chunk),
@@ -42,24 +50,24 @@ export class RankChannels implements ChannelEvents {
   }
 
   connected(channel: Channel): void {
-    this.openSession(channel);
+    this.acceptClient(channel);
   }
 
   data(channel: Channel, bytes: Uint8Array): void {
     const kind = kindOf(channel);
     if (kind === 'stdout' || kind === 'stderr') {
       const proc = this.procOf(channel);
-      this.around.trace.iof?.(10, `${bytes.length} bytes of ${kind} from process ${proc}`);
+      this.deps.trace.iof?.(10, `${bytes.length} bytes of ${kind} from process ${proc}`);
       this.relay.charge(this.ends.shepherd, bytes.length);
       this.lines.write(proc, kind, bytes);
       // A process that is alone has nobody to mix its lines with, and its prompts should not wait.
-      if (this.around.worlds.length === 1 && this.around.worlds[0]!.size === 1)
+      if (this.deps.worlds.length === 1 && defined(this.deps.worlds[0]).size === 1)
         this.lines.release(proc, kind);
       return;
     }
-    if (kind === 'pmi' && !this.sessions.has(channel)) this.openSession(channel, this.procOf(channel));
+    if (kind === 'pmi' && !this.clients.has(channel)) this.acceptClient(channel, this.procOf(channel));
     // A copy, since the server keeps keys for the whole job and the bytes are part of a large buffer.
-    this.sessions.get(channel)?.data(Buffer.from(bytes));
+    this.clients.get(channel)?.data(Buffer.from(bytes));
   }
 
   wrote(channel: Channel, count: number): void {
@@ -68,12 +76,11 @@ export class RankChannels implements ChannelEvents {
 
   closed(channel: Channel): void {
     const kind = kindOf(channel);
-    if (kind !== 'connection')
-      this.around.trace.iof?.(5, `${kind} of process ${this.procOf(channel)} closed`);
+    if (kind !== 'connection') this.deps.trace.iof?.(5, `${kind} of process ${this.procOf(channel)} closed`);
     if (kind === 'stdin') this.stdin.closed(this.procOf(channel));
     else if (kind === 'stdout' || kind === 'stderr') this.lines.release(this.procOf(channel), kind);
-    this.sessions.get(channel)?.closed();
-    this.sessions.delete(channel);
+    this.clients.get(channel)?.closed();
+    this.clients.delete(channel);
   }
 
   /** A message that a rank's library has asked us to print. It counts as the rank's stderr. */
@@ -92,26 +99,26 @@ export class RankChannels implements ChannelEvents {
   }
 
   private printerOf(proc: ProcId): Printer {
-    const { worlds, site } = this.around;
-    return { rank: proc - worldOf(worlds, proc).firstProc, hostname: site.facts.hostname };
+    const { worlds, host } = this.deps;
+    return { rank: proc - worldOf(worlds, proc).firstProc, hostname: host.facts.hostname };
   }
 
   private procOf(channel: Channel): ProcId {
-    return this.ends.procs.bySlot[slotOf(channel)]!.proc;
+    return defined(this.ends.procs.byNodeRank[nodeRankOf(channel)]).proc;
   }
 
-  private openSession(channel: Channel, proc?: ProcId): void {
+  private acceptClient(channel: Channel, proc?: ProcId): void {
     const { shepherd, server } = this.ends;
     if (!server) return shepherd.close(channel);
     const socket = {
       write: (bytes: Uint8Array) => shepherd.write(channel, bytes),
       close: () => shepherd.close(channel),
     };
-    this.sessions.set(channel, server.connect(socket, proc));
+    this.clients.set(channel, server.connect(socket, proc));
   }
 
   private writeStdin(proc: ProcId, bytes: Uint8Array | null): void {
-    const channel = channelOf(this.ends.procs.slotOf(proc), 'stdin');
+    const channel = channelOf(this.ends.procs.nodeRankOf(proc), 'stdin');
     if (bytes) this.ends.shepherd.write(channel, bytes);
     else this.ends.shepherd.close(channel);
   }

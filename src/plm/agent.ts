@@ -3,7 +3,7 @@
 import { basename } from 'node:path';
 import { environmentFor, findProgram, openChild, requirePlainNames } from './child.ts';
 import { LaunchFailure } from './failure.ts';
-import { GREETING, type Transport } from './session.ts';
+import { GREETING, type Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
 import { diagnoseSsh } from './ssh/system.ts';
 import { SshTransport } from './ssh/transport.ts';
@@ -37,16 +37,16 @@ export async function createAgentTransport(settings: LauncherSettings): Promise<
   const name = `the agent ${path}`;
   const env = environmentFor(path, settings.env);
   return {
-    async open(host, attempt) {
+    async open(host, hostTry) {
       requirePlainNames(host, name);
       const port = host.port === undefined ? [] : ['-p', String(host.port)];
       const target = host.user === undefined ? host.name : `${host.user}@${host.name}`;
       // A command of one word means the same whether the agent runs it or gives it to a shell.
       const argv = [path, ...args, ...port, target, '/bin/sh'];
       const command = { name, argv, env, diagnose: diagnoseAgent, farHost: 'unseen' } as const;
-      const session = await openChild(command, settings.trace, attempt);
-      session.stdin.write(`${GREETING}\n`);
-      return session;
+      const remote = await openChild(command, settings.trace, hostTry);
+      remote.stdin.write(`${GREETING}\n`);
+      return remote;
     },
   };
 }

@@ -7,10 +7,10 @@ import type { HostAddress } from '../core/host.ts';
 import type { FarHost } from '../core/io.ts';
 import { searchProgram } from '../core/path-search.ts';
 import type { Trace } from '../core/trace.ts';
-import type { Attempt } from './attempt.ts';
+import type { HostTry } from './host-try.ts';
 import { LaunchFailure } from './failure.ts';
-import { SessionEnd } from './session-end.ts';
-import { describeExit, type Session } from './session.ts';
+import { ShellEnd } from './shell-end.ts';
+import { describeExit, type RemoteShell } from './remote-shell.ts';
 import type { LauncherSettings, Variables } from './settings.ts';
 import { Tail } from './tail.ts';
 
@@ -73,12 +73,16 @@ function watched({ argv, unwindSeconds }: ChildCommand): string[] {
 }
 
 /** With no `attempt` to hold it, the caller must release the session. */
-export async function openChild(command: ChildCommand, trace: Trace, attempt?: Attempt): Promise<Session> {
+export async function openChild(
+  command: ChildCommand,
+  trace: Trace,
+  hostTry?: HostTry,
+): Promise<RemoteShell> {
   const { name, env, diagnose, farHost } = command;
-  attempt?.enter(`connecting with ${name}`);
+  hostTry?.enter(`connecting with ${name}`);
   trace.plm?.(5, `running ${command.argv.join(' ')}`);
   const { spawn } = await import('node:child_process');
-  const end = new SessionEnd();
+  const end = new ShellEnd();
   const release = (child: ChildProcess): void => {
     const isRunning = child.exitCode === null && child.signalCode === null;
     if (child.pid !== undefined && isRunning && !command.unwindSeconds) process.kill(-child.pid, 'SIGKILL');
@@ -88,7 +92,7 @@ export async function openChild(command: ChildCommand, trace: Trace, attempt?: A
   // In a session of its own it gets none of the terminal's signals, and has no terminal to prompt on.
   const start = (): ChildProcessWithoutNullStreams =>
     spawn('/bin/sh', watched(command), { env, detached: true, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] });
-  const child = attempt ? attempt.hold(start, release) : start();
+  const child = hostTry ? hostTry.hold(start, release) : start();
   await new Promise((resolve, reject) => child.on('spawn', resolve).on('error', reject));
 
   const { stdin, stdout } = child;

@@ -3,13 +3,13 @@
 import type { HostAddress } from '../core/host.ts';
 import type { Cancel, LaunchEvents } from '../core/io.ts';
 import { messageOf } from '../core/user-error.ts';
-import { Attempt } from './attempt.ts';
+import { HostTry } from './host-try.ts';
 import type { Bootstrap } from './bootstrap/bootstrap.ts';
 import { LaunchFailure } from './failure.ts';
-import { toLink } from './session-stream.ts';
-import type { Session, Transport } from './session.ts';
+import { toLink } from './shell-stream.ts';
+import type { RemoteShell, Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
-import type { Slots } from './slots.ts';
+import type { LaunchQueue } from './launch-queue.ts';
 
 /** With these pauses, doubling from the first, a host that drops every connection fails in about 3 s. */
 const MAX_DROPS = 6;
@@ -24,7 +24,7 @@ export interface LaunchContext {
   readonly settings: LauncherSettings;
   readonly transport: () => Promise<Transport>;
   readonly bootstrap: Bootstrap;
-  readonly slots: Slots;
+  readonly queue: LaunchQueue;
   /** In seconds of uptime. It is one for all hosts, so one that a daemon has waited for in vain is tried once. */
   readonly waitUntil: number;
 }
@@ -32,11 +32,11 @@ export interface LaunchContext {
 export function launchHost(context: LaunchContext, host: HostAddress, events: LaunchEvents): Cancel {
   const { params, trace } = context.settings;
   let drops = 0;
-  let current: Attempt | undefined;
-  let stopWaiting = context.slots.take(start);
+  let current: HostTry | undefined;
+  let stopWaiting = context.queue.take(start);
 
   function start(): void {
-    const attempt = new Attempt(params.plm_launch_timeout, {
+    const hostTry = new HostTry(params.plm_launch_timeout, {
       progress(stage) {
         trace.plm?.(5, `${host.name}: ${stage}`);
         events.progress(stage);
@@ -44,30 +44,30 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
       notice: (text) => events.notice(text),
       timedOut: failed,
     });
-    current = attempt;
-    attempt.hold(() => setTimeout(() => nameStuckFile(attempt), STUCK_FILE_MS), clearTimeout);
-    reach(attempt).then(
-      (outcome) => attempt === current && succeeded(attempt, outcome),
+    current = hostTry;
+    hostTry.hold(() => setTimeout(() => nameStuckFile(hostTry), STUCK_FILE_MS), clearTimeout);
+    reach(hostTry).then(
+      (outcome) => hostTry === current && succeeded(hostTry, outcome),
       (error: unknown) =>
-        attempt === current &&
+        hostTry === current &&
         failed(error instanceof LaunchFailure ? error : new LaunchFailure('final', messageOf(error))),
     );
   }
 
-  function nameStuckFile(attempt: Attempt): void {
+  function nameStuckFile(hostTry: HostTry): void {
     const path = context.settings.files.stuckOn;
-    if (path) attempt.enter(`reading ${path} here`, 'final');
+    if (path) hostTry.enter(`reading ${path} here`, 'final');
   }
 
-  async function reach(attempt: Attempt): Promise<Session | 'this-host'> {
+  async function reach(hostTry: HostTry): Promise<RemoteShell | 'this-host'> {
     const transport = await context.transport();
-    const session = await transport.open(host, attempt);
-    if (session !== 'this-host') await context.bootstrap.startDaemon(session, host, attempt);
-    return session;
+    const remote = await transport.open(host, hostTry);
+    if (remote !== 'this-host') await context.bootstrap.startDaemon(remote, host, hostTry);
+    return remote;
   }
 
-  function succeeded(attempt: Attempt, outcome: Session | 'this-host'): void {
-    attempt.succeed();
+  function succeeded(hostTry: HostTry, outcome: RemoteShell | 'this-host'): void {
+    hostTry.succeed();
     cancel();
     if (outcome === 'this-host') events.isThisHost();
     else events.started(toLink(outcome));
@@ -79,7 +79,7 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     if (pause === undefined) return events.failed({ reason: failure.reason, advice: adviceFor(failure) });
     const summary = failure.reason.split('\n').at(-1);
     trace.plm?.(1, `${host.name}: trying again after: ${summary}`);
-    const timer = setTimeout(() => (stopWaiting = context.slots.take(start)), pause);
+    const timer = setTimeout(() => (stopWaiting = context.queue.take(start)), pause);
     stopWaiting = () => clearTimeout(timer);
     events.progress(`trying again (${summary})`);
   }
@@ -100,7 +100,7 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     const whileStarting = process.uptime() < context.waitUntil ? NOT_UP_PAUSE_MS : undefined;
     switch (kind) {
       case 'dropped':
-        context.slots.limitTo(Math.min(CONCURRENCY_AFTER_A_DROP, params.plm_rsh_num_concurrent));
+        context.queue.limitTo(Math.min(CONCURRENCY_AFTER_A_DROP, params.plm_rsh_num_concurrent));
         return drops < MAX_DROPS ? FIRST_PAUSE_MS * 2 ** drops++ * (0.5 + Math.random()) : whileStarting;
       case 'not-up':
         return whileStarting;

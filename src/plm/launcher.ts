@@ -7,34 +7,34 @@ import { findProgram } from './child.ts';
 import { usesSrun } from './choice.ts';
 import { LaunchFailure } from './failure.ts';
 import { launchHost } from './host-launch.ts';
-import type { Transport } from './session.ts';
+import type { Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
-import { Slots } from './slots.ts';
+import { LaunchQueue } from './launch-queue.ts';
 import { createSlurmTransport } from './slurm/transport.ts';
 import { SshTransport } from './ssh/transport.ts';
 
 export type { LauncherSettings };
 
-async function chooseTransport(settings: LauncherSettings, slots: Slots): Promise<Transport> {
+async function chooseTransport(settings: LauncherSettings, queue: LaunchQueue): Promise<Transport> {
   const { params, env } = settings;
   if (params.plm === 'isolated') {
     throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', 'add --mca plm rsh');
   }
   // A container inside a Slurm job has the job's variables, but often no srun.
   if (usesSrun(params, env) && (params.plm === 'slurm' || (await findProgram('srun', settings))))
-    return createSlurmTransport(settings, slots);
+    return createSlurmTransport(settings, queue);
   return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
 }
 
 /** Throws nothing: bad settings, too, are reported as the failure of a launch. */
 export function createLauncher(settings: LauncherSettings): DaemonLauncher {
   let transport: Promise<Transport> | undefined;
-  const slots = new Slots(settings.params.plm_rsh_num_concurrent);
+  const queue = new LaunchQueue(settings.params.plm_rsh_num_concurrent);
   const context = {
     settings,
-    transport: () => (transport ??= chooseTransport(settings, slots)),
+    transport: () => (transport ??= chooseTransport(settings, queue)),
     bootstrap: new Bootstrap(settings),
-    slots,
+    queue,
     waitUntil: process.uptime() + settings.params.plm_wait_for_hosts,
   };
   return { launch: (host, events) => launchHost(context, host, events) };

@@ -2,10 +2,10 @@
 
 import { bytesOf, type ByteText } from '../core/byte-text.ts';
 import type { ProcId, Rank } from '../core/ids.ts';
-import type { ClientEvent, ClientSession, ClientSocket, HnpReply, HnpRequest } from '../core/pmi-runtime.ts';
+import type { ClientEvent, ClientHandler, ClientSocket, HnpReply, HnpRequest } from '../core/pmi-runtime.ts';
 import { worldOf, type World } from '../core/world.ts';
 import { textOf } from './bytes.ts';
-import type { Job } from './job.ts';
+import type { PmiJob } from './job.ts';
 import { MAX_PENDING_REQUESTS, ProtocolError } from './limits.ts';
 
 export interface Protocol {
@@ -15,7 +15,7 @@ export interface Protocol {
   handle(message: ByteText): void;
 }
 
-export class Connection implements ClientSession {
+export class Connection implements ClientHandler {
   protocol: Protocol;
   private client?: Client;
   private input: ByteText = '';
@@ -24,7 +24,7 @@ export class Connection implements ClientSession {
   private open = true;
 
   constructor(
-    readonly job: Job,
+    readonly job: PmiJob,
     private readonly socket: ClientSocket,
     begin: (connection: Connection) => Protocol,
   ) {
@@ -75,7 +75,7 @@ export class Connection implements ClientSession {
 
 /** A connection that is known to be one of this host's processes. */
 export class Client {
-  readonly job: Job;
+  readonly job: PmiJob;
   readonly world: World;
   readonly rank: Rank;
   isInitialized = false;

@@ -4,7 +4,7 @@ import type { ByteText, Environment } from '../core/byte-text.ts';
 import { PMI_FD, type WireUpEnvironment } from '../core/pmi-runtime.ts';
 import { contains } from '../core/ranges.ts';
 import type { World } from '../core/world.ts';
-import type { Job } from './job.ts';
+import type { PmiJob } from './job.ts';
 import { MAX_DESCRIBED_RANKS, transportKey } from './pmix/job-data.ts';
 
 /** A value for one setting, under each name that it has. Users who set any of the names get none. */
@@ -22,7 +22,7 @@ export const YIELD_WHEN_IDLE: Default[] = [
   ['1', 'I_MPI_SPIN_COUNT'],
 ];
 
-function defaultsFor({ runtime }: Job, world: World): Default[] {
+function defaultsFor({ runtime }: PmiJob, world: World): Default[] {
   const defaults: Default[] = [
     // MPICH 5 refuses to choose between two servers.
     ['1', 'MPIR_CVAR_PMI_VERSION'],
@@ -41,12 +41,10 @@ function defaultsFor({ runtime }: Job, world: World): Default[] {
   return defaults;
 }
 
-export function wireUpEnvironment(job: Job, world: World, given: Environment): WireUpEnvironment {
+export function wireUpEnvironment(job: PmiJob, world: World, given: Environment): WireUpEnvironment {
   const { runtime } = job;
-  const [host, uri] = [
-    runtime.hostName(runtime.vpid),
-    `orted.${runtime.vpid};tcp4://127.0.0.1:${runtime.port}`,
-  ];
+  const host = runtime.hostName(runtime.vpid);
+  const uri = `orted.${runtime.vpid};tcp4://127.0.0.1:${runtime.port}`;
   const shared: Environment = {
     PMIX_NAMESPACE: world.name,
     PMIX_HOSTNAME: host,
@@ -75,6 +73,6 @@ export function wireUpEnvironment(job: Job, world: World, given: Environment): W
 }
 
 /** Open MPI hands all its variables to the processes that it spawns, which must not take ours for the user's. */
-export function passesToChildren(job: Job, entry: ByteText): boolean {
+export function passesToChildren(job: PmiJob, entry: ByteText): boolean {
   return !WORLD_IDENTITY.test(entry) && !job.defaults.has(entry);
 }

@@ -1,5 +1,6 @@
 // The named fields of a PMI-1 or PMI-2 request.
 
+import { defined } from '../core/assert.ts';
 import type { ByteText } from '../core/byte-text.ts';
 import type { ClientEvent } from '../core/pmi-runtime.ts';
 import { excerpt, ProtocolError } from './limits.ts';
@@ -17,7 +18,7 @@ export function required(request: Request, name: string): ByteText {
 export function numbered(request: Request, prefix: string): ByteText[] {
   const values: ByteText[] = [];
   for (let at = request.has(`${prefix}0`) ? 0 : 1; request.has(prefix + at); at++)
-    values.push(request.get(prefix + at)!);
+    values.push(defined(request.get(prefix + at)));
   return values;
 }
 

@@ -12,7 +12,7 @@ export function procsOf(world: World): Ranges {
   return span(world.firstProc, world.size);
 }
 
-export class Job {
+export class PmiJob {
   readonly worlds: World[] = [];
   readonly store: Store;
   /** The `NAME=value` entries that this host's ranks were given without the user asking. */

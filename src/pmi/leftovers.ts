@@ -5,7 +5,7 @@ import { vpidsOf } from '../core/layout.ts';
 import type { PmiRuntime } from '../core/pmi-runtime.ts';
 import type { World } from '../core/world.ts';
 import { fnv1a, textOf } from './bytes.ts';
-import type { Job } from './job.ts';
+import type { PmiJob } from './job.ts';
 
 /** A relative path, or one with a `..` in it, may lead anywhere. */
 const UNCERTAIN_PATH = /^[^/]|\/\.\.(\/|$)|\0/;
@@ -15,7 +15,7 @@ const MAX_PATH_BYTES = 4096;
 const SEGMENT = /\/(vader|sm)_segment\.[^/]+$/;
 
 /** MPICH 5 names its segments after the KVS and the host's place in the world. */
-export function expectMpichSegments(job: Job, world: World): void {
+export function expectMpichSegments(job: PmiJob, world: World): void {
   job.once('MPICH segments', world, () => {
     const suffix = `${fnv1a(world.name).toString(16)}_${vpidsOf(world.layout).indexOf(job.runtime.vpid)}`;
     for (const kind of ['shm', 'vci']) job.runtime.removeAtEnd(`/dev/shm/mpich_${kind}_${suffix}`);

@@ -1,5 +1,6 @@
 // PMI_process_mapping: which ranks share a host, as `(vector,(firstNode,nodes,ranksPerNode),...)`.
 
+import { defined } from '../core/assert.ts';
 import { vpidsOf, type Layout } from '../core/layout.ts';
 
 /** Clients split longer values, and some crash on them. */
@@ -13,7 +14,7 @@ export function processMapping(layout: Layout): string | undefined {
     // Clients repeat the whole vector until every rank is placed, so a lone block needs only its first round.
     const listed = layout.length === 1 ? Math.min(count, hosts * perHost) : count;
     for (let turn = 0; turn * perHost < listed; turn++) {
-      const node = nodeOf.get(firstVpid + (turn % hosts))!;
+      const node = defined(nodeOf.get(firstVpid + (turn % hosts)));
       const ranks = Math.min(perHost, listed - turn * perHost);
       const last = triples.at(-1);
       if (last && last[0] + last[1] === node && last[2] === ranks) last[1]++;

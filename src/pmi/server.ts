@@ -3,7 +3,7 @@
 import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
 import { Connection, type Protocol } from './connection.ts';
 import { wireUpEnvironment } from './environment.ts';
-import { Job } from './job.ts';
+import { PmiJob } from './job.ts';
 import { pmi1Greeting, pmi1Protocol } from './pmi1/protocol.ts';
 import { pmixHandshake } from './pmix/handshake.ts';
 
@@ -23,7 +23,7 @@ function eitherProtocol(connection: Connection): Protocol {
 }
 
 export function createPmiServer(runtime: PmiRuntime): PmiServer {
-  const job = new Job(runtime);
+  const job = new PmiJob(runtime);
   return {
     addWorld: (world) => job.addWorld(world),
     environment: (world, given) => wireUpEnvironment(job, world, given),

@@ -1,6 +1,7 @@
 // The key-value store and the collective behind every protocol. A value reaches another host
 // either with a collective or when a process there first asks for it, and then serves all its ranks.
 
+import { defined } from '../core/assert.ts';
 import { bytesOf, type ByteText } from '../core/byte-text.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
@@ -39,7 +40,8 @@ function pack(texts: ByteText[]): Uint8Array {
 }
 
 function unpack(bytes: Uint8Array): ByteText[] {
-  const [packed, texts] = [textOf(bytes), [] as ByteText[]];
+  const packed = textOf(bytes);
+  const texts = [] as ByteText[];
   for (let at = 0, colon; (colon = packed.indexOf(':', at)) >= 0;) {
     at = colon + 1 + Number(packed.slice(at, colon));
     texts.push(packed.slice(colon + 1, at));
@@ -79,7 +81,8 @@ export class Store {
       sizes: new Map(),
       unsent: new Map(),
     }));
-    const [size, oldSize] = [key.length + value.length + ENTRY_BYTES, writer.sizes.get(key)];
+    const size = key.length + value.length + ENTRY_BYTES;
+    const oldSize = writer.sizes.get(key);
     const total = writer.bytes + size - (oldSize ?? 0);
     if (total > MAX_STORED_BYTES)
       throw new ProtocolError(`more than ${MAX_STORED_BYTES >> 20} MiB of keys and values`);
@@ -143,7 +146,7 @@ export class Store {
       const texts = unpack(part);
       // This host's own values are here already, and may since have been replaced.
       if (Number(texts[0]) === this.runtime.vpid) continue;
-      for (let at = 1; at + 1 < texts.length; at += 2) this.set(texts[at]!, texts[at + 1]!);
+      for (let at = 1; at + 1 < texts.length; at += 2) this.set(defined(texts[at]), defined(texts[at + 1]));
     }
   }
 

@@ -1,6 +1,6 @@
 // The library for TypeScript ranks. docs/ranks.md is its manual.
 
-import { Session } from './session.ts';
+import { RankRuntime } from './runtime.ts';
 import { World } from './world.ts';
 
 export type { TypedArray } from './bytes.ts';
@@ -15,7 +15,7 @@ const WORLD: unique symbol = Symbol.for('orte-ts.world');
 process.on('SIGUSR1', () => {});
 
 async function join(): Promise<World> {
-  const session = new Session(process.env);
+  const session = new RankRuntime(process.env);
   return new World(session, await session.connect());
 }
 

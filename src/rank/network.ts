@@ -1,16 +1,17 @@
 // A rank's transports and the messenger above them. Every rank must make the same networks, in the same order.
 
+import { defined } from '../core/assert.ts';
 import type { BtlParams } from '../core/params/btl.ts';
 import { Messenger } from './messages/messenger.ts';
 import type { Operation } from './progress/operation.ts';
 import type { Reactor } from './progress/reactor.ts';
 import type { Failure } from './transport/transport.ts';
 import { Transports } from './transport/transports.ts';
-import { lookUp, publish, type Card, type Store } from './wire-up/cards.ts';
+import { lookUp, publish, type ModexEntry, type Store } from './wire-up/modex.ts';
 import type { Identity } from './wire-up/identity.ts';
 
 export interface NetworkSettings {
-  /** Under which the cards are published. */
+  /** Under which the modex entries are published. */
   readonly name: string;
   readonly identity: Identity;
   readonly params: BtlParams;
@@ -39,22 +40,28 @@ export function openNetwork({
   print,
 }: NetworkSettings): Network {
   const { rank, size, localRank, localSize, host, machine } = identity;
-  const card: Card = { rank, host, machine };
+  const contact: ModexEntry = { rank, host, machine };
   const say = (text: string): void => print(`[${host}:${process.pid}] btl: ${text}`);
-  const cardOf = (peer: number): Card => (peer === rank ? card : (lookUp(store!, `${name}-${peer}`) as Card));
+  const contactOf = (peer: number): ModexEntry =>
+    peer === rank ? contact : (lookUp(defined(store), `${name}-${peer}`) as ModexEntry);
   const messenger = new Messenger(size, {
-    link: (peer, endpoint) => transports.link(cardOf(peer), endpoint),
+    link: (peer, endpoint) => transports.link(contactOf(peer), endpoint),
     detached,
   });
   const transports = new Transports(
     {
-      ...{ card, size, localSize, params, reactor, fail },
+      contact,
+      size,
+      localSize,
+      params,
+      reactor,
+      fail,
       meet: (peer) => void (peer >= 0 && peer < size && messenger.peer(peer)),
       trace: (level, text) => void (level <= params.btl_base_verbose && say(text)),
     },
     (warning) => void (localRank === 0 && say(warning)),
   );
-  if (store) publish(store, `${name}-${rank}`, card);
+  if (store) publish(store, `${name}-${rank}`, contact);
   return {
     messenger,
     close() {

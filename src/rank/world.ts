@@ -15,7 +15,7 @@ import {
   type CollectiveName,
   type Receive,
 } from './messages/requests.ts';
-import type { Session } from './session.ts';
+import type { RankRuntime } from './runtime.ts';
 
 /** What a receive got. */
 export interface Status {
@@ -40,13 +40,13 @@ export class World {
   /** Counts from 0 on each host. */
   readonly localRank: number;
   readonly host: string;
-  readonly #session: Session;
+  readonly #session: RankRuntime;
   readonly #messenger: Messenger;
   #collectives = 0;
   #finalized: Promise<void> | undefined = undefined;
 
   /** @internal */
-  constructor(session: Session, messenger: Messenger) {
+  constructor(session: RankRuntime, messenger: Messenger) {
     this.#session = session;
     this.#messenger = messenger;
     ({ rank: this.rank, size: this.size, localRank: this.localRank, host: this.host } = session.identity);
@@ -122,7 +122,7 @@ export class World {
   }
 
   /** `lowest` is -1 where wildcards are allowed. */
-  #check(role: string, rank: number, tag: number, lowest: number): Session {
+  #check(role: string, rank: number, tag: number, lowest: number): RankRuntime {
     if (this.#finalized !== undefined) throw new Error('this rank has already called finalize');
     checkWhole(role, rank, lowest, this.size - 1);
     checkWhole('tag', tag, lowest, MAX_TAG);

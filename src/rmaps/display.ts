@@ -1,5 +1,6 @@
 // Draws a placement, for --display-map, --dry-run and --report-bindings.
 
+import { defined } from '../core/assert.ts';
 import type { Rank, Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { vpidOf } from '../core/layout.ts';
@@ -24,11 +25,11 @@ function eachRank(
     machines.map((machine) => [machine.vpid, { machine, local: 0, cpus: [] as readonly (string | null)[] }]),
   );
   for (const { vpids, cpus } of placement.bindings)
-    for (const vpid of valuesOf(vpids)) hosts.get(vpid)!.cpus = cpus;
+    for (const vpid of valuesOf(vpids)) defined(hosts.get(vpid)).cpus = cpus;
   let rank = 0;
   placement.appSizes.forEach((size, app) => {
     for (const end = rank + size; rank < end; rank++) {
-      const host = hosts.get(vpidOf(placement.layout, rank))!;
+      const host = defined(hosts.get(vpidOf(placement.layout, rank)));
       visit({ rank, app, machine: host.machine, cpus: host.cpus[host.local++] ?? null });
     }
   });
@@ -36,17 +37,19 @@ function eachRank(
 
 /** Open MPI's picture: brackets for a package, slashes between cores, and B for a bound thread. */
 function draw(topology: Topology, cpus: string): string {
-  const bound = parseRanges(cpus)!;
+  const bound = defined(parseRanges(cpus));
   const cores = topology.map((core, index) => {
     const threads = core.cpus.map((cpu) => (contains(bound, cpu) ? 'B' : '.')).join('');
-    return index === 0 ? threads : (core.package === topology[index - 1]!.package ? '/' : '][') + threads;
+    return index === 0
+      ? threads
+      : (core.package === defined(topology[index - 1]).package ? '/' : '][') + threads;
   });
   return `[${cores.join('')}]`;
 }
 
 /** Open MPI 4's words, which scripts parse: `socket 0[core 1[hwt 0-1]]`. */
 function spell(topology: Topology, cpus: string): string {
-  const bound = parseRanges(cpus)!;
+  const bound = defined(parseRanges(cpus));
   const cores = topology.flatMap((core, index) => {
     const threads = core.cpus.flatMap((cpu, thread) => (contains(bound, cpu) ? [thread] : []));
     const range = threads.length > 1 ? `${threads[0]}-${threads.at(-1)}` : threads[0];
@@ -86,7 +89,7 @@ function mapAsJson(placement: Placement, machines: readonly Machine[]): string {
   const lists = new Map<string, string>();
   const names = new Map(machines.map((machine) => [machine, JSON.stringify(machine.name)]));
   const ranks = textOfRanks(placement, machines, ({ rank, app, machine, cpus }) => {
-    const list = cpus && obtain(lists, cpus, () => JSON.stringify(valuesOf(parseRanges(cpus)!)));
+    const list = cpus && obtain(lists, cpus, () => JSON.stringify(valuesOf(defined(parseRanges(cpus)))));
     return `${rank > 0 ? ',' : ''}{"rank":${rank},"host":${names.get(machine)},"app":${app},"cpus":${list}}`;
   });
   return `{"ranks":[${ranks}]}\n`;
@@ -105,10 +108,11 @@ function mapAsText(placement: Placement, machines: readonly Machine[]): string {
   );
   const machineOf = new Map(machines.map((machine) => [machine.vpid, machine]));
   const hosts = [...new Set([...rows.keys(), ...slotsOf.keys()])].map((vpid) => {
-    const [{ name, topology }, ranks] = [machineOf.get(vpid)!, rows.get(vpid) ?? []];
+    const { name, topology } = defined(machineOf.get(vpid));
+    const ranks = rows.get(vpid) ?? [];
     const facts = [
       plural(ranks.length, 'rank'),
-      plural(slotsOf.get(vpid)!, 'slot'),
+      plural(defined(slotsOf.get(vpid)), 'slot'),
       plural(topology.length, 'core'),
     ];
     if (contains(placement.oversubscribed, vpid)) facts.push('oversubscribed');

@@ -1,5 +1,6 @@
 // Placement: which host runs each rank, and on which CPUs. docs/placement.md states the rules.
 
+import { defined } from '../core/assert.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { Vpid } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
@@ -16,7 +17,7 @@ export type { Machine, Placement, PlacementRequest } from './request.ts';
 
 /** The hosts that need a daemon: distinct, and in the order given. */
 export function hostsOf({ lists, apps }: PlacementRequest): HostAddress[] {
-  const chosen = new Set(apps.map((app) => lists[app.lists.at(-1)!]!));
+  const chosen = new Set(apps.map((app) => defined(lists[defined(app.lists.at(-1))])));
   return distinctAddresses([...chosen].flatMap((list) => list.entries));
 }
 
@@ -41,7 +42,7 @@ function oversubscribed(
   return rivals.flatMap((group) => {
     const needed = group.reduce((sum, machine) => sum + ranksOn(machine) * cpusPerRank + machine.busy, 0);
     const own = group.filter(ranksOn);
-    return own.length > 0 && needed > shapeOf(own[0]!).cpus.length ? own.map(({ vpid }) => vpid) : [];
+    return own.length > 0 && needed > shapeOf(defined(own[0])).cpus.length ? own.map(({ vpid }) => vpid) : [];
   });
 }
 

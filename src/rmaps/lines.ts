@@ -4,6 +4,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
 import { mayBlock } from '../core/front.ts';
 import { systemReason } from '../core/system-error.ts';
+import { meaningfulLines } from '../core/text-lines.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
 
 /** Room for a rankfile of a million ranks and more. */
@@ -68,11 +69,9 @@ export function eachLine({ origin, path }: UserFile, visit: (line: ByteText) => 
   } catch (error) {
     throw new UserError(`cannot read ${origin}: ${systemReason(error)}`);
   }
-  for (const { 0: whole, index } of text.matchAll(/[^\r\n]+/g)) {
-    // Joining files leaves a byte-order mark at the start of any line. No-break spaces come from the web.
-    const line = whole.replace(/^(?:\xef\xbb\xbf|\xc2\xa0|[ \t])+|(?<![ \t\xa0])(?:\xc2\xa0|[ \t])+$/g, '');
+  for (const [line, index] of meaningfulLines(text)) {
     try {
-      if (line !== '' && !line.startsWith('#')) visit(line);
+      visit(line);
     } catch (error) {
       throw located(`${origin}, line ${text.slice(0, index).split(/\r{0,2}\n|\r/).length}`, error);
     }

@@ -1,5 +1,6 @@
 // Gives each rank a host.
 
+import { defined } from '../core/assert.ts';
 import type { Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { MAX_RANKS } from '../core/limits.ts';
@@ -34,7 +35,7 @@ export interface Mapping {
  * does: those in a row with the same hosts, up to `most` ranks. With no -np, an app has `usual` ranks.
  */
 function sizesOfGroup(apps: readonly AppRequest[], first: number, usual: number, most: number): number[] {
-  const { size = usual, lists } = apps[first]!;
+  const { size = usual, lists } = defined(apps[first]);
   const sizes = [size];
   for (let total = size, app; (app = apps[first + sizes.length]);) {
     if (!app.size || app.lists.join() !== lists.join() || (total += app.size) > most) break;
@@ -79,7 +80,7 @@ class Mapper {
       host.ranks += count;
       for (const end = next + count; next < end;) vpids[next++] = host.machine.vpid;
     };
-    if (sequence) for (let rank = 0; rank < size; rank++) give(sequence[rank]!, 1);
+    if (sequence) for (let rank = 0; rank < size; rank++) give(defined(sequence[rank]), 1);
     else spreadOver(hosts, size, policy, this.shapeOf, give);
     const overfull = hosts.find((host) => host.ranks > host.limit.ranks);
     if (overfull) throw notEnoughSlots(overfull.ranks, [overfull], policy);
@@ -88,19 +89,19 @@ class Mapper {
   }
 
   private record(hosts: readonly Host[], lists: readonly HostList[]): void {
-    const isNew = !this.counted.has(lists.at(-1)!);
-    this.counted.add(lists.at(-1)!);
+    const isNew = !this.counted.has(defined(lists.at(-1)));
+    this.counted.add(defined(lists.at(-1)));
     const isShared = hosts.some(({ machine }) => machine.busy > 0);
     for (const { machine, ranks, slots, wholeSlots, spare, limit, tallies } of hosts) {
       for (const tally of tallies) tally.taken += ranks;
       const total = obtain(this.hosts, machine.vpid, () => ({ machine, ranks: 0, slots: 0, sharedSlots: 0 }));
       total.ranks += ranks;
       // Lists that stand alone add up, but choices from one wider list cannot outgrow it.
-      const unoffered = Math.max(slots, wholeSlots) - tallies[0]!.offered;
+      const unoffered = Math.max(slots, wholeSlots) - defined(tallies[0]).offered;
       const added = isNew ? Math.max(0, Math.min(slots, unoffered, limit.ranks)) : 0;
-      tallies[0]!.offered += added;
+      defined(tallies[0]).offered += added;
       total.slots += added;
-      if (lists[0]!.standing) total.sharedSlots = wholeSlots;
+      if (defined(lists[0]).alreadyLaunched) total.sharedSlots = wholeSlots;
       if (isShared && ranks > Math.max(0, spare)) this.crowded = true;
     }
   }
@@ -108,11 +109,11 @@ class Mapper {
   /** Maps the next app, with those that go with it. */
   mapGroup(): void {
     const { apps, policy } = this.request;
-    const indexes = apps[this.appSizes.length]!.lists;
-    const lists = indexes.map((index) => this.request.lists[index]!);
-    const { origin } = lists.at(-1)!;
+    const indexes = defined(apps[this.appSizes.length]).lists;
+    const lists = indexes.map((index) => defined(this.request.lists[index]));
+    const { origin } = defined(lists.at(-1));
     const hosts = this.slots.hostsFor(indexes);
-    const sequence = this.sequenceOf(lists.at(-1)!, hosts);
+    const sequence = this.sequenceOf(defined(lists.at(-1)), hosts);
     const usual =
       sequence?.length ?? hosts.reduce((sum, host) => sum + quotaOf(host, policy, this.shapeOf), 0);
     // As in Open MPI, a pattern that is used up starts again for the next app.

@@ -1,5 +1,6 @@
 // The words of --map-by, --rank-by, --bind-to and --cpu-set, as Open MPI 4 and 5 spell them.
 
+import { defined } from '../core/assert.ts';
 import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
 import { integer, parseValue } from '../core/params/param.ts';
 import { parseRanges, valuesOf } from '../core/ranges.ts';
@@ -32,7 +33,7 @@ export function parseCpuSet(text: string): number[] {
   const cpus = new Set<number>();
   for (const item of text.split(',')) {
     const range = parseRanges(item);
-    if (!range || range[0]![1] > MAX_RANKS_PER_HOST)
+    if (!range || defined(range[0])[1] > MAX_RANKS_PER_HOST)
       throw new UserError(`"${text}" is not a list of CPUs like 0-3,8`);
     for (const cpu of valuesOf(range)) cpus.add(cpu);
   }
@@ -47,7 +48,7 @@ export interface MapBy extends Partial<Policy> {
 }
 
 function parseModifier(word: string): MapBy {
-  const [, key = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(word)!;
+  const [, key = '', value] = defined(/^([^=]*)(?:=(.*))?$/s.exec(word));
   const name = key.toLowerCase();
   if (value !== undefined) {
     if (name === 'pe') return { cpusPerRank: parseCount('PE', value) };
@@ -67,8 +68,8 @@ function parseModifier(word: string): MapBy {
 
 /** Takes the policy's words from the front of `words`, and leaves its modifiers. */
 function takeMapping(words: string[]): MapBy {
-  if (words[0]!.includes('=')) return {};
-  const name = words.shift()!.toLowerCase();
+  if (defined(words[0]).includes('=')) return {};
+  const name = defined(words.shift()).toLowerCase();
   if (name === '') return {};
   if (name === 'slot') return { mapBy: 'slot' };
   if (name === 'node') return { spread: { kind: 'node' }, mapBy: 'slot' };

@@ -1,5 +1,6 @@
 // Says, in one line, why ranks do not fit: the slots, where their count came from, and the fix.
 
+import { defined } from '../core/assert.ts';
 import { groupBy } from '../core/keyed.ts';
 import { plural } from '../core/phrases.ts';
 import { UserError } from '../core/user-error.ts';
@@ -20,7 +21,7 @@ export function notEnoughSlots(wanted: number, hosts: readonly Host[], policy: P
   const shown = perHost.length > 4 ? [...perHost.slice(0, 4), '...'] : perHost;
   const total = hosts.reduce((sum, { limit }) => sum + limit.ranks, 0);
   const origins = [...new Set(hosts.map(({ limit }) => limit.origin))];
-  const isInUse = hosts.some(({ machine, tallies }) => machine.busy > 0 || tallies[0]!.taken > 0);
+  const isInUse = hosts.some(({ machine, tallies }) => machine.busy > 0 || defined(tallies[0]).taken > 0);
   return new UserError(
     `not enough slots for ${plural(wanted, 'rank')}: ${plural(total, isInUse ? 'free slot' : 'slot')} ` +
       `(${shown.join(', ')}) from ${origins.join(' and ')}; ${fixFor(hosts, policy)}`,

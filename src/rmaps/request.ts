@@ -27,7 +27,7 @@ export interface HostList {
   /** The job did not ask for these hosts: they are its allocation, or a default. */
   readonly implicit?: boolean;
   /** The hosts of daemons that run already: busy ranks hold slots, and a lost host is passed over. */
-  readonly standing?: boolean;
+  readonly alreadyLaunched?: boolean;
 }
 
 export interface AppRequest {

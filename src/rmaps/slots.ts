@@ -1,5 +1,6 @@
 // How many ranks each machine has room for, given the lists that name it and the ranks that it has.
 
+import { defined } from '../core/assert.ts';
 import { addressKey, type HostAddress } from '../core/host.ts';
 import { obtain } from '../core/keyed.ts';
 import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
@@ -77,7 +78,7 @@ export class Slots {
     const tallies = new Map<Machine, Tally>();
     this.machinesOf(list).forEach((machine, index) => {
       if (!machine) return;
-      const { slots, maxSlots = Infinity } = list.entries[index]!;
+      const { slots, maxSlots = Infinity } = defined(list.entries[index]);
       const tally = obtain(tallies, machine, (): Tally => ({ bare: 0, max: 0, taken: 0, offered: 0 }));
       if (slots === undefined) tally.bare++;
       else tally.stated = (tally.stated ?? 0) + slots;
@@ -102,7 +103,10 @@ export class Slots {
     // One rank for each line is all that a sequence asks, so its counts do not matter.
     const mayEnforce = !oversubscribe && (spread.kind !== 'seq' || pins !== undefined);
     let slots = typeof defaultSlots === 'number' ? defaultSlots : shape.objects(defaultSlots).length;
-    let [free, spare, wholeSlots, ceiling] = [0, 0, 0, Infinity];
+    let free = 0;
+    let spare = 0;
+    let wholeSlots = 0;
+    let ceiling = Infinity;
     let limit: Limit = {
       ranks: MAX_RANKS_PER_HOST - machine.busy,
       origin: 'the limit for one host',
@@ -113,8 +117,8 @@ export class Slots {
     };
 
     lists.forEach((list, depth) => {
-      const { stated, bare, max, taken } = tallies[depth]!;
-      const isWhole = depth === 0 || list.standing;
+      const { stated, bare, max, taken } = defined(tallies[depth]);
+      const isWhole = depth === 0 || list.alreadyLaunched;
       const used = taken + (isWhole ? machine.busy : 0);
       const hasCount = stated !== undefined || bare > 1 || list.bare === 'one';
       if (max < Infinity) tighten(max - used, `max_slots in ${list.origin}`, true);
@@ -124,7 +128,10 @@ export class Slots {
       if (isStated) ceiling = Math.min(ceiling, slots);
       if (mayEnforce && (isStated || oversubscribe === false)) tighten(slots - used, list.origin, false);
       free = Math.min(slots, mostSlots) - used;
-      if (isWhole) [spare, wholeSlots] = [free, slots];
+      if (isWhole) {
+        spare = free;
+        wholeSlots = slots;
+      }
     });
     spare = Math.min(spare, limit.ranks);
     free = Math.min(free, machine.busy > 0 ? spare : limit.ranks);
@@ -133,9 +140,9 @@ export class Slots {
 
   /** The hosts that an app may use, in order. */
   hostsFor(indexes: readonly number[]): Host[] {
-    const lists = indexes.map((index) => this.request.lists[index]!);
-    const own = lists.at(-1)!;
-    const lost = own.standing ? undefined : own.entries[this.machinesOf(own).indexOf(undefined)];
+    const lists = indexes.map((index) => defined(this.request.lists[index]));
+    const own = defined(lists.at(-1));
+    const lost = own.alreadyLaunched ? undefined : own.entries[this.machinesOf(own).indexOf(undefined)];
     if (lost) throw new UserError(`${own.origin} names ${lost.address.name}, whose daemon is lost`);
     const machines = [...this.talliesOf(own).keys()];
     const usable = machines.filter(({ isLocal }) => !(isLocal && this.request.policy.noLocal));

@@ -1,5 +1,6 @@
 // Messages over one byte stream, in three lanes, the more urgent first.
 
+import { defined } from '../core/assert.ts';
 import type { ByteStream, Clock } from '../core/io.ts';
 import { Queue } from '../core/queue.ts';
 import { coalesce } from '../core/timers.ts';
@@ -62,7 +63,10 @@ export class Link {
     this.backlog += message.length;
     for (let at = 0; at < message.length; at += FRAME_BYTES) {
       const body = message.subarray(at, at + FRAME_BYTES);
-      this.lanes[lane]!.push([frameHeader(lane, at + FRAME_BYTES >= message.length, body.length), body]);
+      defined(this.lanes[lane]).push([
+        frameHeader(lane, at + FRAME_BYTES >= message.length, body.length),
+        body,
+      ]);
     }
     this.flushSoon();
   }
@@ -89,7 +93,7 @@ export class Link {
           batch.push(...frame);
       }
       this.backlog -= size;
-      const large = batch.at(-1)!.length > SMALL_BYTES && batch.pop();
+      const large = defined(batch.at(-1)).length > SMALL_BYTES && batch.pop();
       let hasRoom = this.stream.write(Buffer.concat(batch));
       if (large) hasRoom = this.stream.write(large);
       if (!hasRoom && this.state === 'open') this.state = 'congested';

@@ -52,7 +52,9 @@ export class Router {
   }
 
   settle(vpid: Vpid, deadAfterMs: number, trace: Trace): void {
-    [this.vpid, this.deadAfterMs, this.trace] = [vpid, deadAfterMs, trace];
+    this.vpid = vpid;
+    this.deadAfterMs = deadAfterMs;
+    this.trace = trace;
     this.unwatchParent?.();
     if (this.parent) this.unwatchParent = watchLink(this.parent, this.clock, deadAfterMs);
   }

@@ -2,6 +2,7 @@
 // records and lists are checked for their kind only.
 
 import * as v from 'valibot';
+import { defined } from '../core/assert.ts';
 import { MalformedInput } from './codec.ts';
 import type { Lane } from './frames.ts';
 
@@ -31,9 +32,9 @@ export function checkMessage<Table extends MessageTable>(table: Table, message: 
   const { type } = fields;
   if (typeof type !== 'string' || !Object.hasOwn(table, type))
     throw new MalformedInput('a message of no known type');
-  const expected = table[type]![1];
+  const expected = defined(table[type])[1];
   for (const name in expected) {
-    if (!v.is(expected[name]!, fields[name]))
+    if (!v.is(defined(expected[name]), fields[name]))
       throw new MalformedInput(`a ${type} message with a bad ${name}`);
   }
   return message as MessageOf<Table>;

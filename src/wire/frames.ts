@@ -49,7 +49,8 @@ export class FrameReader {
 
   private beginFrame(following: Uint8Array): void {
     const header = this.header.splice(0);
-    const [lane, last] = [this.lanes[header[0]! >> 1], header[0]! % 2 === 1];
+    const lane = this.lanes[header[0]! >> 1];
+    const last = header[0]! % 2 === 1;
     const length = (header[1]! << 16) | (header[2]! << 8) | header[3]!;
     if (!lane || length === 0 || length > FRAME_BYTES || (!last && length < FRAME_BYTES)) {
       const start = String.fromCharCode(...header, ...following.subarray(0, 40));

@@ -53,8 +53,8 @@ export const DAEMON_MESSAGES = {
   clean_host: [CONTROL, { request: record<CleanRequest>() }],
   heartbeat: [URGENT, {}],
   launch_daemon: [CONTROL, { vpid, host: record<HostAddress>() }],
-  /** Host names by vpid, folded. */
-  nidmap: [CONTROL, { hosts: text() }],
+  /** Host names by vpid, folded. A new version is sent whenever a daemon has joined. */
+  nidmap: [CONTROL, { version: count(), hosts: text() }],
   /** Exit, once the jobs and the children have ended. */
   halt: [CONTROL, {}],
   find_port: [CONTROL, { job }],

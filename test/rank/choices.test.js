@@ -13,7 +13,7 @@ import {
   subnetOf,
 } from '../../src/rank/transport/verbs/rails.ts';
 import { wantedTransports } from '../../src/rank/transport/wanted.ts';
-import { lookUp, publish } from '../../src/rank/wire-up/cards.ts';
+import { lookUp, publish } from '../../src/rank/wire-up/modex.ts';
 
 describe('the btl parameter', () => {
   for (const [btl, states] of [

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { intersect, toRanges, union } from '../../src/core/ranges.ts';
 import { fitsNow, place } from '../../src/rmaps/index.ts';
-import { onDvm, placeSpawn } from '../../src/rmaps/standing.ts';
+import { onDvm, placeSpawn } from '../../src/rmaps/already-launched.ts';
 import { machinesFor, parse, ranksOf } from './plan.js';
 
 const requestOf = (line, options) => parse(`${line} p`, options).request.placement;

@@ -18,8 +18,8 @@ if (hosts > 0) {
 } else {
   const faults = {};
   for (let seed = from; seed < from + count; seed++) {
-    const { fault } = runSeed(seed);
-    faults[fault] = (faults[fault] ?? 0) + 1;
+    const played = runSeed(seed);
+    for (const name of [...played.faults, ...played.features]) faults[name] = (faults[name] ?? 0) + 1;
   }
   console.table(faults);
   console.log(`${count} seeds from ${from} passed`);

@@ -38,19 +38,17 @@ export function runAtScale(hosts, perHost) {
   ].map((end) => [['gather', gather], ...end]);
   const figures = { hosts, ranks: size, hnpMessages: 0, hnpBytes: 0 };
   const sim = new Simulation({
-    ...{
-      names: Array.from({ length: hosts }, (_, index) => `node${index + 1}`),
-      perHost,
-      cores: perHost,
-      radix: 64,
-    },
+    names: Array.from({ length: hosts }, (_, index) => `node${index + 1}`),
+    slots: perHost,
+    cores: perHost,
+    radix: 64,
     costs: {
       linkMs: () => COSTS.linkMs,
       localMs: () => COSTS.localMs,
       loginMs: () => COSTS.loginMs,
       bytesPerMs: COSTS.bytesPerMs,
     },
-    scriptOf: (rank) => (rank === size - 1 ? aborting : ordinary),
+    jobs: [{ size, scriptOf: (rank) => (rank === size - 1 ? aborting : ordinary) }],
     ignoresSignals: () => false,
     refuses: () => false,
     onMessage(host, message) {
@@ -68,7 +66,8 @@ export function runAtScale(hosts, perHost) {
   });
   while (sim.time.step());
   sim.checks.settled();
-  assert.equal(sim.outcome.status, 9);
-  assert.equal(sim.checks.started.size, size);
-  return { ...figures, endedMs: sim.outcome.time, report: sim.outcome.report };
+  const [client] = sim.clients;
+  assert.equal(client.outcome.status, 9);
+  assert.equal(client.checksOf(0).started.size, size);
+  return { ...figures, endedMs: client.outcome.time, report: client.outcome.report };
 }

@@ -1,73 +1,108 @@
 // A simulated shepherd, with ranks that follow a script. It keeps the real one's promises of order.
 
 import { constants } from 'node:os';
-import { channelOf } from '../../src/odls/site.ts';
+import { vpidOf } from '../../src/core/layout.ts';
+import { channelOf, nodeRankOf } from '../../src/odls/host-services.ts';
 import { orderedLine } from './time.js';
 
 export class SimShepherd {
   /** The job's PmiRuntime on this host, which the ranks call directly. */
   runtime;
-  ranks = [];
-  hasFiles = true;
+  /** The job's SimClient, once a rank has started. */
+  client;
+  wasSignalled = false;
+  #checks;
+  #ranks = [];
+  #hasFiles = true;
   #credit = 0;
   #unread = [];
   #live = 0;
-  #signalled = false;
   #finishing = false;
+  /** While the ranks are stopped: the steps that they will take once they are continued. */
+  #heldSteps;
 
-  constructor(sim, host, processes, channels) {
-    Object.assign(this, {
-      sim,
-      host,
-      processes,
-      channels,
-      orders: orderedLine(sim.time),
-      events: orderedLine(sim.time),
-    });
-  }
-
-  openSession() {
-    this.#tell(() => this.processes.ready({ port: 1, tmpDir: '/tmp/job', shmDir: '/dev/shm/job' }));
+  constructor(sim, host, marker, processes, channels) {
+    Object.assign(this, { sim, host, marker, processes, channels });
+    this.tmpDir = `/tmp/${marker}`;
+    this.orders = orderedLine(sim.time);
+    this.events = orderedLine(sim.time);
   }
 
   get isClean() {
-    return this.#live === 0 && !this.hasFiles;
+    return this.#live === 0 && !this.#hasFiles;
   }
 
-  spawn(slot, { ownEnv }) {
-    const id = Number(ownEnv.OMPI_COMM_WORLD_RANK);
-    this.sim.checks.starting(id, this.host, this.#signalled);
+  openSession() {
+    this.#tell(() => this.processes.ready({ port: 1, tmpDir: this.tmpDir, shmDir: '/dev/shm/job' }));
+  }
+
+  spawn(nodeRank, { executable, sharedEnv, ownEnv }) {
+    const [role, jobIndex] = executable.argv;
+    const attempt = Number(sharedEnv.ORTE_RESTART_COUNT ?? 0);
+    this.client = this.sim.clients[jobIndex];
+    this.#checks = this.client.checksOf(attempt);
+    const { plan } = this.client;
+    const id = Number(ownEnv.OMPI_COMM_WORLD_RANK) + (role === 'child' ? plan.size : 0);
+    this.sim.checks.starting(id, this.host, this);
+    this.#checks.starting(id, this.host);
+    this.host.liveRanks++;
     this.#obey(() => {
-      const rank = (this.ranks[slot] = {
-        id,
-        slot,
-        alive: true,
-        script: this.sim.scriptOf(id),
-        next: 0,
-        epoch: 0,
-      });
+      const rank = { id, nodeRank, alive: true, script: plan.scriptOf(id, attempt), next: 0, input: [] };
+      this.#ranks[nodeRank] = rank;
       this.#live++;
-      this.#tell(() => this.processes.started(slot, 1000 + id));
+      this.#tell(() => this.processes.started(nodeRank, 1000 + id));
       this.#step(rank);
     });
   }
 
   stop(name) {
-    this.#signalled = true;
-    this.#obey(() => this.#tell(() => this.processes.signalled([])));
+    this.wasSignalled = true;
+    this.#obey(() => {
+      this.#tell(() => this.processes.signalled([]));
+      const obedient = this.#ranks.filter((rank) => !this.sim.ignoresSignals(rank.id));
+      for (const rank of obedient) this.#exit(rank, 0, constants.signals[name]);
+      this.#resume();
+    });
+  }
+
+  relay(name) {
+    this.#obey(() => {
+      if (name === 'SIGSTOP') this.#heldSteps ??= [];
+      if (name === 'SIGCONT') this.#resume();
+    });
+  }
+
+  kill(first, end) {
     this.#obey(() =>
-      this.ranks.forEach(
-        (rank) => this.sim.ignoresSignals(rank.id) || this.#exit(rank, 0, constants.signals[name]),
-      ),
+      this.#ranks.slice(first, end).forEach((rank) => this.#exit(rank, 0, constants.signals.SIGKILL)),
     );
   }
 
+  /** Only stdin is written to. */
+  write(channel, bytes) {
+    this.#obey(() => {
+      this.#ranks[nodeRankOf(channel)].input.push(bytes);
+      this.#tell(() => this.channels.wrote(channel, bytes.length));
+    });
+  }
+
+  close(channel) {
+    this.#obey(() => {
+      const rank = this.#ranks[nodeRankOf(channel)];
+      rank.inputEnded = true;
+      rank.onInputEnded?.();
+    });
+  }
+
   grant(bytes) {
-    this.#obey(() => ((this.#credit += bytes), this.#read()));
+    this.#obey(() => {
+      this.#credit += bytes;
+      this.#read();
+    });
   }
 
   finish() {
-    this.#signalled = true;
+    this.wasSignalled = true;
     this.#obey(() => {
       this.sweep();
       this.#tell(() => this.processes.removed());
@@ -78,16 +113,22 @@ export class SimShepherd {
 
   /** Also what it does by itself when its daemon dies. */
   sweep() {
-    for (const rank of this.ranks) this.#exit(rank, 0, constants.signals.SIGKILL);
-    this.hasFiles = false;
+    this.#ranks.forEach((rank) => this.#exit(rank, 0, constants.signals.SIGKILL));
+    this.#hasFiles = false;
   }
 
   abandon() {
-    this.#obey(() => (this.sweep(), this.#tell(() => this.processes.done())));
+    this.#obey(() => {
+      this.sweep();
+      this.#tell(() => this.processes.done());
+    });
   }
 
-  write() {}
-  close() {}
+  giveUp() {
+    throw new Error('the daemon gave up on a shepherd that was not stuck');
+  }
+
+  // Simulated ranks have no descendants, no files and no memory.
   own() {}
   terminateOutside() {}
   usage = () => [];
@@ -102,22 +143,31 @@ export class SimShepherd {
     this.events(this.sim.costs.localMs(), () => this.host.process.run(action));
   }
 
+  #resume() {
+    const steps = this.#heldSteps ?? [];
+    this.#heldSteps = undefined;
+    for (const rank of steps) this.#step(rank);
+  }
+
   /** A rank's exit may be told before its last output, as the real one's may. */
   #exit(rank, code, signal) {
     if (!rank.alive) return;
     rank.alive = false;
-    this.sim.checks.exited(rank.id, code, signal);
-    this.#tell(() => this.processes.exited(rank.slot, code, signal));
-    const slots = this.ranks.length;
-    if (--this.#live === 0) this.#tell(() => this.processes.empty(slots));
+    this.#live--;
+    this.host.liveRanks--;
+    this.#checks.exited(code, signal);
+    this.#tell(() => this.processes.exited(rank.nodeRank, code, signal));
+    this.#tell(() => this.channels.closed(channelOf(rank.nodeRank, 'stdin')));
+    const started = this.#ranks.length;
+    if (this.#live === 0) this.#tell(() => this.processes.empty(started));
   }
 
   #read() {
     while (this.#credit > 0 && this.#unread.length > 0) {
       const { rank, stream, bytes, then } = this.#unread.shift();
       this.#credit -= bytes.length;
-      this.sim.checks.read(bytes.length);
-      this.#tell(() => this.channels.data(channelOf(rank.slot, stream), bytes));
+      this.#checks.read(bytes.length);
+      this.#tell(() => this.channels.data(channelOf(rank.nodeRank, stream), bytes));
       then?.();
     }
     if (!this.#finishing || this.#unread.length > 0) return;
@@ -127,7 +177,9 @@ export class SimShepherd {
 
   #step(rank) {
     if (!rank.alive) return;
+    if (this.#heldSteps) return void this.#heldSteps.push(rank);
     const { sim, runtime } = this;
+    const checks = this.#checks;
     const [verb, value, count] = rank.script[rank.next++] ?? ['exit', 0];
     const goOn = (delay = sim.costs.localMs()) => sim.time.at(sim.time.now + delay, () => this.#step(rank));
     switch (verb) {
@@ -144,34 +196,57 @@ export class SimShepherd {
         return this.#tell(() => runtime.report(rank.id, { kind: 'abort', code: value, message: '' }));
       case 'initialized':
       case 'finalized':
-        return this.#tell(() => (runtime.report(rank.id, { kind: verb }), goOn()));
+        return this.#tell(() => {
+          runtime.report(rank.id, { kind: verb });
+          goOn();
+        });
+      case 'read stdin':
+        rank.onInputEnded = () => {
+          checks.readInput(rank.input);
+          goOn();
+        };
+        return rank.inputEnded && rank.onInputEnded();
       case 'write': {
         // A pipe takes a short write at once, and blocks a long one.
         const blocks = count > 1000;
-        this.#unread.push({
-          rank,
-          stream: value,
-          bytes: sim.checks.write(rank.id, value, count),
-          then: blocks ? goOn : undefined,
-        });
+        const bytes = checks.write(rank.id, value, count);
+        this.#unread.push({ rank, stream: value, bytes, then: blocks ? goOn : undefined });
         sim.time.at(sim.time.now + sim.costs.localMs(), () => this.#read());
         return blocks || goOn();
       }
       case 'gather':
-        return this.#tell(() => {
-          const data = sim.checks.joining(rank.id, value);
-          runtime.join(
-            rank.id,
-            value.collective,
-            data,
-            (result) => (sim.checks.released(value, result), goOn()),
-          );
-        });
+        return this.#tell(() =>
+          runtime.join(rank.id, value.collective, checks.joining(rank.id, value), (result) => {
+            checks.released(value, result);
+            goOn();
+          }),
+        );
       case 'fetch':
         return this.#tell(() => {
-          const owner = sim.vpidOfRank(value);
-          runtime.fetch(owner, Buffer.from([7]), (reply) => (sim.checks.fetched(owner, reply), goOn()));
+          const world = this.client.job.life.attempt?.procs.worlds[0];
+          // The HNP has given up on this attempt.
+          if (!world) return;
+          const owner = vpidOf(world.layout, value);
+          runtime.fetch(owner, Buffer.from([7]), (reply) => {
+            checks.fetched(owner, reply);
+            goOn();
+          });
         });
+      case 'spawn': {
+        const app = {
+          argv: ['child', `${this.client.index}`],
+          cwd: '/',
+          env: [],
+          searchPath: [],
+          size: value,
+        };
+        const answered = ({ kind }) => {
+          // Parent and children then meet, as in MPI_Comm_spawn.
+          if (kind !== 'spawned') rank.next++;
+          goOn();
+        };
+        return this.#tell(() => runtime.ask(rank.id, { kind: 'spawn', apps: [app], preput: [] }, answered));
+      }
     }
   }
 }

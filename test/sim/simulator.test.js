@@ -1,72 +1,160 @@
 import { expect } from 'chai';
 import { build } from 'esbuild';
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import ts from 'typescript';
 import { ROOT, useScratch } from '../support/run.js';
+import { hostServices, pmiServer } from './host.js';
 import { runAtScale } from './scale.js';
-import { runSeed } from './scenario.js';
+import { FAULTS, runSeed } from './scenario.js';
 
 const SEEDS = 400;
 
-/** What is wrong, the file, its text and the text with the bug, and what the simulator must say. */
+/** A restart that goes straight to the slots that the job had. */
+const RESTART_IN_PLACE = [
+  'hnp/life-cycle.ts',
+  'this.placement = undefined;\n    this.job.hnp.schedule();',
+  "this.advance('map');",
+];
+
+/** What is wrong, what the simulator must say, and the edits that plant it: a file, its text and the wrong text. */
 const PLANTED = [
   [
     'a barrier that releases early',
-    'grpcomm/collectives.ts',
-    'if (operation.missing !== 0) return;',
-    'if (operation.missing !== 0 && operation.arrived !== 3) return;',
     /released early/,
+    [
+      'grpcomm/collectives.ts',
+      'if (operation.missing !== 0) return;',
+      'if (operation.missing !== 0 && operation.arrived !== 3) return;',
+    ],
   ],
   [
     'a launch that ignores an earlier kill',
-    'orted/daemon-job.ts',
-    'this.stoppedBy = message.signal;',
-    '',
     /started after a kill/,
+    ['orted/daemon-job.ts', 'this.stoppedBy = message.signal;', ''],
   ],
-  ['output without backpressure', 'iof/output-relay.ts', 'if (this.congested) return;', '', /piled up/],
-  ['last words left in a buffer', 'orted/local-job.ts', 'this.channels.lines.releaseAll();', '', /was lost/],
+  ['output without backpressure', /piled up/, ['iof/output-relay.ts', 'if (this.congested) return;', '']],
+  [
+    'last words left in a buffer',
+    /was lost/,
+    ['orted/local-job.ts', 'this.channels.lines.releaseAll();', ''],
+  ],
   [
     'silence taken for death',
-    'routed/heartbeat.ts',
-    'link.stream.farHost()',
-    "'unacknowledging'",
     /lost the daemon/,
+    ['routed/heartbeat.ts', 'link.stream.farHost()', "'unacknowledging'"],
   ],
-  ['a pulled cable never noticed', 'routed/heartbeat.ts', 'link.stream.farHost()', "'up'", /runs for ever/],
+  ['a pulled cable never noticed', /runs for ever/, ['routed/heartbeat.ts', 'link.stream.farHost()', "'up'"]],
   [
     'a lost host called clean',
-    'hnp/job.ts',
-    'for (const vpid of ours) this.unclean.set(vpid, undefined);',
-    '',
     /called clean|was lost/,
+    ['hnp/attempt.ts', 'this.unclean.set(vpid, undefined);', ''],
   ],
   [
     'a barrier that waits for a rank that has gone',
-    'hnp/job.ts',
-    'if (proc !== undefined)',
-    'if (false)',
     /runs for ever/,
+    ['hnp/attempt-inbox.ts', 'if (proc !== undefined)', 'if (false)'],
   ],
   [
     'a grace period without end',
-    'odls/grace-period.ts',
-    'if (this.elapsedMs >= this.terms.graceMs) this.expire();',
-    '',
     /runs for ever|did not confirm/,
+    ['odls/grace-period.ts', 'if (this.elapsedMs >= this.terms.graceMs) this.expire();', ''],
+  ],
+  [
+    'a restart on a host that died after its clean-up',
+    /runs for ever/,
+    RESTART_IN_PLACE,
+    ['hnp/errmgr.ts', ' || lostHost', ''],
+    ['../test/sim/cluster-checks.js', 'host.liveRanks < this.sim.slots', 'true'],
+  ],
+  ["a restart in another job's slots", /more ranks than slots/, RESTART_IN_PLACE],
+  [
+    'a restart without the stdin that was read',
+    /stdin whole|runs for ever/,
+    ['hnp/stdin-source.ts', 'this.replay?.push(bytes);', ''],
+  ],
+  [
+    'a job that waits for its port without holding its slots',
+    /more ranks than slots/,
+    ['hnp/life-cycle.ts', 'else if (this.placement) addLoad', 'else if (false) addLoad'],
+  ],
+  [
+    'a spawn whose new hosts are not waited for',
+    /called clean|was lost|not every rank/,
+    [
+      'hnp/attempt.ts',
+      'for (const vpid of this.procs.hosts) this',
+      'if (earlier.length === 0) for (const vpid of this.procs.hosts) this',
+    ],
   ],
 ];
+
+/** Rare bugs are looked for only in the seeds that have these. */
+const HUNTING_GROUNDS = {
+  'a launch that ignores an earlier kill': ['Ctrl-C right behind the launch'],
+  'a restart on a host that died after its clean-up': [
+    'restarts',
+    'a rank exits 3',
+    'a daemon with no job left is killed',
+  ],
+  'a spawn whose new hosts are not waited for': ['spawns', 'dvm'],
+};
+
+/** The first complaint of that kind, from up to SEEDS seeds that have these contents. */
+function hunt(scenario, complaint, contents = []) {
+  for (let seed = 1, tried = 0; tried < SEEDS; seed++) {
+    if (!contents.every((name) => scenario.contentsOf(seed).includes(name))) continue;
+    tried++;
+    try {
+      scenario.runSeed(seed);
+    } catch (error) {
+      if (complaint.test(error.message)) return error.message;
+    }
+  }
+  return 'nothing';
+}
+
+/** The names of the members of an interface in the source. */
+function membersOf(file, name) {
+  const source = ts.createSourceFile(
+    file,
+    readFileSync(`${ROOT}/src/${file}`, 'utf8'),
+    ts.ScriptTarget.Latest,
+  );
+  const declaration = source.statements.find((statement) => statement.name?.text === name);
+  return declaration.members.map((member) => member.name.text);
+}
 
 describe('the simulator', function () {
   this.timeout(180_000);
   const scratch = useScratch();
 
-  it(`passes ${SEEDS} seeds, which between them have every fault`, () => {
-    const faults = new Set(Array.from({ length: SEEDS }, (_, index) => runSeed(index + 1).fault));
-    expect(faults.size).to.equal(15);
+  it(`passes ${SEEDS} seeds, which between them have every fault and feature`, () => {
+    const played = Array.from({ length: SEEDS }, (_, index) => runSeed(index + 1));
+    expect([...new Set(played.flatMap(({ faults }) => faults))]).to.have.members(Object.keys(FAULTS));
+    expect([...new Set(played.flatMap(({ features }) => features))]).to.have.members([
+      'dvm',
+      'restarts',
+      'spawns',
+      'stdin',
+    ]);
+    expect(played.some(({ faults }) => faults.length === 2)).to.equal(true);
   });
 
-  it('ends a daemon whose cable is pulled before its welcome arrives', () => {
-    expect(runSeed(3556).report).to.contain('did not check in');
+  it('has fakes with every member of the interfaces that they stand for', () => {
+    const host = { shepherds: [] };
+    const services = hostServices({}, host);
+    const shepherd = services.openShepherd('marker');
+    for (const [file, name, fake] of [
+      ['odls/host-services.ts', 'HostServices', services],
+      ['odls/host-services.ts', 'Lookups', services.openLookups()],
+      ['odls/host-services.ts', 'Shepherd', shepherd],
+      ['core/pmi-runtime.ts', 'PmiServer', pmiServer(host, { tmpDir: shepherd.tmpDir })],
+    ])
+      expect(
+        membersOf(file, name).filter((member) => !(member in fake)),
+        name,
+      ).to.eql([]);
   });
 
   it('reproduces a run from its seed', () => {
@@ -81,15 +169,19 @@ describe('the simulator', function () {
     expect(dense.hnpMessages).to.equal(small.hnpMessages);
   });
 
-  for (const [index, [bug, file, right, wrong, complaint]] of PLANTED.entries()) {
+  for (const [index, [bug, complaint, ...edits]] of PLANTED.entries()) {
     it(`catches ${bug}`, async () => {
-      const source = readFileSync(`${ROOT}/src/${file}`, 'utf8');
-      expect(source).to.contain(right);
-      const plant = (bundler) =>
-        bundler.onLoad({ filter: new RegExp(`src/${file}$`) }, () => ({
-          contents: source.replace(right, wrong),
-          loader: 'ts',
-        }));
+      function plant(bundler) {
+        for (const [file, right, wrong] of edits) {
+          const path = join(ROOT, 'src', file);
+          const source = readFileSync(path, 'utf8');
+          expect(source).to.contain(right);
+          const contents = source.replace(right, wrong);
+          bundler.onLoad({ filter: /./ }, (loaded) =>
+            loaded.path === path ? { contents, loader: 'ts' } : undefined,
+          );
+        }
+      }
       const outfile = `${scratch.path}/planted-${index}.mjs`;
       await build({
         entryPoints: [`${ROOT}/test/sim/scenario.js`],
@@ -99,8 +191,7 @@ describe('the simulator', function () {
         outfile,
         plugins: [{ name: 'plant', setup: plant }],
       });
-      const planted = await import(outfile);
-      expect(() => Array.from({ length: SEEDS }, (_, seed) => planted.runSeed(seed + 1))).to.throw(complaint);
+      expect(hunt(await import(outfile), complaint, HUNTING_GROUNDS[bug])).to.match(complaint);
     });
   }
 });

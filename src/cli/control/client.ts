@@ -1,6 +1,7 @@
 // Finds this user's running mpiruns and DVMs on this host, and talks to them.
 
 import { connect } from 'node:net';
+import { defined } from '../../core/assert.ts';
 import { UserError } from '../../core/user-error.ts';
 import { readProcess, readProcFile } from '../../odls/processes.ts';
 import { isOwnSessionDirectory, SESSION_PREFIX, statusOf } from '../../odls/session-files.ts';
@@ -52,7 +53,7 @@ export async function findControlSockets(
     const own = sockets.filter(({ directory, path }) => isOwnSessionDirectory(directory) && statusOf(path));
     const isMoving = ({ directory, pid }: (typeof sockets)[number]): boolean =>
       !statusOf(directory) &&
-      statusOf(`/proc/${pid}`)?.uid === BigInt(process.geteuid!()) &&
+      statusOf(`/proc/${pid}`)?.uid === BigInt(defined(process.geteuid)()) &&
       !own.some((other) => other.pid === pid);
     if (!sockets.some(isMoving) || waited > 2 * SOCKET_CHECK_MS) return own;
     await new Promise((resolve) => setTimeout(resolve, MOVING_RETRY_MS));

@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { nodeClock } from '../../core/node-clock.ts';
 import type { TraceLevels } from '../../core/trace.ts';
 import type { JobRequest } from '../../hnp/request.ts';
-import type { RunCommand, RunEvent } from '../../hnp/run-protocol.ts';
+import type { JobCommand, JobUpdate } from '../../hnp/client-protocol.ts';
 import type { JobStatus } from '../../hnp/status.ts';
 import { Link } from '../../routed/link.ts';
 import { toByteStream } from '../../routed/node-stream.ts';
@@ -30,6 +30,8 @@ export interface HeadReport {
   readonly seconds: number;
   /** The DVM's name, if this is one. */
   readonly dvm?: string;
+  /** The path of the DVM's log, if it could be opened. */
+  readonly log?: string;
   readonly hosts: {
     readonly name: string;
     readonly state: string;
@@ -48,9 +50,9 @@ export type ToHead =
       readonly request: JobRequest;
       readonly levels: TraceLevels;
     }
-  | RunCommand;
+  | JobCommand;
 
-export type FromHead = { readonly type: 'report'; readonly report: HeadReport } | RunEvent;
+export type FromHead = { readonly type: 'report'; readonly report: HeadReport } | JobUpdate;
 
 export interface PeerEvents<In> {
   message(message: In): void;

@@ -1,8 +1,7 @@
 // A running mpirun's or DVM's account of itself, in words.
 
 import { foldHosts } from '../../core/hostlist.ts';
-import { plural } from '../../core/phrases.ts';
-import { clip } from '../../core/phrases.ts';
+import { clip, plural } from '../../core/phrases.ts';
 import { describeStatus } from '../../hnp/status-report.ts';
 import type { JobStatus } from '../../hnp/status.ts';
 import type { HeadReport, JobReport } from './protocol.ts';
@@ -18,11 +17,13 @@ function describeJob(job: JobReport): string[] {
   ];
 }
 
-export function describeHead({ pid, seconds, dvm, hosts, jobs }: HeadReport): string {
+export function describeHead({ pid, seconds, dvm, log, hosts, jobs }: HeadReport): string {
   const hostLines = [...new Set(hosts.map(({ state }) => state))].map((state) => {
     const names = hosts.filter((host) => host.state === state).map(({ name }) => name);
     return `${plural(names.length, 'host')} ${state}: ${clip(foldHosts(names))}`;
   });
   const title = `${dvm === undefined ? 'mpirun' : `DVM "${dvm}"`}, pid ${pid}, started ${seconds} s ago`;
-  return `${[title, ...hostLines, ...(jobs.length > 0 ? jobs.flatMap(describeJob) : ['no jobs'])].join('\n  ')}\n`;
+  const logLines = log === undefined ? [] : [`log: ${log}`];
+  const jobLines = jobs.length > 0 ? jobs.flatMap(describeJob) : ['no jobs'];
+  return `${[title, ...logLines, ...hostLines, ...jobLines].join('\n  ')}\n`;
 }

@@ -5,7 +5,7 @@ import { readable } from '../../core/byte-text.ts';
 import { readFront } from '../../core/front.ts';
 import { nodeClock } from '../../core/node-clock.ts';
 import { Scope } from '../../core/scope.ts';
-import type { Run } from '../../hnp/run.ts';
+import type { Job } from '../../hnp/job.ts';
 import type { HeadNode } from '../head-node.ts';
 import {
   openPeer,
@@ -23,18 +23,18 @@ const LAST_WORDS_MS = 2000;
 /** What a DVM does besides describing itself. */
 export interface DvmService {
   readonly name: string;
-  submit(message: Extract<ToHead, { type: 'submit' }>, peer: Peer<FromHead>): Run | undefined;
+  readonly logPath?: string;
+  submit(message: Extract<ToHead, { type: 'submit' }>, peer: Peer<FromHead>): Job | undefined;
   stop(): void;
 }
 
-function describeRun(run: Run, stacks: boolean, launched: boolean): Promise<JobReport> {
-  const command = run.request.commands.map(({ argv }) => readable(argv.join(' '))).join(' : ');
-  const { attempt, waitingFor } = run;
-  const state = attempt?.job.state;
-  if (!state || state === 'done')
-    return Promise.resolve({ command, state: launched ? 'queued' : 'launching', waitingFor });
+function describeJob(job: Job, stacks: boolean, launched: boolean): Promise<JobReport> {
+  const command = job.request.commands.map(({ argv }) => readable(argv.join(' '))).join(' : ');
+  const { state, inbox } = job.life;
+  if (!inbox || state === 'mapped' || state === 'done')
+    return Promise.resolve({ command, state: launched ? 'queued' : 'launching', waitingFor: job.waitingFor });
   return new Promise((resolve) =>
-    attempt.queries.ask(stacks, (status) => resolve({ command, state, ...status })),
+    inbox.queries.ask(stacks, (status) => resolve({ command, state, ...status })),
   );
 }
 
@@ -47,7 +47,7 @@ export class ControlServer {
     private readonly dvm?: DvmService,
   ) {
     const name = dvm ? `dvm.${dvm.name}` : 'mpirun';
-    this.home = new SocketHome(head.around.site, name, (socket) => this.serve(socket));
+    this.home = new SocketHome(head.deps.host, name, (socket) => this.serve(socket));
   }
 
   async close(): Promise<void> {
@@ -57,7 +57,7 @@ export class ControlServer {
   }
 
   private serve(socket: Socket): void {
-    let run: Run | undefined;
+    let job: Job | undefined;
     // Whatever goes wrong for one caller ends only its connection.
     const scope = new Scope(nodeClock, () => peer.close());
     const obey = (message: ToHead): void => {
@@ -68,28 +68,34 @@ export class ControlServer {
           return this.dvm?.stop();
         case 'submit':
           this.submitters.add(peer);
-          run = this.dvm?.submit(message, peer);
+          job = this.dvm?.submit(message, peer);
           return;
         default:
-          return run?.command(message);
+          return job?.command(message);
       }
     };
     const peer = openPeer<ToHead, FromHead>(socket, {
       message: (message) => scope.run(() => obey(message)),
       closed: () => {
         this.submitters.delete(peer);
-        run?.command({ type: 'detach' });
+        job?.command({ type: 'detach' });
       },
     });
   }
 
   private async describe(stacks: boolean): Promise<HeadReport> {
     const { hnp } = this.head;
-    const busy = new Map(hnp.machines().map((machine) => [machine.vpid, machine.busy]));
+    const loads = hnp.loads();
     const hosts = hnp.daemons.records
-      .filter(({ state, addresses }) => state !== 'twin' && addresses.length > 0)
-      .map(({ vpid, name, state, facts }) => ({ name, state, pid: facts?.pid, ranks: busy.get(vpid) ?? 0 }));
-    const jobs = await Promise.all([...hnp.runs].map((run) => describeRun(run, stacks, hnp.daemons.isReady)));
-    return { pid: readFront().pid, seconds: Math.round(process.uptime()), dvm: this.dvm?.name, hosts, jobs };
+      .filter(({ state, addresses }) => state !== 'twin' && state !== 'replaced' && addresses.length > 0)
+      .map(({ vpid, name, state, facts }) => ({
+        name,
+        state,
+        pid: facts?.pid,
+        ranks: loads.get(vpid)?.ranks ?? 0,
+      }));
+    const jobs = await Promise.all([...hnp.jobs].map((job) => describeJob(job, stacks, hnp.daemons.isReady)));
+    const seconds = Math.round(process.uptime());
+    return { pid: readFront().pid, seconds, dvm: this.dvm?.name, log: this.dvm?.logPath, hosts, jobs };
   }
 }

@@ -9,7 +9,7 @@ import { nodeClock } from '../../core/node-clock.ts';
 import { randomHex } from '../../core/random.ts';
 import { Scope, stackOf } from '../../core/scope.ts';
 import { UserError } from '../../core/user-error.ts';
-import type { Shepherd, Site } from '../../odls/site.ts';
+import type { Shepherd, HostServices } from '../../odls/host-services.ts';
 import { CONTROL_ROOT, SOCKET_CHECK_MS } from './protocol.ts';
 
 const ignore = (): void => {};
@@ -25,13 +25,13 @@ const NO_PROCESSES = {
 };
 
 /** One directory with a socket in it. */
-class Lodging {
+class SocketDirectory {
   readonly listening: Promise<ByteText>;
   private readonly removed: Promise<void>;
   private readonly server: Server;
   private shepherd?: Shepherd;
 
-  constructor(site: Site, name: string, serve: (socket: Socket) => void) {
+  constructor(host: HostServices, name: string, serve: (socket: Socket) => void) {
     let done = ignore;
     this.removed = new Promise((resolve) => (done = resolve));
     this.server = createServer(serve);
@@ -42,7 +42,7 @@ class Lodging {
         this.server.listen({ path: readable(path), exclusive: true }, () => resolve(path));
       };
       this.server.on('error', ({ message }) => fail({ reason: message }));
-      this.shepherd = site.openShepherd(
+      this.shepherd = host.openShepherd(
         randomHex(8),
         new Scope(nodeClock, (error) => fail({ reason: stackOf(error) })),
         { ...NO_PROCESSES, ready, broken: fail, done },
@@ -66,29 +66,29 @@ class Lodging {
 }
 
 export class SocketHome {
-  private lodging: Lodging;
+  private directory: SocketDirectory;
   private readonly files = new Files();
   private timer?: NodeJS.Timeout;
   private isClosed = false;
 
   constructor(
-    private readonly site: Site,
+    private readonly host: HostServices,
     private readonly name: string,
     private readonly serve: (socket: Socket) => void,
   ) {
-    this.lodging = new Lodging(site, name, serve);
+    this.directory = new SocketDirectory(host, name, serve);
     void this.watch();
   }
 
   /** The socket's path. Rejects with a UserError if there can be none. */
   get listening(): Promise<ByteText> {
-    return this.lodging.listening;
+    return this.directory.listening;
   }
 
   close(): Promise<void> {
     this.isClosed = true;
     clearTimeout(this.timer);
-    return this.lodging.close();
+    return this.directory.close();
   }
 
   private async watch(): Promise<void> {
@@ -100,8 +100,8 @@ export class SocketHome {
       await new Promise((resolve) => (this.timer = setTimeout(resolve, SOCKET_CHECK_MS)));
       const isThere = path !== undefined && (await this.files.stat(path))?.isSocket();
       if (isThere || this.isClosed) continue;
-      void this.lodging.close();
-      this.lodging = new Lodging(this.site, this.name, this.serve);
+      void this.directory.close();
+      this.directory = new SocketDirectory(this.host, this.name, this.serve);
     }
   }
 }

@@ -1,5 +1,6 @@
 // The lists of hosts that a command names. Each part has a chain of them: allocation, hostfile, -H, rankfile.
 
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { obtain } from '../../core/keyed.ts';
 import { UserError } from '../../core/user-error.ts';
@@ -28,7 +29,7 @@ export const namesHosts = (options: readonly Given[]): boolean =>
 function hostfileOf(options: readonly Given[]): ByteText | undefined {
   const [path, other] = new Set(valuesOf(options, 'hostfile', 'f'));
   if (other !== undefined)
-    throw new UserError(`give one hostfile, not both ${readable(path!)} and ${readable(other)}`);
+    throw new UserError(`give one hostfile, not both ${readable(defined(path))} and ${readable(other)}`);
   return path;
 }
 
@@ -54,7 +55,7 @@ export class HostLists {
       const list = read();
       // To Hydra a host with no count has one slot, which is how many ranks it takes at a time.
       const bare = this.isHydra && chain.length === 0 && list !== this.allocation ? 'one' : list.bare;
-      return this.lists.push(narrow({ ...list, bare }, this.lists[chain.at(-1)!])) - 1;
+      return this.lists.push(narrow({ ...list, bare }, this.lists[defined(chain.at(-1))])) - 1;
     };
     return [...chain, obtain(this.known, `${chain.join()} ${key}`, add)];
   }

@@ -1,6 +1,7 @@
 // mpirun's options for hosts and MCA parameters, for the other commands that launch daemons.
 
 import type { Command } from 'commander';
+import { defined } from '../../core/assert.ts';
 import { parseEnvironment, toByteText } from '../../core/byte-text.ts';
 import { PLM_PARAMS, type PlmParams } from '../../core/params/plm.ts';
 import { RUNTIME_PARAMS, type RuntimeParams } from '../../core/params/runtime.ts';
@@ -41,7 +42,7 @@ export function addHostOptions<Target extends Command>(command: Target): Target 
   command.parseOptions = (args) => {
     const respelled: string[] = [];
     for (let at = 0; at < args.length;) {
-      const [, words, next] = respell(args, at, spellings) ?? [undefined, [args[at]!], at + 1];
+      const [, words, next] = respell(args, at, spellings) ?? [undefined, [defined(args[at])], at + 1];
       respelled.push(...words);
       at = next;
     }
@@ -55,7 +56,7 @@ export function readHostOptions(
   command: Command,
   { environment: entries, cwd }: Pick<Caller, 'environment' | 'cwd'>,
 ): { placement: PlacementRequest; params: RuntimeParams & PlmParams; warnings: string[] } {
-  const options = givenTo.get(command)!;
+  const options = defined(givenTo.get(command));
   const environment = parseEnvironment(entries);
   const settings = new Settings(options, environment, cwd);
   return {

@@ -1,5 +1,6 @@
 // The options for output: how it is shown, and where it is filed.
 
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { parseRanges } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
@@ -16,7 +17,7 @@ export function directivesOf(
 ): Map<string, ByteText> {
   const directives = new Map<string, ByteText>();
   for (const word of valuesOf(options, name).flatMap((list) => list.split(/[,:]/))) {
-    const [, key = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(word)!;
+    const [, key = '', value] = defined(/^([^=]*)(?:=(.*))?$/s.exec(word));
     // Open MPI takes any beginning of a word.
     const match = known
       .split(' ')
@@ -43,7 +44,8 @@ function destinationsOf(
   const qualifiers = /(?::no(?:jobid|copy)(?:,no(?:jobid|copy))*)+$/i.exec(given ?? '')?.[0] ?? '';
   const directory = given?.slice(0, given.length - qualifiers.length) ?? directives.get('directory=');
   const prefix = directives.get('filename=');
-  const [stdout, stderr] = [valueOf(options, 'outfile-pattern'), valueOf(options, 'errfile-pattern')];
+  const stdout = valueOf(options, 'outfile-pattern');
+  const stderr = valueOf(options, 'errfile-pattern');
   if ([directory, prefix, stdout ?? stderr].filter((path) => path !== undefined).length > 1)
     throw new UserError('output can be filed in only one way: by directory, by prefix or by pattern');
   const lacks = (word: string): boolean => !qualifiers.toLowerCase().includes(word) && !directives.has(word);

@@ -1,5 +1,6 @@
 // Turns mpirun's command line, environment and files into what it must do.
 
+import { defined } from '../../core/assert.ts';
 import { parseEnvironment, readable, type ByteText } from '../../core/byte-text.ts';
 import { MAX_RANKS } from '../../core/limits.ts';
 import { integer, parseValue, seconds } from '../../core/params/param.ts';
@@ -97,7 +98,7 @@ function timeoutOf(context: Pick<Context, 'options' | 'environment'>): number | 
 }
 
 function checkOutput({ json, ranks }: PresentOptions, request: JobRequest): void {
-  if (ranks && ranks[0]![0] >= mostRanks(request.placement))
+  if (ranks && defined(ranks[0])[0] >= mostRanks(request.placement))
     throw new UserError('--output-ranks names no rank of this job');
   if (json && request.displayMap && !request.dryRun)
     throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
@@ -119,8 +120,9 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
   const { cwd } = caller;
   const scanner = new Scanner();
   const written = scanner.scan(args.map((arg) => caller.bytesOf(arg)));
-  if (has(written[0]!.options, 'help')) return { kind: 'print', text: helpText(written[0]!.argv[0]) };
-  if (has(written[0]!.options, 'version')) return { kind: 'print', text: versionText() };
+  if (has(defined(written[0]).options, 'help'))
+    return { kind: 'print', text: helpText(defined(written[0]).argv[0]) };
+  if (has(defined(written[0]).options, 'version')) return { kind: 'print', text: versionText() };
 
   const environment = parseEnvironment(caller.environment);
   const timeoutAsWritten = timeoutOf({ options: written.flatMap((part) => part.options), environment });
@@ -133,13 +135,14 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
 
   const defaultSize = defaults.filter(({ name }) => name === 'np');
   const ownOptions = parts.map((part) => [...defaultSize, ...part.options]);
-  const asked = buildPlacement(context, ownOptions, has(options, 'app') ? defaults : ownOptions[0]!);
+  const asked = buildPlacement(context, ownOptions, has(options, 'app') ? defaults : defined(ownOptions[0]));
   const checkLinks = has(options, 'check-links');
   const placement = checkLinks ? onEveryHost(asked, context) : asked;
   const output = buildOutput(context);
   const display = directivesOf(options, 'display', 'map map-devel allocation bindings');
   const isDryRun = settings.get('orte_do_not_launch');
-  const [shape, prefix] = [textOf(context, 'topology'), valueOf(options, 'prefix')];
+  const shape = textOf(context, 'topology');
+  const prefix = valueOf(options, 'prefix');
   if (shape && !isDryRun)
     throw new UserError('--topology goes with --dry-run; a real job uses what its hosts have');
 

@@ -1,12 +1,13 @@
 // Finds the parts of an MPMD command, on the command line or in an appfile.
 
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, userFile } from '../../rmaps/lines.ts';
 import { flagOf, has, splitPair, valueOf, type Given, type Part, type Scanner } from './scan.ts';
 import { isOurs } from './settings.ts';
 import type { OptionName } from './table.ts';
-import { splitWords } from './words.ts';
+import { splitWords } from '../../core/words.ts';
 
 /** Each part has its own of these, or they add up. Any other option holds for the whole job. */
 const REPEATABLE = new Set<OptionName>([
@@ -55,7 +56,7 @@ function checkAgreement(parts: readonly Part[]): void {
 }
 
 export function findParts(scanner: Scanner, written: readonly Part[], cwd: ByteText): Parts {
-  const { options, argv } = written[0]!;
+  const { options, argv } = defined(written[0]);
   const appfile = valueOf(options, 'app');
   if (written.slice(1).some((part) => has(part.options, 'app')))
     throw new UserError('--app cannot follow a program');

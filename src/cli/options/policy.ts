@@ -60,7 +60,12 @@ function chooseSpread(
   if (sources.size > 1)
     throw new UserError(`${[...sources.values()].join(' and ')} both say where ranks go; give one of them`);
   if (ppn) return { kind: 'cycle', count: ppn };
-  return claims.get(settings.strongest([...claims.keys()])!);
+  return strongestClaim(settings, claims);
+}
+
+function strongestClaim<Claim>(settings: Settings, claims: Map<ParamName, Claim>): Claim | undefined {
+  const name = settings.strongest([...claims.keys()]);
+  return name && claims.get(name);
 }
 
 function chooseOversubscription(settings: Settings, mapping: MapBy): boolean | undefined {
@@ -68,7 +73,7 @@ function chooseOversubscription(settings: Settings, mapping: MapBy): boolean | u
   if (settings.get('rmaps_base_oversubscribe')) claims.set('rmaps_base_oversubscribe', true);
   if (settings.get('rmaps_base_no_oversubscribe')) claims.set('rmaps_base_no_oversubscribe', false);
   if (mapping.oversubscribe !== undefined) claims.set(MAP_BY, mapping.oversubscribe);
-  return claims.get(settings.strongest([...claims.keys()])!);
+  return strongestClaim(settings, claims);
 }
 
 function parseDefaultSlots(text: string): Policy['defaultSlots'] {

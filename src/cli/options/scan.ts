@@ -2,6 +2,7 @@
 // some two values, none of which commander does, so the words are first respelled as `--name value`.
 
 import { Command, Option } from 'commander';
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
 import { OPTION_GROUPS, UNSUPPORTED, type OptionName, type OptionSpec } from './table.ts';
@@ -22,8 +23,9 @@ export interface Part {
 export type Spellings = ReadonlyMap<string, OptionSpec>;
 
 const undashed = (flag: string): string => flag.replace(/^--?/, '');
-export const nameOf = (spec: OptionSpec): OptionName => undashed(spec.flags.split(' ', 1)[0]!) as OptionName;
-export const flagOf = ({ spec }: Given): string => spec.flags.split(' ', 1)[0]!;
+export const nameOf = (spec: OptionSpec): OptionName =>
+  undashed(defined(spec.flags.split(' ', 1)[0])) as OptionName;
+export const flagOf = ({ spec }: Given): string => defined(spec.flags.split(' ', 1)[0]);
 export const allOptions = (): OptionSpec[] => Object.values(OPTION_GROUPS).flat();
 
 export function spellingsOf(specs: readonly OptionSpec[]): Spellings {
@@ -38,7 +40,7 @@ export function respell(
   at: number,
   spellings: Spellings,
 ): [OptionSpec, string[], next: number] | undefined {
-  const [, flag, spelling = '', attached] = /^(--?([^=]+))(?:=(.*))?$/s.exec(words[at]!) ?? [];
+  const [, flag, spelling = '', attached] = /^(--?([^=]+))(?:=(.*))?$/s.exec(defined(words[at])) ?? [];
   const spec = spellings.get(spelling);
   if (!spec) return undefined;
   if (!spec.takes && attached !== undefined) throw new UserError(`${flag} takes no value`);
@@ -86,10 +88,11 @@ function unknownOption(word: string, spellings: Spellings): UserError {
   if (advice) return new UserError(`${flag} is not supported; ${advice}`);
   const [, stem = '', digits] = /^(\D+)(\d+)$/.exec(undashed(flag)) ?? [];
   const asDeclared = (name: string): string =>
-    spellings
-      .get(name)!
-      .flags.split(' ')
-      .find((own) => undashed(own) === name)!;
+    defined(
+      defined(spellings.get(name))
+        .flags.split(' ')
+        .find((own) => undashed(own) === name),
+    );
   const hint = spellings.get(stem)?.takes
     ? `; did you mean ${asDeclared(stem)} ${digits}?`
     : suggestion(undashed(flag), [...spellings.keys()], asDeclared);
@@ -109,7 +112,7 @@ export class Scanner {
     let at = start;
     while (/^-./s.test(words[at] ?? '') && words[at] !== '--') {
       const found = respell(words, at, this.spellings);
-      if (!found) throw unknownOption(words[at]!, this.spellings);
+      if (!found) throw unknownOption(defined(words[at]), this.spellings);
       const [spec, spelled] = found;
       if (!this.declared.has(spec)) declare(this.command, spec, (given) => this.options.push(given));
       this.declared.add(spec);
@@ -117,7 +120,7 @@ export class Scanner {
       at = found[2];
     }
     if (/^\xe2(\x80[\x90-\x95]|\x88\x92)/.test(words[at] ?? ''))
-      throw new UserError(`${readable(words[at]!)} starts with a typographic dash; type it with "-"`);
+      throw new UserError(`${readable(defined(words[at]))} starts with a typographic dash; type it with "-"`);
     if (words[at] === '--') at++;
     const colon = words.indexOf(':', at);
     const end = colon < 0 ? words.length : colon;

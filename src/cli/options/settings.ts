@@ -1,6 +1,7 @@
 // Gathers MCA parameters. Weakest first: the user's files, the environment, --tune, --mca, other options.
 
 import { existsSync } from 'node:fs';
+import { defined } from '../../core/assert.ts';
 import { bytesOf, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
 import { mayBlock } from '../../core/front.ts';
 import {
@@ -58,7 +59,7 @@ export class Settings {
     for (const prefix of ['PRTE_MCA_', 'OMPI_MCA_'])
       for (const variable in environment)
         if (variable.startsWith(prefix))
-          this.set(variable.slice(prefix.length), environment[variable]!, variable, 'environment');
+          this.set(variable.slice(prefix.length), defined(environment[variable]), variable, 'environment');
     this.addOptions(options, 'mca');
     const tuneFiles = valuesOf(options, 'tune').flatMap((list) => list.split(','));
     for (const path of tuneFiles) this.addFile('tune file', cwd, path, 'tune');
@@ -140,7 +141,7 @@ export class Settings {
   /** Of parameters that contradict each other, the one from the strongest source, or given last. */
   strongest<Name extends ParamName>(names: readonly Name[]): Name | undefined {
     const strength = (name: Name): number =>
-      LAYERS[this.ours.get(name)!.layer] * this.count + this.ours.get(name)!.order;
+      LAYERS[defined(this.ours.get(name)).layer] * this.count + defined(this.ours.get(name)).order;
     return names.filter((name) => this.ours.has(name)).sort((a, b) => strength(b) - strength(a))[0];
   }
 

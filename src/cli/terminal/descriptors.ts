@@ -3,6 +3,7 @@
 
 import { closeSync, constants, fstatSync, openSync, read, readlinkSync, writeSync, writev } from 'node:fs';
 import { Socket } from 'node:net';
+import { defined } from '../../core/assert.ts';
 import { sizeOf, skipBytes } from '../../iof/present/file-writer.ts';
 
 /** Node cannot wait for a terminal to take more, nor for a descriptor that the caller made non-blocking. */
@@ -86,7 +87,7 @@ function repeatingOutput(writeSome: WriteSome, release = (): void => {}): Output
 function writeAtOnce(fd: number): WriteSome {
   return ([first], done) => {
     try {
-      process.nextTick(done, null, writeSync(fd, first!));
+      process.nextTick(done, null, writeSync(fd, defined(first)));
     } catch (error) {
       process.nextTick(done, error, 0);
     }
@@ -99,7 +100,7 @@ function pipeOutput(fd: number): Output {
     write(pieces, done) {
       socket.cork();
       for (const piece of pieces.slice(0, -1)) socket.write(piece);
-      socket.write(pieces.at(-1)!, done);
+      socket.write(defined(pieces.at(-1)), done);
       socket.uncork();
     },
     cancel() {
@@ -117,7 +118,9 @@ export function openOutput({ fd, kind }: Descriptor): Output {
   if (kind === 'file') return repeatingOutput((pieces, done) => writev(fd, pieces, done));
   const fresh = kind === 'other' ? undefined : reopen(fd);
   if (fresh === undefined)
-    return repeatingOutput(([first], done) => writev(fd, [first!.subarray(0, SOCKET_WRITE_BYTES)], done));
+    return repeatingOutput(([first], done) =>
+      writev(fd, [defined(first).subarray(0, SOCKET_WRITE_BYTES)], done),
+    );
   return kind === 'pipe' ? pipeOutput(fresh) : repeatingOutput(writeAtOnce(fresh), () => closeSync(fresh));
 }
 

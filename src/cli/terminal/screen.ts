@@ -21,7 +21,8 @@ export class Screen implements Display {
   onFailure: (cause: Interruption) => void = () => {};
 
   constructor(private readonly command = 'mpirun') {
-    const [out, err] = [describeDescriptor(1), describeDescriptor(2)];
+    const out = describeDescriptor(1);
+    const err = describeDescriptor(2);
     const open = (name: StreamName): Sink =>
       new Sink(name === 'stdout' ? out : err, {
         progressed: () => this.onProgress(),

@@ -2,7 +2,7 @@
 
 import type { StopSignal } from '../../core/failure.ts';
 import { readFront, tellFront } from '../../core/front.ts';
-import type { RunCommand } from '../../hnp/run-protocol.ts';
+import type { JobCommand } from '../../hnp/client-protocol.ts';
 
 const STOP_SIGNALS: StopSignal[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
 /** Wrappers such as npm and timeout deliver one Ctrl-C twice, far quicker than a finger can. */
@@ -11,7 +11,7 @@ const SAME_PRESS_MS = 30;
 const SUSPEND_MS = 2000;
 
 export interface SignalTargets {
-  command(command: RunCommand): void;
+  command(command: JobCommand): void;
   /** The user wants the job over: within its grace period, or at once. */
   impatient(signal: StopSignal, atOnce: boolean): void;
   /** Whether we may go on using the terminal. */

@@ -15,12 +15,10 @@ const MOST_OPEN = 16;
 /** The most pieces that one writev takes. */
 const MOST_PIECES = 1024;
 
-const [close, mkdir, open, writev] = [
-  promisify(fs.close),
-  promisify(fs.mkdir),
-  promisify(fs.open),
-  promisify(fs.writev),
-];
+const close = promisify(fs.close);
+const mkdir = promisify(fs.mkdir);
+const open = promisify(fs.open);
+const writev = promisify(fs.writev);
 
 const cannotWrite = (path: ByteText, error: unknown): string =>
   `cannot write output to ${readable(path)}: ${systemReason(error)}`;

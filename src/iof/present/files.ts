@@ -13,7 +13,9 @@ export const EARLIER_RUN = '.earlier-run';
 /** Ranks are padded to the width of their world's size. */
 const WORLD_SIZES = Array.from({ length: 8 }, (_, digits) => 10 ** digits);
 
-const [mkdir, rename, rmdir] = [promisify(fs.mkdir), promisify(fs.rename), promisify(fs.rmdir)];
+const mkdir = promisify(fs.mkdir);
+const rename = promisify(fs.rename);
+const rmdir = promisify(fs.rmdir);
 
 export function pathOf(
   { files, patterns }: PresentOptions,

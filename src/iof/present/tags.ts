@@ -1,5 +1,6 @@
 // Starts each line with its rank's tag or the time, once, in however many pieces the line comes.
 
+import { defined } from '../../core/assert.ts';
 import type { OutputSource, StreamName } from '../../core/output.ts';
 import type { PresentOptions } from './options.ts';
 
@@ -8,7 +9,7 @@ const NEWLINE = 10;
 /** As C's ctime writes it: `Sat Jan  2 07:27:41 2027`. */
 function ctime(now: Date): string {
   const [weekday, month, day, year] = now.toDateString().split(' ');
-  return `${weekday} ${month} ${day!.replace(/^0/, ' ')} ${now.toTimeString().slice(0, 8)} ${year}`;
+  return `${weekday} ${month} ${defined(day).replace(/^0/, ' ')} ${now.toTimeString().slice(0, 8)} ${year}`;
 }
 
 function prefixOf(

@@ -5,9 +5,14 @@ import type { ByteText, Environment } from '../../core/byte-text.ts';
 import type { Files, ReadAt } from '../../core/files.ts';
 
 const ELF64_LITTLE_ENDIAN = '\x7fELF\x02\x01';
-const [PT_LOAD, PT_DYNAMIC] = [1, 2];
-const [DT_NEEDED, DT_STRTAB, DT_RPATH, DT_RUNPATH] = [1, 5, 15, 29];
-const [PROGRAM_HEADER_BYTES, DYNAMIC_ENTRY_BYTES] = [56, 16];
+const PT_LOAD = 1;
+const PT_DYNAMIC = 2;
+const DT_NEEDED = 1;
+const DT_STRTAB = 5;
+const DT_RPATH = 15;
+const DT_RUNPATH = 29;
+const PROGRAM_HEADER_BYTES = 56;
+const DYNAMIC_ENTRY_BYTES = 16;
 /** The most that is read at once: more than any sane header table, dynamic section or search path. */
 const MAX_READ_BYTES = 16_384;
 

@@ -1,26 +1,38 @@
 // Reads what the user and the site have told Open MPI and UCX, so that no hint of ours overrides it.
 
 import { dirname } from 'node:path';
-import type { ByteText, Environment } from '../../core/byte-text.ts';
+import { parseEnvironment, type ByteText, type Environment } from '../../core/byte-text.ts';
 import type { Files } from '../../core/files.ts';
+import { paramLineToWords } from '../../core/params/param-line.ts';
+import { meaningfulLines } from '../../core/text-lines.ts';
 
 const PARAMETER_FILE = 'openmpi-mca-params.conf';
 const DEBIAN_LIBRARY = /^\/usr\/lib\/[\w-]+-linux-gnu\/[^/]+$/;
 
-/** `name = value`, or `--mca name value` or `-x name=value` as tuning files have it. */
-const SETTING = /^\s*(?:--?mca\s+|-x\s+)?(\w+)(?:\s*=|\s|$)\s*(.*?)\s*(?:#.*)?$/;
-
 const prefixOf = (library: ByteText): ByteText => dirname(dirname(library));
+
+/** These files are the library's own, so a line that we cannot read is for it to complain of. */
+function settingsIn(line: ByteText): [name: string, value: ByteText][] {
+  let words: ByteText[];
+  try {
+    words = paramLineToWords(line);
+  } catch {
+    return [];
+  }
+  return words.flatMap((word, at): [string, ByteText][] => {
+    const [name = '', value = ''] = words.slice(at + 1, at + 3);
+    if (word === '-x') return Object.entries(parseEnvironment([name.includes('=') ? name : `${name}=`]));
+    return /^--?mca$/.test(word) ? [[name, value]] : [];
+  });
+}
 
 /** Later files win. */
 async function readSettings(paths: ByteText[], files: Files): Promise<Map<string, ByteText>> {
   const settings = new Map<string, ByteText>();
   for (const path of paths) {
     const text = (await files.readIfRegular(path)).toString('latin1');
-    for (const line of text.replace(/^\xef\xbb\xbf/, '').split(/\r?\n/)) {
-      const [, name, value = ''] = SETTING.exec(line) ?? [];
-      if (name) settings.set(name, value);
-    }
+    for (const [line] of meaningfulLines(text))
+      for (const [name, value] of settingsIn(line)) settings.set(name, value);
   }
   return settings;
 }

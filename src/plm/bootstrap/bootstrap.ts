@@ -1,14 +1,14 @@
 // Turns a remote shell into a daemon: our side of the dialogue with the scripts of ./scripts.ts.
 
 import type { HostAddress } from '../../core/host.ts';
-import type { Attempt } from '../attempt.ts';
+import type { HostTry } from '../host-try.ts';
 import { readBuild, type Build } from '../build.ts';
 import { LaunchFailure } from '../failure.ts';
-import type { Session } from '../session.ts';
+import type { RemoteShell } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { Tail } from '../tail.ts';
-import { Courier } from './courier.ts';
-import { daemonParcel, runtimeParcel } from './parcel.ts';
+import { PayloadUploader } from './payload-uploader.ts';
+import { daemonPayload, runtimePayload } from './payload.ts';
 import { Replies } from './replies.ts';
 import { manifestLine, quickStartScript, searchScript } from './scripts.ts';
 
@@ -43,12 +43,12 @@ export class Bootstrap {
   private quickStart: string | undefined;
   /** After one host has belied the quick start, the others are likely to as well. */
   private guessing = true;
-  private readonly daemon: Courier;
-  private readonly runtime: Courier;
+  private readonly daemon: PayloadUploader;
+  private readonly runtime: PayloadUploader;
 
   constructor(private readonly settings: LauncherSettings) {
-    this.daemon = new Courier('the daemon', () => daemonParcel(settings.payloadDir, this.build));
-    this.runtime = new Courier('Node.js', () => runtimeParcel(settings.nodePath));
+    this.daemon = new PayloadUploader('the daemon', () => daemonPayload(settings.payloadDir, this.build));
+    this.runtime = new PayloadUploader('Node.js', () => runtimePayload(settings.nodePath));
   }
 
   private get build(): Build {
@@ -56,39 +56,39 @@ export class Bootstrap {
   }
 
   /** Resolves once the daemon runs, with the session's stdout at the first byte of the link. */
-  async startDaemon(session: Session, host: HostAddress, attempt: Attempt): Promise<void> {
-    const replies = new Replies(session);
-    attempt.lastWords = () => replies.noise.quoted() + session.stderr.quoted();
+  async startDaemon(remote: RemoteShell, host: HostAddress, hostTry: HostTry): Promise<void> {
+    const replies = new Replies(remote);
+    hostTry.lastWords = () => replies.noise.quoted() + remote.stderr.quoted();
     for (let reply = await replies.next(); reply.word !== 'hello'; reply = await replies.next()) {
-      if (reply.word === 'ended') throw session.diagnose(reply.detail + attempt.lastWords());
+      if (reply.word === 'ended') throw remote.diagnose(reply.detail + hostTry.lastWords());
     }
-    attempt.lastWords = () => session.stderr.quoted();
-    session.stderr.clear();
-    attempt.enter('starting the daemon', 'final');
-    if (!(this.guessing && (await this.startQuickly(session, replies)))) {
-      await this.search(session, replies, host, attempt);
+    hostTry.lastWords = () => remote.stderr.quoted();
+    remote.stderr.clear();
+    hostTry.enter('starting the daemon', 'final');
+    if (!(this.guessing && (await this.startQuickly(remote, replies)))) {
+      await this.search(remote, replies, host, hostTry);
     }
-    session.stderr.clear();
+    remote.stderr.clear();
     replies.handOver();
   }
 
-  private async startQuickly(session: Session, replies: Replies): Promise<boolean> {
-    session.stdin.write((this.quickStart ??= quickStartScript(this.settings, this.build)));
+  private async startQuickly(remote: RemoteShell, replies: Replies): Promise<boolean> {
+    remote.stdin.write((this.quickStart ??= quickStartScript(this.settings, this.build)));
     const { word, detail } = await replies.next();
     if (word !== 'ended') return word === 'ready';
     this.guessing = false;
-    throw new LaunchFailure('wrong-guess', detail + session.stderr.quoted());
+    throw new LaunchFailure('wrong-guess', detail + remote.stderr.quoted());
   }
 
   private async search(
-    session: Session,
+    remote: RemoteShell,
     replies: Replies,
     host: HostAddress,
-    attempt: Attempt,
+    hostTry: HostTry,
   ): Promise<void> {
-    session.stdin.write(searchScript(this.settings, this.build, await this.daemon.parcel()));
+    remote.stdin.write(searchScript(this.settings, this.build, await this.daemon.payload()));
     const tried = new Tail();
-    let courier = this.daemon;
+    let uploader = this.daemon;
     let delivered = (): void => {};
     let unreadable: Error | undefined;
     for (;;) {
@@ -102,30 +102,30 @@ export class Bootstrap {
           tried.clear();
           break;
         case 'lacks':
-          courier = detail === 'runtime' ? this.runtime : this.daemon;
-          delivered = await courier.turn(attempt);
-          session.stdin.write(manifestLine(await courier.parcel()));
+          uploader = detail === 'runtime' ? this.runtime : this.daemon;
+          delivered = await uploader.turn(hostTry);
+          remote.stdin.write(manifestLine(await uploader.payload()));
           break;
         case 'send':
-          await courier.send(detail, session.stdin, attempt, (error) => {
+          await uploader.send(detail, remote.stdin, hostTry, (error) => {
             unreadable = error;
-            session.release();
+            remote.release();
           });
           break;
         case 'stored':
-          if (courier === this.runtime)
-            attempt.notice(`${host.name} has no Node.js 20 or later; ours was copied to ${detail}`);
+          if (uploader === this.runtime)
+            hostTry.notice(`${host.name} has no Node.js 20 or later; ours was copied to ${detail}`);
           break;
         case 'has':
           delivered();
-          attempt.enter('starting the daemon');
+          hostTry.enter('starting the daemon');
           break;
         case 'ready':
           return;
         case 'gave-up':
           throw explainGivingUp(detail, tried, this.build);
         case 'ended':
-          throw unreadable ?? new LaunchFailure('final', detail + session.stderr.quoted());
+          throw unreadable ?? new LaunchFailure('final', detail + remote.stderr.quoted());
       }
     }
   }

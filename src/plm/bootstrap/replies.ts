@@ -1,6 +1,6 @@
 // Reads the remote shell's marked lines, past whatever else the login prints.
 
-import { MARKER, type Session } from '../session.ts';
+import { MARKER, type RemoteShell } from '../remote-shell.ts';
 import { Tail } from '../tail.ts';
 
 /** Longer than any marked line, so that noise without a newline takes no more memory than this. */
@@ -22,9 +22,9 @@ export class Replies {
     this.wake();
   };
 
-  constructor(private readonly session: Session) {
-    session.stdout.on('data', this.take);
-    void session.ended.then((ending) => {
+  constructor(private readonly remote: RemoteShell) {
+    remote.stdout.on('data', this.take);
+    void remote.ended.then((ending) => {
       this.ending = ending;
       this.wake();
     });
@@ -42,8 +42,8 @@ export class Replies {
 
   /** Leaves stdout paused, at the first byte after the last reply. */
   handOver(): void {
-    this.session.stdout.off('data', this.take).pause();
-    if (this.unread.length > 0) this.session.stdout.unshift(this.unread);
+    this.remote.stdout.off('data', this.take).pause();
+    if (this.unread.length > 0) this.remote.stdout.unshift(this.unread);
   }
 
   private scan(): Reply | undefined {

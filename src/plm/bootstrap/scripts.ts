@@ -2,10 +2,10 @@
 // until it asks, so the shell never takes a file or the daemon's input for commands.
 
 import type { Build } from '../build.ts';
-import { MARKER } from '../session.ts';
+import { MARKER } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { cacheRoots, INCOMING_PREFIX, runtimeEntry } from './cache-layout.ts';
-import type { Parcel } from './parcel.ts';
+import type { Payload } from './payload.ts';
 import { execDaemon, notPlanted, quote, seesOurBuild } from './shell-text.ts';
 
 /** For a host that has the daemon and Node.js where we have them. It starts no process but the daemon. */
@@ -17,7 +17,7 @@ export function quickStartScript({ payloadDir, nodePath, params }: LauncherSetti
 }
 
 /** The answer to "manifest": one line of NAME:SIZE:SHA256 words. */
-export function manifestLine({ files }: Parcel): string {
+export function manifestLine({ files }: Payload): string {
   return `${files.map(({ name, size, sha256 }) => `${name}:${size}:${sha256}`).join(' ')}\n`;
 }
 
@@ -99,7 +99,8 @@ o_has_runtime() { o_is_recent_node "$1/node"; }`;
 function findNode({ nodePath, params }: LauncherSettings): string {
   const chosen = quote(params.plm_node_path);
   if (params.plm_node_path) return `o_try_node ${chosen} ${chosen} || o_give_up chosen-node`;
-  const [ours, entry] = [quote(nodePath), quote(runtimeEntry())];
+  const ours = quote(nodePath);
+  const entry = quote(runtimeEntry());
   return `
 { ${notPlanted(nodePath)}; } 2>/dev/null && o_try_node ${ours} ${ours} || o_try_node node 'node on PATH' || {
   o_obtain runtime ${entry} o_has_runtime
@@ -108,7 +109,7 @@ function findNode({ nodePath, params }: LauncherSettings): string {
 }
 
 /** For any other host: checks everything, and asks for what is missing. */
-export function searchScript(settings: LauncherSettings, build: Build, daemon: Parcel): string {
+export function searchScript(settings: LauncherSettings, build: Build, daemon: Payload): string {
   return `{ ${CACHE_FUNCTIONS}
 o_has_daemon() { o_is_intact "$1" ${quote(manifestLine(daemon))} && [ -x "$1/shepherd" ]; }
 o_uid=$(id -u) o_arch=$(uname -m)

@@ -4,8 +4,8 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
-import { Patience } from '../patience.ts';
-import { MARKER } from '../session.ts';
+import { Deadline } from '../deadline.ts';
+import { MARKER } from '../remote-shell.ts';
 import { SIGNALS } from './srun.ts';
 
 /** A firewall may drop the call without a word. */
@@ -44,17 +44,18 @@ export async function openSwitchboard(
   expectedCalls: number,
   called: (node: string, task: number, socket: Socket) => void,
 ): Promise<Switchboard> {
-  const [theirs, ours] = [randomUUID(), randomUUID()];
+  const theirs = randomUUID();
+  const ours = randomUUID();
   const unproven = new Set<Socket>();
 
   function screen(socket: Socket): void {
     let heard = '';
-    const patience = new Patience(CALL_SECONDS, () => socket.destroy());
+    const timeout = new Deadline(CALL_SECONDS, () => socket.destroy());
     const stopScreening = (): void => {
-      patience.stop();
+      timeout.stop();
       unproven.delete(socket);
     };
-    patience.renew();
+    timeout.renew();
     unproven.add(socket);
     const [oldest] = unproven;
     if (oldest && unproven.size > expectedCalls + MOST_SILENT_CALLERS) {

@@ -1,15 +1,16 @@
 // One srun for all the hosts that are launched together, with a session for each of its tasks.
 
 import type { Socket } from 'node:net';
+import { defined } from '../../core/assert.ts';
 import { obtain } from '../../core/keyed.ts';
 import type { Trace } from '../../core/trace.ts';
 import { messageOf } from '../../core/user-error.ts';
 import { farHostOf } from '../../routed/tcp-state.ts';
-import type { Attempt } from '../attempt.ts';
+import type { HostTry } from '../host-try.ts';
 import { openChild } from '../child.ts';
 import type { LaunchFailure } from '../failure.ts';
-import { Patience } from '../patience.ts';
-import { describeExit, MARKER, type Session } from '../session.ts';
+import { Deadline } from '../deadline.ts';
+import { describeExit, MARKER, type RemoteShell } from '../remote-shell.ts';
 import { Tail } from '../tail.ts';
 import { CALLING_TASK, openSwitchboard, type Switchboard } from './call-back.ts';
 import type { Srun } from './srun.ts';
@@ -29,12 +30,12 @@ class Task {
 }
 
 export class SharedStep {
-  private readonly awaited = new Map<string, (outcome: Session | string) => void>();
+  private readonly awaited = new Map<string, (outcome: RemoteShell | string) => void>();
   private readonly tasks = new Map<number, Task>();
   private readonly sockets = new Set<Socket>();
   private started = false;
   private switchboard?: Switchboard;
-  private srunSession?: Session;
+  private srunShell?: RemoteShell;
 
   /** `unusable` makes the failure of a host that this step has not reached. */
   constructor(
@@ -55,20 +56,20 @@ export class SharedStep {
     return !this.started && this.awaited.size < MOST_NODES && !this.awaited.has(node);
   }
 
-  join(node: string, attempt: Attempt): Promise<Session> {
-    attempt.enter('connecting with srun');
-    attempt.lastWords = () => this.srunSession?.stderr.quoted() ?? '';
+  join(node: string, hostTry: HostTry): Promise<RemoteShell> {
+    hostTry.enter('connecting with srun');
+    hostTry.lastWords = () => this.srunShell?.stderr.quoted() ?? '';
     return new Promise((resolve, reject) => {
-      const settle = (outcome: Session | string): void => {
+      const settle = (outcome: RemoteShell | string): void => {
         if (typeof outcome === 'string') return reject(this.unusable(outcome));
         resolve(
-          attempt.hold(
+          hostTry.hold(
             () => outcome,
             () => outcome.release(),
           ),
         );
       };
-      attempt.hold(
+      hostTry.hold(
         () => this.awaited.set(node, settle),
         () => this.awaited.delete(node) && this.tidy(),
       );
@@ -80,12 +81,12 @@ export class SharedStep {
     this.started = true;
     const { createInterface } = await import('node:readline');
     this.switchboard = await openSwitchboard(this.awaited.size, (node, task, socket) => {
-      if (this.awaited.has(node)) this.settle(node, this.sessionOf(this.task(task), socket));
+      if (this.awaited.has(node)) this.settle(node, this.shellOf(this.task(task), socket));
       else socket.destroy();
     });
     if (this.awaited.size === 0) return 'no host is left';
     const command = this.srun([...this.awaited.keys()], [...OPTIONS, ...CALLING_TASK]);
-    const { stdin, stdout, stderr, ended } = (this.srunSession = await openChild(command, this.trace));
+    const { stdin, stdout, stderr, ended } = (this.srunShell = await openChild(command, this.trace));
     createInterface(stdout).on('line', (line) => this.hear(line));
     stdin.write(this.switchboard.invitation);
     this.tidy();
@@ -104,7 +105,7 @@ export class SharedStep {
     else task.stderr.add(Buffer.from(`${text}\n`));
   }
 
-  private settle(node: string, outcome: Session | string): void {
+  private settle(node: string, outcome: RemoteShell | string): void {
     const settle = this.awaited.get(node);
     this.awaited.delete(node);
     settle?.(outcome);
@@ -119,12 +120,12 @@ export class SharedStep {
   private tidy(): void {
     if (this.awaited.size > 0) return;
     this.switchboard?.close();
-    if (this.sockets.size === 0) this.srunSession?.release();
+    if (this.sockets.size === 0) this.srunShell?.release();
   }
 
-  private sessionOf(task: Task, socket: Socket): Session {
+  private shellOf(task: Task, socket: Socket): RemoteShell {
     const { localPort = 0, remotePort = 0 } = socket;
-    const srun = this.srunSession!;
+    const srun = defined(this.srunShell);
     const release = (): void => {
       socket.destroy();
       this.sockets.delete(socket);
@@ -132,7 +133,7 @@ export class SharedStep {
     };
     const ended = new Promise<string>((resolve) =>
       socket.on('close', () => {
-        new Patience(LAST_WORDS_SECONDS, () => resolve(`its task ended${srun.stderr.quoted()}`)).renew();
+        new Deadline(LAST_WORDS_SECONDS, () => resolve(`its task ended${srun.stderr.quoted()}`)).renew();
         // The last one waits for srun, so that the step is over when mpirun is.
         const isLast = this.awaited.size === 0 && [...this.sockets].every(({ closed }) => closed);
         void (isLast ? srun.ended.then(() => task.ending) : task.ending).then(resolve);
@@ -140,7 +141,11 @@ export class SharedStep {
     );
     this.sockets.add(socket);
     return {
-      ...{ stdin: socket, stdout: socket, stderr: task.stderr, ended, release },
+      stdin: socket,
+      stdout: socket,
+      stderr: task.stderr,
+      ended,
+      release,
       diagnose: this.unusable,
       farHost: () => farHostOf(localPort, remotePort),
     };

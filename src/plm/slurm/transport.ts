@@ -1,10 +1,11 @@
 // Reaches the hosts of a Slurm job through srun: all in one step or, where that fails, each in its own.
 
+import { defined } from '../../core/assert.ts';
 import { openChild, requirePlainNames } from '../child.ts';
 import { LaunchFailure } from '../failure.ts';
-import { GREETING, type Transport } from '../session.ts';
+import { GREETING, type Transport } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
-import type { Slots } from '../slots.ts';
+import type { LaunchQueue } from '../launch-queue.ts';
 import { SharedStep } from './shared-step.ts';
 import { findSrun, SIGNALS } from './srun.ts';
 
@@ -14,7 +15,10 @@ const OWN_STEP = [
   ...['/bin/sh', '-c', `trap : ${SIGNALS}; /bin/sh | { trap '' ${SIGNALS}; exec cat; }`],
 ];
 
-export async function createSlurmTransport(settings: LauncherSettings, slots: Slots): Promise<Transport> {
+export async function createSlurmTransport(
+  settings: LauncherSettings,
+  queue: LaunchQueue,
+): Promise<Transport> {
   const { params, env, trace } = settings;
   const srun = await findSrun(settings);
   let sharing = params.plm_slurm_shared_step;
@@ -22,22 +26,22 @@ export async function createSlurmTransport(settings: LauncherSettings, slots: Sl
 
   function stopSharing(reason: string): LaunchFailure {
     sharing = false;
-    slots.limitTo(params.plm_rsh_num_concurrent);
+    queue.limitTo(params.plm_rsh_num_concurrent);
     return new LaunchFailure('wrong-guess', reason);
   }
 
   // Launches that waited their turn would each miss the step.
-  if (sharing) slots.limitTo(Infinity);
+  if (sharing) queue.limitTo(Infinity);
   return {
-    async open(host, attempt) {
+    async open(host, hostTry) {
       if (host.name === env.SLURMD_NODENAME) return 'this-host';
       requirePlainNames(host, 'srun');
       if (sharing && !step?.hasRoomFor(host.name)) step = new SharedStep(srun, trace, stopSharing);
-      const session = await (sharing
-        ? step!.join(host.name, attempt)
-        : openChild(srun([host.name], OWN_STEP), trace, attempt));
-      session.stdin.write(`${GREETING}\n`);
-      return session;
+      const remote = await (sharing
+        ? defined(step).join(host.name, hostTry)
+        : openChild(srun([host.name], OWN_STEP), trace, hostTry));
+      remote.stdin.write(`${GREETING}\n`);
+      return remote;
     },
   };
 }

@@ -4,10 +4,10 @@ import type { Socket } from 'node:net';
 import type { Algorithms, ClientChannel } from 'ssh2';
 import Client from 'ssh2/lib/client.js';
 import { farHostOf } from '../../routed/tcp-state.ts';
-import type { Attempt } from '../attempt.ts';
+import type { HostTry } from '../host-try.ts';
 import { LaunchFailure } from '../failure.ts';
-import { SessionEnd } from '../session-end.ts';
-import { describeExit, LOGIN_COMMAND, type Session } from '../session.ts';
+import { ShellEnd } from '../shell-end.ts';
+import { describeExit, LOGIN_COMMAND, type RemoteShell } from '../remote-shell.ts';
 import { Tail } from '../tail.ts';
 import { asAgent, type Identity } from './identities.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
@@ -34,10 +34,10 @@ function judge(error: Ssh2Error): Error {
   return new LaunchFailure('dropped', 'the host closed the connection before authentication', advice);
 }
 
-function toSession(client: Client, channel: ClientChannel, socket: Socket): Session {
+function toRemoteShell(client: Client, channel: ClientChannel, socket: Socket): RemoteShell {
   const { localPort = 0, remotePort = 0 } = socket;
   const stderr = new Tail();
-  const end = new SessionEnd();
+  const end = new ShellEnd();
   let problem = 'the ssh connection closed';
   client.on('error', (error) => (problem = `the ssh connection failed: ${error.message}`));
   channel.stderr.on('data', (bytes: Buffer) => stderr.add(bytes));
@@ -64,7 +64,7 @@ function toSession(client: Client, channel: ClientChannel, socket: Socket): Sess
   };
 }
 
-export function logIn(socket: Socket, login: Login, attempt: Attempt): Promise<Session> {
+export function logIn(socket: Socket, login: Login, hostTry: HostTry): Promise<RemoteShell> {
   const { plan } = login;
   return new Promise((resolve, reject) => {
     const client = new Client();
@@ -85,21 +85,21 @@ export function logIn(socket: Socket, login: Login, attempt: Attempt): Promise<S
     // An agent that declines to sign with one key may still sign with the next.
     client.on('error', (error: Ssh2Error) => error.level === 'agent' || fail(judge(error)));
     client.on('close', () => fail(judge(new Error('connection lost before authentication'))));
-    client.once('handshake', () => attempt.enter(`logging in as ${plan.user}`));
+    client.once('handshake', () => hostTry.enter(`logging in as ${plan.user}`));
     client.on('ready', () => {
-      attempt.enter('waiting for the login shell', 'final');
+      hostTry.enter('waiting for the login shell', 'final');
       client.exec(LOGIN_COMMAND, (error, channel) => {
         if (error) return fail(new LaunchFailure('final', `sshd would not run a command: ${error.message}`));
         resolve(
-          attempt.hold(
-            () => toSession(client, channel, socket),
-            (session) => session.release(),
+          hostTry.hold(
+            () => toRemoteShell(client, channel, socket),
+            (remote) => remote.release(),
           ),
         );
       });
     });
 
-    attempt.enter(`waiting for sshd on ${socket.remoteAddress} port ${plan.port}`);
+    hostTry.enter(`waiting for sshd on ${socket.remoteAddress} port ${plan.port}`);
     client.connect({
       sock: socket,
       username: plan.user,

@@ -3,7 +3,7 @@
 import type { HostAddress } from '../../core/host.ts';
 import { environmentFor, requirePlainNames, type ChildCommand } from '../child.ts';
 import { LaunchFailure, type FailureKind } from '../failure.ts';
-import { LOGIN_COMMAND } from '../session.ts';
+import { LOGIN_COMMAND } from '../remote-shell.ts';
 import type { Variables } from '../settings.ts';
 import type { HostConfig } from './config.ts';
 

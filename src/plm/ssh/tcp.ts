@@ -4,9 +4,9 @@ import { lookup } from 'node:dns';
 import { Socket } from 'node:net';
 import { systemReason } from '../../core/system-error.ts';
 import { ownAddresses } from '../../core/own-addresses.ts';
-import type { Attempt } from '../attempt.ts';
+import type { HostTry } from '../host-try.ts';
 import { LaunchFailure } from '../failure.ts';
-import { Patience } from '../patience.ts';
+import { Deadline } from '../deadline.ts';
 import type { Plan } from './plan.ts';
 
 /** One silent address, such as an IPv6 one with no route, must leave time for the others. */
@@ -43,35 +43,35 @@ export function findAddresses(name: string, family: Plan['family']): Promise<str
 }
 
 /** Resolves with the reason if it fails. */
-function connectTo(host: string, port: number, seconds: number, attempt: Attempt): Promise<Socket | string> {
+function connectTo(host: string, port: number, seconds: number, hostTry: HostTry): Promise<Socket | string> {
   return new Promise((resolve) => {
-    const patience = new Patience(seconds, () => fail(`no answer for ${seconds} s`));
+    const timeout = new Deadline(seconds, () => fail(`no answer for ${seconds} s`));
     const release = (socket: Socket): void => {
-      patience.stop();
+      timeout.stop();
       socket.destroy();
     };
-    const socket = attempt.hold(() => new Socket(), release);
+    const socket = hostTry.hold(() => new Socket(), release);
     const fail = (problem: string): void => {
       release(socket);
       resolve(`${host} port ${port}: ${problem}`);
     };
-    if (seconds > 0) patience.renew();
+    if (seconds > 0) timeout.renew();
     socket
       .on('error', (error) => fail(systemReason(error)))
       .connect({ host, port }, () => {
-        patience.stop();
+        timeout.stop();
         resolve(gatherWrites(socket.setNoDelay()));
       });
   });
 }
 
-export async function connect(addresses: readonly string[], plan: Plan, attempt: Attempt): Promise<Socket> {
+export async function connect(addresses: readonly string[], plan: Plan, hostTry: HostTry): Promise<Socket> {
   for (let round = 1; ; round++) {
     const problems = [];
     for (const address of addresses) {
-      attempt.enter(`connecting to ${address} port ${plan.port}`);
+      hostTry.enter(`connecting to ${address} port ${plan.port}`);
       const seconds = plan.connectTimeout || (address === addresses.at(-1) ? 0 : SECONDS_FOR_ONE_OF_SEVERAL);
-      const outcome = await connectTo(address, plan.port, seconds, attempt);
+      const outcome = await connectTo(address, plan.port, seconds, hostTry);
       if (typeof outcome !== 'string') return outcome;
       problems.push(outcome);
     }
@@ -79,6 +79,6 @@ export async function connect(addresses: readonly string[], plan: Plan, attempt:
       const advice = 'check that the host is up and runs sshd';
       throw new LaunchFailure('not-up', `could not connect to ${problems.join(', or to ')}`, advice);
     }
-    await new Promise((resolve) => attempt.hold(() => setTimeout(resolve, BETWEEN_ROUNDS_MS), clearTimeout));
+    await new Promise((resolve) => hostTry.hold(() => setTimeout(resolve, BETWEEN_ROUNDS_MS), clearTimeout));
   }
 }

@@ -2,10 +2,10 @@
 
 import { userInfo } from 'node:os';
 import type { HostAddress } from '../../core/host.ts';
-import type { Attempt } from '../attempt.ts';
+import type { HostTry } from '../host-try.ts';
 import { findProgram, openChild } from '../child.ts';
 import { LaunchFailure } from '../failure.ts';
-import type { Session, Transport } from '../session.ts';
+import type { RemoteShell, Transport } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { splitWords } from '../words.ts';
 import { readDirectives } from './arguments.ts';
@@ -50,20 +50,20 @@ export class SshTransport implements Transport {
     this.knownHosts = new KnownHostsFiles(settings.files);
   }
 
-  async open(host: HostAddress, attempt: Attempt): Promise<Session | 'this-host'> {
+  async open(host: HostAddress, hostTry: HostTry): Promise<RemoteShell | 'this-host'> {
     const { env, trace } = this.settings;
     const config = resolveConfig(await this.directives, host, this.account.name);
-    attempt.enter(`looking up ${config.hostName}`);
+    hostTry.enter(`looking up ${config.hostName}`);
     try {
       if (this.chosen) throw new NeedsSystemSsh('plm_rsh_agent');
       const plan = makePlan(config, host.name, this.account, env);
       const addresses = await findAddresses(plan.hostName, plan.family);
       if (this.isThisHost(config, addresses)) return 'this-host';
-      return await this.openBuiltIn(plan, addresses, attempt);
+      return await this.openBuiltIn(plan, addresses, hostTry);
     } catch (error) {
       if (!(error instanceof NeedsSystemSsh)) throw error;
       trace.plm?.(1, `${host.name}: using the system's ssh because of ${error.message}`);
-      return this.openSystem(host, config, error.message, attempt);
+      return this.openSystem(host, config, error.message, hostTry);
     }
   }
 
@@ -72,21 +72,25 @@ export class SshTransport implements Transport {
     return isOurLogin && addresses.length > 0 && addresses.every(isOwnAddress);
   }
 
-  private async openBuiltIn(plan: Plan, addresses: readonly string[], attempt: Attempt): Promise<Session> {
+  private async openBuiltIn(
+    plan: Plan,
+    addresses: readonly string[],
+    hostTry: HostTry,
+  ): Promise<RemoteShell> {
     const known = await this.knownHosts.read(plan.knownHostsFiles);
     if (plan.knownAs.some((name) => known.hasAuthorityFor(name)))
       throw new NeedsSystemSsh('host certificates');
-    if (plan.agentSocket) attempt.enter(`asking the ssh agent at ${plan.agentSocket} for its keys`);
+    if (plan.agentSocket) hostTry.enter(`asking the ssh agent at ${plan.agentSocket} for its keys`);
     const identities = await this.identities.forPlan(plan);
     if (identities.length === 0) throw new NeedsSystemSsh('having no key that works without a passphrase');
 
     const login = { plan, identities, objectionTo: (key: Buffer) => objectionTo(key, plan, known) };
-    const logInWith = async (algorithms: string[]): Promise<Session> => {
+    const logInWith = async (algorithms: string[]): Promise<RemoteShell> => {
       if (algorithms.length === 0) throw new NeedsSystemSsh('the type of the host key');
       return logIn(
-        await connect(addresses, plan, attempt),
+        await connect(addresses, plan, hostTry),
         { ...login, hostKeyAlgorithms: algorithms },
-        attempt,
+        hostTry,
       );
     };
     return logInWith(hostKeyAlgorithms(plan, known)).catch((error: unknown) => {
@@ -99,8 +103,8 @@ export class SshTransport implements Transport {
     host: HostAddress,
     config: HostConfig,
     why: string,
-    attempt: Attempt,
-  ): Promise<Session | 'this-host'> {
+    hostTry: HostTry,
+  ): Promise<RemoteShell | 'this-host'> {
     const { env } = this.settings;
     // Behind a proxy, an address means what the proxy takes it to mean.
     const isProxied = ['proxyjump', 'proxycommand'].some((keyword) => config.options.has(keyword));
@@ -112,6 +116,6 @@ export class SshTransport implements Transport {
       this.chosen?.path ?? (await (this.systemSsh ??= findProgram('ssh', this.settings, ['/usr/bin'])));
     if (!path)
       throw new LaunchFailure('final', `OpenSSH's ssh is needed because of ${why}, and is not on PATH`);
-    return openChild(sshCommand({ path, args: this.args }, host, config, env), this.settings.trace, attempt);
+    return openChild(sshCommand({ path, args: this.args }, host, config, env), this.settings.trace, hostTry);
   }
 }

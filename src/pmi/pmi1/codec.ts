@@ -23,7 +23,8 @@ export function parseLine(line: string): Map<string, string> {
 
 /** Ends in a newline. Undefined fields are left out, and a newline in a value is written as backslash-n. */
 export function formatLine(cmd: string, fields: Fields = {}): string {
-  let [line, trailing] = [`cmd=${cmd}`, ''];
+  let line = `cmd=${cmd}`;
+  let trailing = '';
   for (const [key, value] of Object.entries(fields)) {
     if (value === undefined) continue;
     if (TRAILING.includes(key)) trailing = ` ${key}=${value}`;

@@ -1,5 +1,6 @@
 // The PMI-1 server, with version 1.2's barriers over a group and our own ranks' `initack` and `note`.
 
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { contains, parseRanges, toRanges, type Ranges } from '../../core/ranges.ts';
 import { appIndexOf } from '../../core/world.ts';
@@ -23,7 +24,7 @@ function groupMembers({ job, world, proc }: Client, group: string): Ranges {
   if (group === 'WORLD') return procsOf(world);
   const ranks = group === 'NODE' ? toRanges(job.localRanks(world)) : (parseRanges(group) ?? []);
   const members = ranks.map(([first, last]) => [world.firstProc + first, world.firstProc + last] as const);
-  if (!contains(members, proc) || ranks.at(-1)![1] >= world.size)
+  if (!contains(members, proc) || defined(ranks.at(-1))[1] >= world.size)
     throw new ProtocolError(`a barrier over ${excerpt(group)}, which is not a group of ranks that it is in`);
   return members;
 }
@@ -105,7 +106,7 @@ export function pmi1Protocol(client: Client): Protocol {
       10,
       `PMI-1 ${excerpt(`${cmd} ${request.get('key') ?? request.get('group') ?? ''}`.trim())}`,
     );
-    if (Object.hasOwn(HANDLERS, cmd)) return HANDLERS[cmd]!(client, request, reply);
+    if (Object.hasOwn(HANDLERS, cmd)) return defined(HANDLERS[cmd])(client, request, reply);
     client.unsupported(`PMI-1 ${excerpt(cmd)}`);
     reply(`${cmd}_result`, outcome(false, 'not_supported'));
   }

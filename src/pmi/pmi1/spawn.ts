@@ -1,5 +1,6 @@
 // PMI-1 spawn: a block of lines for each program, from `mcmd=spawn` to `endcmd`, with one field a line.
 
+import { defined } from '../../core/assert.ts';
 import type { ByteText } from '../../core/byte-text.ts';
 import type { Client, Protocol } from '../connection.ts';
 import { numbered, numberedPairs, required, type Request } from '../fields.ts';
@@ -18,14 +19,15 @@ function requestOf(blocks: Request[]): SpawnRequest {
     size: Number(required(block, 'nprocs')),
     info: new Map(numberedPairs(block, 'info_key_', 'info_val_')),
   }));
-  return pmiSpawnRequest(apps, numberedPairs(blocks[0]!, 'preput_key_', 'preput_val_'));
+  return pmiSpawnRequest(apps, numberedPairs(defined(blocks[0]), 'preput_key_', 'preput_val_'));
 }
 
 /** Takes over from `outer` after the first SPAWN_LINE, until the request is whole. */
 export function spawnProtocol(client: Client, outer: Protocol): Protocol {
   const blocks: Request[] = [];
   let block = new Map<string, ByteText>();
-  let [lastField, length] = ['', 0];
+  let lastField = '';
+  let length = 0;
 
   function endBlock(): void {
     blocks.push(block);
@@ -46,7 +48,7 @@ export function spawnProtocol(client: Client, outer: Protocol): Protocol {
     const line = message.slice(0, -1);
     const field = FIELD.exec(line);
     if (line === 'endcmd') endBlock();
-    else if (field) block.set((lastField = field[1]!), field[2]!);
+    else if (field) block.set((lastField = defined(field[1])), defined(field[2]));
     // Clients send a value's own newlines as they are.
     else if (block.has(lastField)) block.set(lastField, `${block.get(lastField)}\n${line}`);
   }

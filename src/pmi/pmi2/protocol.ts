@@ -1,5 +1,6 @@
 // The PMI-2 server, which a client reaches through a PMI-1 `init` for version 2.
 
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { appIndexOf, worldOf } from '../../core/world.ts';
 import type { Client, Protocol } from '../connection.ts';
@@ -71,7 +72,8 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
     reply();
   },
   'info-getnodeattr'(client, request, reply) {
-    const [{ store }, key] = [client.job, nodeKey(client, request)];
+    const { store } = client.job;
+    const key = nodeKey(client, request);
     if (request.get('wait')?.toUpperCase() !== 'TRUE') return reply(found(store.get(key)));
     const what = `the node attribute ${excerpt(required(request, 'key'))}`;
     store.await(
@@ -121,7 +123,7 @@ export function pmi2Protocol(client: Client, outer: Protocol): Protocol {
       );
     client.trace?.(10, `PMI-2 ${excerpt(cmd)}`);
     if (cmd === 'finalize') client.connection.protocol = outer;
-    if (Object.hasOwn(HANDLERS, cmd)) return HANDLERS[cmd]!(client, request, reply, programs);
+    if (Object.hasOwn(HANDLERS, cmd)) return defined(HANDLERS[cmd])(client, request, reply, programs);
     client.unsupported(`PMI-2 ${excerpt(cmd)}`);
     reply(outcome(false, 'not supported'));
   }

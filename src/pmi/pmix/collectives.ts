@@ -2,7 +2,7 @@
 
 import type { ByteText } from '../../core/byte-text.ts';
 import { contains, intersect, normalize, span, type Ranges } from '../../core/ranges.ts';
-import { procsOf, type Job } from '../job.ts';
+import { procsOf, type PmiJob } from '../job.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
 import { bytes, field, list, proc, size, u8 } from './encode.ts';
 import { jobData } from './job-data.ts';
@@ -13,7 +13,7 @@ import type { Request } from './request.ts';
 const MAX_NAME_BYTES = 255;
 
 /** Callers list the same members in different orders. Undefined if one does not exist. */
-function membersOf(job: Job, procs: readonly Proc[]): Ranges | undefined {
+function membersOf(job: PmiJob, procs: readonly Proc[]): Ranges | undefined {
   const ranges: Ranges[number][] = [];
   for (const { namespace, rank } of procs) {
     const world = job.worldNamed(namespace);

@@ -1,5 +1,6 @@
 // A PMIx client's first message: who it is, and which encoding it speaks.
 
+import { defined } from '../../core/assert.ts';
 import { bytesOf, type ByteText } from '../../core/byte-text.ts';
 import type { Connection, Protocol } from '../connection.ts';
 import { excerpt, ProtocolError } from '../limits.ts';
@@ -15,7 +16,7 @@ const UNDESCRIBED_BUFFERS = 1;
 /** This one header is in the host's byte order. */
 function measure(input: ByteText): number {
   if (input.length < HEADER_BYTES) return HEADER_BYTES;
-  const length = new Uint32Array(Uint8Array.from(bytesOf(input.slice(8, 12))).buffer)[0]!;
+  const length = defined(new Uint32Array(Uint8Array.from(bytesOf(input.slice(8, 12))).buffer)[0]);
   if (length > MAX_HANDSHAKE_BYTES) throw new ProtocolError(`a handshake of ${length} bytes`);
   return HEADER_BYTES + length;
 }

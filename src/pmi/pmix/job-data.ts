@@ -1,11 +1,12 @@
 // What a PMIx client is told about a world when it starts, or connects to it. Built once per host.
 
+import { defined } from '../../core/assert.ts';
 import type { ByteText } from '../../core/byte-text.ts';
 import type { Rank } from '../../core/ids.ts';
 import { vpidOf, vpidsOf } from '../../core/layout.ts';
 import { appIndexOf, cpuListsOn, worldOf, type World } from '../../core/world.ts';
 import { fnv1a } from '../bytes.ts';
-import type { Job } from '../job.ts';
+import type { PmiJob } from '../job.ts';
 import { localityString } from '../locality.ts';
 import { field, keyValues, string, u32, value, type Values } from './encode.ts';
 
@@ -19,13 +20,16 @@ export const MAX_DESCRIBED_RANKS = 4096;
 const NODE_RANKS = 0xffff;
 
 /** PSM and its heirs keep jobs apart by this key, so worlds that may connect need the same one. */
-export function transportKey(job: Job): string {
-  const word = (salt: number): string => fnv1a(`${salt}${job.worlds[0]!.name}`).toString(16).padStart(8, '0');
+export function transportKey(job: PmiJob): string {
+  const word = (salt: number): string =>
+    fnv1a(`${salt}${defined(job.worlds[0]).name}`)
+      .toString(16)
+      .padStart(8, '0');
   return `${word(0)}${word(1)}-${word(2)}${word(3)}`;
 }
 
 /** The host of a rank. */
-export function placeOf(job: Job, world: World, rank: Rank): ByteText {
+export function placeOf(job: PmiJob, world: World, rank: Rank): ByteText {
   const vpid = vpidOf(world.layout, rank);
   return job.once(`place ${vpid}`, world, () =>
     keyValues({ 'pmix.hname': value.string(job.runtime.hostName(vpid)), 'pmix.nodeid': value.uint32(vpid) }),
@@ -33,7 +37,7 @@ export function placeOf(job: Job, world: World, rank: Rank): ByteText {
 }
 
 /** What holds for the whole world, and for its part on this host. */
-export function worldValues(job: Job, world: World): ByteText {
+export function worldValues(job: PmiJob, world: World): ByteText {
   const { vpid, tmpDir } = job.runtime;
   const ranks = job.localRanks(world);
   const here: Values = {
@@ -57,13 +61,13 @@ export function worldValues(job: Job, world: World): ByteText {
   });
 }
 
-function parentValues(job: Job, { spawn }: World): Values {
+function parentValues(job: PmiJob, { spawn }: World): Values {
   if (!spawn) return {};
   const { name, firstProc } = worldOf(job.worlds, spawn.parent);
   return { 'pmix.parent': value.proc(name, spawn.parent - firstProc), 'pmix.spawned': value.bool(true) };
 }
 
-function localValues(job: Job, world: World): Map<Rank, ByteText> {
+function localValues(job: PmiJob, world: World): Map<Rank, ByteText> {
   const { vpid, topology } = job.runtime;
   const bound = cpuListsOn(world, vpid);
   const earlier = job.worlds.slice(0, world.index).reduce((sum, old) => sum + job.localRanks(old).length, 0);
@@ -85,7 +89,7 @@ function localValues(job: Job, world: World): Map<Rank, ByteText> {
   );
 }
 
-export function jobData(job: Job, world: World): ByteText {
+export function jobData(job: PmiJob, world: World): ByteText {
   return job.once('job data', world, () => {
     const local = localValues(job, world);
     const described = world.size > MAX_DESCRIBED_RANKS ? local.keys() : Array(world.size).keys();

@@ -5,14 +5,15 @@ import type { ProcId, Rank } from '../../core/ids.ts';
 import type { Ranges } from '../../core/ranges.ts';
 import type { World } from '../../core/world.ts';
 import type { Client } from '../connection.ts';
-import type { Job } from '../job.ts';
+import type { PmiJob } from '../job.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
 import { bytes, field, proc } from './encode.ts';
 import { MAX_DESCRIBED_RANKS, placeOf, worldValues } from './job-data.ts';
 import { numberIn } from './reader.ts';
 import { waitFor, type Request } from './request.ts';
 
-const [LOCAL_SCOPE, REMOTE_SCOPE] = [1, 2];
+const LOCAL_SCOPE = 1;
+const REMOTE_SCOPE = 2;
 
 /** Worlds that are spawned later may read it too. */
 const EVERY_PROCESS: Ranges = [[0, Number.MAX_SAFE_INTEGER]];
@@ -43,7 +44,7 @@ function blob(world: World, rank: Rank, data: ByteText): ByteText {
 }
 
 /** A rank that asks about one neighbour is about to ask about all, so one answer spares it the round trips. */
-function neighbours(job: Job, world: World, except: ProcId[]): ByteText {
+function neighbours(job: PmiJob, world: World, except: ProcId[]): ByteText {
   const blobs = job.localRanks(world).map((rank) => {
     const owner = world.firstProc + rank;
     const data = !except.includes(owner) && job.store.get(localKey(owner));
@@ -55,7 +56,8 @@ function neighbours(job: Job, world: World, except: ProcId[]): ByteText {
 export function get(request: Request): void {
   const { client, introduced, reader, reply } = request;
   const { job } = client;
-  const [world, rank] = [job.worldNamed(reader.field(reader.string)), reader.field(reader.u32)];
+  const world = job.worldNamed(reader.field(reader.string));
+  const rank = reader.field(reader.u32);
   const infos = reader.infos();
   if (world && world !== client.world && rank === WILDCARD_RANK)
     return reply(Status.ok, blob(world, rank, worldValues(job, world)));

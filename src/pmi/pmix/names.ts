@@ -4,7 +4,7 @@ import { bytesOf } from '../../core/byte-text.ts';
 import type { HnpReply, PublishedName } from '../../core/pmi-runtime.ts';
 import { worldOf } from '../../core/world.ts';
 import { textOf } from '../bytes.ts';
-import type { Job } from '../job.ts';
+import type { PmiJob } from '../job.ts';
 import { excerpt } from '../limits.ts';
 import { Status } from './constants.ts';
 import { list, proc, string, value } from './encode.ts';
@@ -32,13 +32,14 @@ export function publish({ client, reader, reply }: Request): void {
   client.ask(request, ({ kind }) => reply(kind === 'done' ? Status.ok : Status.duplicateKey));
 }
 
-function found(job: Job, { key, value, publisher }: PublishedName): string {
+function found(job: PmiJob, { key, value, publisher }: PublishedName): string {
   const world = worldOf(job.worlds, publisher);
   return proc(world.name, publisher - world.firstProc) + string(key) + textOf(value);
 }
 
 export function lookup({ client, reader, reply }: Request): void {
-  const [keys, infos] = [readKeys(reader), reader.infos()];
+  const keys = readKeys(reader);
+  const infos = reader.infos();
   // The directive's value is how many of the keys to wait for, and 0 means all.
   const wait = infos.has('pmix.wait') && infos.get('pmix.wait')?.encoded !== value.bool(false);
   const what = wait ? `the name ${excerpt(keys.join(' '))} to be published` : undefined;

@@ -126,7 +126,8 @@ export class Reader {
       case Type.envar:
         return void [this.string(), this.string(), this.u8()];
       case Type.array: {
-        const [elementType, count] = [this.unsigned(2), this.sized()];
+        const elementType = this.unsigned(2);
+        const count = this.sized();
         if (elementType !== Type.undefined) this.repeat(count, () => this.payload(elementType, depth + 1));
         return undefined;
       }

@@ -11,7 +11,8 @@ import type { Request } from './request.ts';
 const NO_MESSAGE = 'N/A';
 
 export function abort({ client, reader, reply }: Request): void {
-  const [code, message] = [reader.field(reader.u32) | 0, reader.field(reader.string)];
+  const code = reader.field(reader.u32) | 0;
+  const message = reader.field(reader.string);
   client.report({ kind: 'abort', code, message: message === NO_MESSAGE ? '' : readable(message) });
   reply(Status.ok);
 }

@@ -17,7 +17,8 @@ function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: Spawn
   const command = reader.string();
   const argv = reader.repeat(reader.sized(), reader.string);
   const env = reader.repeat(reader.u32(), reader.string);
-  const [cwd, size] = [reader.string(), reader.sized()];
+  const cwd = reader.string();
+  const size = reader.sized();
   const infos = new Map([...jobInfos, ...reader.repeat(reader.sized(), reader.info)]);
   const app = {
     argv: [command, ...argv.slice(1)],

@@ -1,17 +1,18 @@
 // What `mpirun --check-links` runs, with one rank on each host. Rounds and results go through the launcher,
 // so no broken link keeps another from being tested or reported.
 
+import { defined } from '../../core/assert.ts';
 import { messageOf } from '../../core/user-error.ts';
 import { BROKEN_LINKS } from '../../core/world.ts';
-import { Session } from '../session.ts';
+import { RankRuntime } from '../runtime.ts';
 import { CHECK_LINKS_HINT, type Failure } from '../transport/transport.ts';
-import { lookUp, publish } from '../wire-up/cards.ts';
+import { lookUp, publish } from '../wire-up/modex.ts';
 import { Probe } from './probe.ts';
 import { partnerIn, renderReport, type Finding, type Row } from './report.ts';
 
 // A job would try for longer; here the user is waiting to hear which links are bad.
 const IMPATIENT = { OMPI_MCA_btl_base_connect_timeout: '4', OMPI_MCA_btl_base_connect_retries: '1' };
-const session = new Session({ ...IMPATIENT, ...process.env });
+const session = new RankRuntime({ ...IMPATIENT, ...process.env });
 const { identity, params, waiter } = session;
 const { rank, size, host } = identity;
 /** Long enough for a transport to give its own reason first. */
@@ -27,7 +28,8 @@ function failed({ peer, details }: Failure): void {
 }
 
 // A firewall may let only one of two hosts connect, so each does, on a network of its own.
-const [upwards, downwards] = [await session.connect(failed), await session.connect(failed)];
+const upwards = await session.connect(failed);
+const downwards = await session.connect(failed);
 
 async function measure(peer: number): Promise<Finding> {
   const probes = [
@@ -38,7 +40,7 @@ async function measure(peer: number): Promise<Finding> {
   return {
     kind: 'works',
     transport: upwards.peer(peer).link.transport,
-    microseconds: await probes[0]!.latency(),
+    microseconds: await defined(probes[0]).latency(),
   };
 }
 
@@ -62,7 +64,7 @@ if (pmi && rank !== 0) publish(pmi, `orte-ts-links-${rank}`, ours);
 await session.meetAll('the end of the link check');
 if (rank === 0) {
   const rows = Array.from({ length: size }, (_, of) =>
-    of === 0 ? ours : (lookUp(pmi!, `orte-ts-links-${of}`) as Row),
+    of === 0 ? ours : (lookUp(defined(pmi), `orte-ts-links-${of}`) as Row),
   );
   const { text, broken } = renderReport(rows);
   console.log(text);

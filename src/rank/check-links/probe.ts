@@ -1,5 +1,6 @@
 // Plays ping-pong with one rank. The side that leads sends first, and so is the one that connects.
 
+import { defined } from '../../core/assert.ts';
 import type { Messenger } from '../messages/messenger.ts';
 import type { Operation } from '../progress/operation.ts';
 import type { Waiter } from '../progress/waiter.ts';
@@ -24,7 +25,7 @@ export class Probe {
   async latency(): Promise<number> {
     const times: number[] = [];
     while (times.length < PINGS) times.push(await this.roundTrip(1));
-    return (times.sort((a, b) => a - b)[PINGS / 2]! * 1000) / 2;
+    return (defined(times.sort((a, b) => a - b)[PINGS / 2]) * 1000) / 2;
   }
 
   private async roundTrip(size: number): Promise<number> {

@@ -1,5 +1,7 @@
 // The order in which pairs are tested, and the matrix of what was found.
 
+import { defined } from '../../core/assert.ts';
+
 export type Finding =
   | { readonly kind: 'works'; readonly transport: string; readonly microseconds: number }
   | { readonly kind: 'broken'; readonly reason: string }
@@ -17,10 +19,13 @@ export const partnerIn = (round: number, rank: number, size: number): number => 
 
 /** The side that knows most. If both saw the link work, that is the one that led. */
 function verdict(rows: readonly Row[], a: number, b: number): Finding {
-  const [low, high] = [Math.min(a, b), Math.max(a, b)];
-  const sides = [rows[low]!.findings[high]!, rows[high]!.findings[low]!];
+  const low = Math.min(a, b);
+  const high = Math.max(a, b);
+  const sides = [defined(defined(rows[low]).findings[high]), defined(defined(rows[high]).findings[low])];
   return (
-    sides.find(({ kind }) => kind === 'broken') ?? sides.find(({ kind }) => kind === 'silent') ?? sides[0]!
+    sides.find(({ kind }) => kind === 'broken') ??
+    sides.find(({ kind }) => kind === 'silent') ??
+    defined(sides[0])
   );
 }
 
@@ -31,17 +36,19 @@ export function renderReport(rows: readonly Row[]): { text: string; broken: numb
     const finding = verdict(rows, a, b);
     if (finding.kind === 'works') return `${finding.transport} ${finding.microseconds.toFixed(1)}`;
     const reason = finding.kind === 'broken' ? finding.reason : `no answer in ${finding.seconds} s`;
-    if (a < b) problems.push(`broken: ${rows[a]!.host} and ${rows[b]!.host} (${reason})`);
+    if (a < b) problems.push(`broken: ${defined(rows[a]).host} and ${defined(rows[b]).host} (${reason})`);
     return 'BROKEN';
   };
   const table = [
     ['', ...rows.map(({ host }) => host)],
     ...rows.map(({ host }, a) => [host, ...rows.map((_, b) => cellOf(a, b))]),
   ];
-  const widths = table[0]!.map((_, column) => Math.max(...table.map((cells) => cells[column]!.length)));
+  const widths = defined(table[0]).map((_, column) =>
+    Math.max(...table.map((cells) => defined(cells[column]).length)),
+  );
   const lines = table.map((cells) =>
     cells
-      .map((cell, column) => cell.padEnd(widths[column]!))
+      .map((cell, column) => cell.padEnd(defined(widths[column])))
       .join('  ')
       .trimEnd(),
   );

@@ -45,7 +45,8 @@ export async function allreduce(group: Group, data: TypedArray, fold: Fold): Pro
       return reduce(part, step * 2);
     }
     const middle = Math.floor(part.length / 2);
-    const [low, high] = [part.subarray(0, middle), part.subarray(middle)];
+    const low = part.subarray(0, middle);
+    const high = part.subarray(middle);
     const [ours, theirs] = place < other ? [low, high] : [high, low];
     await foldIn(ours, (into) => exchange(group, peer, bytesOf(theirs), peer, into));
     await reduce(ours, step * 2);

@@ -17,7 +17,8 @@ export class Messenger {
   private closed = false;
 
   constructor(size: number, { link, detached }: Pick<PeerContext, 'link' | 'detached'>) {
-    const [posted, unexpected] = [new PostedReceives(), new UnexpectedMessages<Arrival>()];
+    const posted = new PostedReceives();
+    const unexpected = new UnexpectedMessages<Arrival>();
     this.context = { posted, unexpected, window: windowFor(size), link, detached };
   }
 

@@ -1,5 +1,6 @@
 // The frames that one link has not taken yet, in order.
 
+import { defined } from '../../core/assert.ts';
 import type { Operation } from '../progress/operation.ts';
 import { Frame, type Link } from '../transport/transport.ts';
 
@@ -31,7 +32,7 @@ export class Outbox {
     if (idle && kind !== Frame.Data && this.link.send(kind, word, bytes, 0, size)) return finishes?.finish();
     const waiting = { kind, word, bytes, size, finishes, sent: 0, next: undefined };
     if (idle) this.first = waiting;
-    else this.last!.next = waiting;
+    else defined(this.last).next = waiting;
     this.last = waiting;
     if (idle && kind === Frame.Data) this.flush();
   }

@@ -1,6 +1,7 @@
 // Everything that can wake a rank: descriptors, timers, and memory that peers or devices write to.
 // It runs the same way from Node's event loop and from inside a blocking call.
 
+import { defined } from '../../core/assert.ts';
 import { must, READABLE, system, type Watcher } from '../system.ts';
 
 /** Something that is cheaper to look at than to be told about. */
@@ -15,7 +16,9 @@ export interface Timer {
   cancel(): void;
 }
 
-const [ADD, DELETE, MODIFY] = [1, 2, 3];
+const ADD = 1;
+const DELETE = 2;
+const MODIFY = 3;
 const BATCH = 256;
 
 export class Reactor {
@@ -74,7 +77,7 @@ export class Reactor {
   pollMemory(): boolean {
     let worked = false;
     const { pollers } = this;
-    for (let index = 0; index < pollers.length; index++) if (pollers[index]!.poll()) worked = true;
+    for (let index = 0; index < pollers.length; index++) if (defined(pollers[index]).poll()) worked = true;
     return worked;
   }
 

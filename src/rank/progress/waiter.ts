@@ -9,7 +9,8 @@ import type { WaitNotes } from './wait-notes.ts';
 /** How long to go on looking after the last sign of life, in ms, and when to start offering the CPU. */
 const LOOK = { blocking: 0.5, awaiting: 0.1, crowded: 0.02, greedily: 0.02 };
 /** Descriptors get one turn in this many plus one, when the answer is expected in memory or on one socket. */
-const [RARELY, NOW_AND_THEN] = [1023, 31];
+const RARELY = 1023;
+const NOW_AND_THEN = 31;
 /** After this many operations that needed no waiting, the event loop gets a turn all the same. */
 const BREATHE_AFTER = 1024;
 const GLANCES = 100;

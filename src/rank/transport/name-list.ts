@@ -16,7 +16,8 @@ export function filterOf(
   params: BtlParams,
   stem: 'btl_tcp_if' | 'btl_openib_if' | 'btl_openib_cpc',
 ): NameFilter {
-  const [include, exclude] = [namesIn(params[`${stem}_include`]), namesIn(params[`${stem}_exclude`])];
+  const include = namesIn(params[`${stem}_include`]);
+  const exclude = namesIn(params[`${stem}_exclude`]);
   const including = include.length > 0;
   if (including && exclude.length > 0)
     throw new UserError(`set ${stem}_include or ${stem}_exclude, not both`);

@@ -2,7 +2,7 @@
 
 import { plural } from '../../core/phrases.ts';
 import type { Timer } from '../progress/reactor.ts';
-import type { Card } from '../wire-up/cards.ts';
+import type { ModexEntry } from '../wire-up/modex.ts';
 import { CHECK_LINKS_HINT, type TransportContext } from './transport.ts';
 
 const FIRST_PAUSE_MS = 50;
@@ -15,7 +15,7 @@ export class Retries {
 
   constructor(
     private readonly context: TransportContext,
-    private readonly peer: Card,
+    private readonly peer: ModexEntry,
   ) {}
 
   failed(cause: string, again: () => void, hint = CHECK_LINKS_HINT): void {

@@ -2,7 +2,7 @@
 
 import type { BtlParams } from '../../core/params/btl.ts';
 import type { Reactor } from '../progress/reactor.ts';
-import type { Card } from '../wire-up/cards.ts';
+import type { ModexEntry } from '../wire-up/modex.ts';
 
 export type TransportName = 'self' | 'sm' | 'openib' | 'tcp';
 
@@ -60,7 +60,7 @@ export interface Route {
 
 export interface Transport {
   /** Or why this transport does not join us to that rank. Both ranks come to the same answer. */
-  route(peer: Card): Route | string;
+  route(peer: ModexEntry): Route | string;
   /** Never waits. */
   close(): void;
 }
@@ -71,7 +71,7 @@ export interface Failure {
    * `consequence`: something else went wrong first.
    */
   readonly blame: 'local' | 'link' | 'consequence';
-  readonly peer?: Card;
+  readonly peer?: ModexEntry;
   /** Goes between our name and the peer's: "could not connect to". */
   readonly what: string;
   readonly details: readonly string[];
@@ -79,7 +79,7 @@ export interface Failure {
 
 export interface TransportContext {
   /** Ours. Each transport adds its part as it opens. */
-  readonly card: Card;
+  readonly contact: ModexEntry;
   readonly size: number;
   readonly localSize: number;
   readonly params: BtlParams;

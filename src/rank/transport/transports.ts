@@ -1,7 +1,7 @@
 // Opens the transports that the job may use, and picks one for each peer.
 
 import { isUserError, UserError } from '../../core/user-error.ts';
-import type { Card } from '../wire-up/cards.ts';
+import type { ModexEntry } from '../wire-up/modex.ts';
 import { selfLink } from './self.ts';
 import { openSm } from './sm/transport.ts';
 import { openTcp } from './tcp/transport.ts';
@@ -42,9 +42,9 @@ export class Transports {
     }
   }
 
-  link(peer: Card, endpoint: Endpoint): Link {
+  link(peer: ModexEntry, endpoint: Endpoint): Link {
     const { context } = this;
-    if (peer.rank === context.card.rank) return selfLink(endpoint);
+    if (peer.rank === context.contact.rank) return selfLink(endpoint);
     const passedOver: string[] = [];
     for (const [name, transport] of this.opened) {
       const route = typeof transport === 'string' ? transport : transport.route(peer);
@@ -53,7 +53,7 @@ export class Transports {
         const reasons = [route.why, ...passedOver.map((reason) => `not ${reason}`)].join('; ');
         context.trace(
           1,
-          `rank ${context.card.rank} reaches rank ${peer.rank} on ${peer.host} by ${name}: ${reasons}`,
+          `rank ${context.contact.rank} reaches rank ${peer.rank} on ${peer.host} by ${name}: ${reasons}`,
         );
         return route.open(endpoint);
       }

@@ -2,6 +2,7 @@
 
 import { readFileSync, readlinkSync } from 'node:fs';
 import { cpus, hostname } from 'node:os';
+import { defined } from '../../core/assert.ts';
 import { flag, integer, parseValue } from '../../core/params/param.ts';
 
 export interface Identity {
@@ -19,7 +20,7 @@ export interface Identity {
 export function identify(env: NodeJS.ProcessEnv, launched: boolean): Identity {
   const numberOf = (fallback: number, ...names: string[]): number => {
     const name = launched ? names.find((candidate) => env[candidate] !== undefined) : undefined;
-    return name ? parseValue(integer(0, ''), name, env[name]!) : fallback;
+    return name ? parseValue(integer(0, ''), name, defined(env[name])) : fallback;
   };
   const localSize = numberOf(1, 'OMPI_COMM_WORLD_LOCAL_SIZE', 'MPI_LOCALNRANKS');
   // Our mpirun says so itself. The host's CPUs count, not ours: we may be bound to one.

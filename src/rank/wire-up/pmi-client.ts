@@ -1,6 +1,7 @@
-// A rank's line to its launcher, in PMI-1. Requests block, since a blocking send may need a peer's card;
+// A rank's line to its launcher, in PMI-1. Requests block, since a blocking send may need a peer's modex entry;
 // only the barrier, which waits for other ranks, is answered later.
 
+import { defined } from '../../core/assert.ts';
 import { UserError } from '../../core/user-error.ts';
 import { formatLine, parseLine, type Fields } from '../../pmi/pmi1/codec.ts';
 import { Step, type Operation } from '../progress/operation.ts';
@@ -75,17 +76,17 @@ export class PmiClient {
   }
 
   /** Waits to be killed, so that peers do not see us go before the launcher has heard why. */
-  abort(exitcode: number, message: string, patienceMs: number): void {
+  abort(exitcode: number, message: string, timeoutMs: number): void {
     this.tell('abort', { exitcode, message: this.ours ? message : undefined });
-    const deadline = performance.now() + patienceMs;
+    const deadline = performance.now() + timeoutMs;
     while (system.waitFor(this.fd, READABLE, Math.max(0, deadline - performance.now())) !== 0) {
       const count = system.receiveBytes(this.fd, this.chunk, 0, this.chunk.length);
       if (count <= 0 && count !== WOULD_BLOCK) return;
     }
   }
 
-  finalize(patienceMs: number): void {
-    this.ask('finalize', {}, patienceMs);
+  finalize(timeoutMs: number): void {
+    this.ask('finalize', {}, timeoutMs);
     this.reactor.closeDescriptor(this.fd);
   }
 
@@ -99,18 +100,18 @@ export class PmiClient {
     }
   }
 
-  private ask(cmd: string, fields?: Fields, patienceMs = -1): Reply {
+  private ask(cmd: string, fields?: Fields, timeoutMs = -1): Reply {
     this.tell(cmd, fields);
-    while (this.replies.length === 0) this.awaitLine(cmd, patienceMs);
-    const reply = this.replies.shift()!;
+    while (this.replies.length === 0) this.awaitLine(cmd, timeoutMs);
+    const reply = defined(this.replies.shift());
     if ((reply.get('rc') ?? '0') === '0') return reply;
     throw new UserError(
       `the launcher refused ${cmd} ${fields?.key ?? ''}: ${reply.get('msg') ?? 'no reason given'}`,
     );
   }
 
-  private awaitLine(after: string, patienceMs: number): void {
-    if (system.waitFor(this.fd, READABLE, patienceMs) === 0) this.lost(`no answer to ${after}`);
+  private awaitLine(after: string, timeoutMs: number): void {
+    if (system.waitFor(this.fd, READABLE, timeoutMs) === 0) this.lost(`no answer to ${after}`);
     this.read();
   }
 
@@ -119,7 +120,7 @@ export class PmiClient {
     if (count === WOULD_BLOCK) return;
     if (count <= 0) this.lost(count === 0 ? 'it closed the connection' : errorText(count));
     const lines = (this.partial + this.chunk.toString('latin1', 0, count)).split('\n');
-    this.partial = lines.pop()!;
+    this.partial = defined(lines.pop());
     for (const reply of lines.map(parseLine)) {
       if (reply.get('cmd') !== 'barrier_out') this.replies.push(reply);
       else {

@@ -1,5 +1,6 @@
 // Chooses the CPUs of one host's ranks.
 
+import { defined } from '../../core/assert.ts';
 import { obtain } from '../../core/keyed.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { BindingRule, Level, Policy } from '../request.ts';
@@ -23,7 +24,7 @@ type Bound = readonly CpuIndexes[] | undefined;
 
 /** Equal runs of the idle CPUs, spaced evenly so that each package and its memory get their part. */
 function equalShares({ shape, ranks, busy, others, sharedSlots }: HostToBind, policy: Policy): Bound {
-  const idle = shape.objects('node')[0]!.filter((cpu) => !busy[cpu]);
+  const idle = defined(shape.objects('node')[0]).filter((cpu) => !busy[cpu]);
   if (ranks > idle.length || ranks + others > shape.cpus.length) return undefined;
   const sharers = Math.max(ranks + others, sharedSlots);
   const share = Math.max(
@@ -37,13 +38,13 @@ function equalShares({ shape, ranks, busy, others, sharedSlots }: HostToBind, po
   return inRankOrder(shape, shares, policy).flat();
 }
 
-interface Attempt {
+interface Candidate {
   readonly bound: CpuIndexes[];
   readonly overloaded: boolean;
 }
 
 /** Gives each rank the `take` least used objects of `level` among those where it was mapped. */
-function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: number): Attempt {
+function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: number): Candidate {
   const { shape, ranks, busy } = host;
   const objects = shape.objects(level).map((cpus) => ({
     cpus,
@@ -71,9 +72,9 @@ function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: num
   return { bound, overloaded };
 }
 
-function bindInOrder({ shape, ranks }: HostToBind, cpuSet: readonly number[]): Attempt {
+function bindInOrder({ shape, ranks }: HostToBind, cpuSet: readonly number[]): Candidate {
   const order = cpuSet.map((wanted) => [shape.cpus.findIndex(({ logical }) => logical === wanted)]);
-  const bound = Array.from({ length: ranks }, (_, rank) => order[rank % order.length]!);
+  const bound = Array.from({ length: ranks }, (_, rank) => defined(order[rank % order.length]));
   return { bound, overloaded: ranks > order.length };
 }
 
@@ -112,5 +113,7 @@ export function bindHost(host: HostToBind, policy: Policy): Bound {
   const rule = bindingRuleOf(policy);
   const bound = rule ? bindByRule(host, policy, rule) : equalShares(host, policy);
   // Ranks stay inside --cpu-set even when they get no CPUs of their own.
-  return bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(host.shape.objects('node')[0]!));
+  return (
+    bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(defined(host.shape.objects('node')[0])))
+  );
 }

@@ -1,5 +1,6 @@
 // Binds the ranks of every host. Hosts that are alike are worked out once, and share one Binding.
 
+import { defined } from '../../core/assert.ts';
 import type { Vpid } from '../../core/ids.ts';
 import { groupBy, obtain } from '../../core/keyed.ts';
 import { contains, formatRanges, intersect, parseRanges, toRanges } from '../../core/ranges.ts';
@@ -32,14 +33,15 @@ function pinAll(
   const lists = new Map([...hosts.keys()].map((vpid) => [vpid, [] as (string | null)[]]));
   const known = new Map<Shape, Map<string, string>>();
   vpids.forEach((vpid, rank) => {
-    const { machine } = hosts.get(vpid)!;
-    const [shape, slot] = [shapeOf(machine), pins.slots[rank]!];
+    const { machine } = defined(hosts.get(vpid));
+    const shape = shapeOf(machine);
+    const slot = defined(pins.slots[rank]);
     const find = (): string =>
       within(`${pins.origin}: rank ${rank} cannot have slot=${slot} on ${machine.name}`, () =>
         pinnedList(slot, pins, shape, policy),
       );
     const onShape = obtain(known, shape, () => new Map<string, string>());
-    lists.get(vpid)!.push(slot === '' ? null : obtain(onShape, slot, find));
+    defined(lists.get(vpid)).push(slot === '' ? null : obtain(onShape, slot, find));
   });
   return lists;
 }
@@ -54,7 +56,7 @@ function bindAll({ hosts }: Mapping, policy: Policy, shapeOf: ShapeOf): Map<Vpid
     const find = (): CpuLists => {
       const busy = shape.cpus.map(({ threads }) => threads.some((id) => contains(busyCpus, id)));
       const bound = bindHost({ name, shape, ranks, busy, others, sharedSlots }, policy) ?? [];
-      return bound.map((cpus) => listOf(cpus.flatMap((cpu) => shape.cpus[cpu]!.threads)));
+      return bound.map((cpus) => listOf(cpus.flatMap((cpu) => defined(shape.cpus[cpu]).threads)));
     };
     lists.set(
       vpid,
@@ -70,7 +72,7 @@ export function bind(mapping: Mapping, policy: Policy, shapeOf: ShapeOf): Bindin
   const keys = new Map<CpuLists, string>();
   const alike = groupBy(lists, ([, cpus]) => obtain(keys, cpus, () => cpus.join(' ')));
   return [...alike.values()]
-    .map((hosts) => ({ vpids: toRanges(hosts.map(([vpid]) => vpid)), cpus: hosts[0]![1] }))
+    .map((hosts) => ({ vpids: toRanges(hosts.map(([vpid]) => vpid)), cpus: defined(hosts[0])[1] }))
     .filter(({ cpus }) => cpus.some(Boolean));
 }
 
@@ -82,7 +84,7 @@ export function takesBusyCpus(
 ): boolean {
   if (!policy.pins && !isExclusive(bindingRuleOf(policy)?.to)) return false;
   return bindings.some(({ vpids, cpus }) => {
-    const taken = parseRanges(cpus.filter(Boolean).join())!;
+    const taken = defined(parseRanges(cpus.filter(Boolean).join()));
     return machines.some(
       ({ vpid, busyCpus }) => contains(vpids, vpid) && intersect(taken, busyCpus).length > 0,
     );

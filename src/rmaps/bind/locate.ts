@@ -1,5 +1,6 @@
 // Where in a host each of its ranks is mapped, and the order in which --rank-by numbers them.
 
+import { defined } from '../../core/assert.ts';
 import { deal } from '../deal.ts';
 import type { Level, Policy } from '../request.ts';
 import type { CpuIndexes, Shape } from './shape.ts';
@@ -15,12 +16,17 @@ function mapToObjects(shape: Shape, count: number, policy: Policy, busy: readonl
   const { spread, cpusPerRank = 1 } = policy;
   const objects = shape.objects(mappedLevel(policy));
   if (spread.kind === 'ppr' && spread.per !== 'node')
-    return Array.from({ length: count }, (_, at) => objects[Math.floor(at / spread.count) % objects.length]!);
+    return Array.from({ length: count }, (_, at) =>
+      defined(objects[Math.floor(at / spread.count) % objects.length]),
+    );
 
   const places: CpuIndexes[] = [];
   const hands = objects.map((cpus) => ({ cpus, idle: cpus.filter((cpu) => !busy[cpu]).length, ranks: 0 }));
   type Hand = (typeof hands)[number];
-  const give = (hand: Hand): void => void (hand.ranks++, places.push(hand.cpus));
+  const give = (hand: Hand): void => {
+    hand.ranks++;
+    places.push(hand.cpus);
+  };
   for (const capacity of [(hand: Hand) => hand.idle, (hand: Hand) => hand.cpus.length, () => Infinity]) {
     const room = (hand: Hand): number => Math.floor(capacity(hand) / cpusPerRank) - hand.ranks;
     deal(count - places.length, hands, room, () => 1, give);
@@ -43,16 +49,17 @@ function rankRound(objects: readonly CpuIndexes[], places: readonly CpuIndexes[]
   for (const place of places) waiting.set(place, (waiting.get(place) ?? 0) + 1);
   const near = objects.map((object) => overlapping([...waiting.keys()], object, (place) => place));
   const rounds: CpuIndexes[][] = [];
-  for (let left = places.length; left > 0; left -= rounds.at(-1)!.length) {
+  for (let left = places.length; left > 0; left -= defined(rounds.at(-1)).length) {
     rounds.push([]);
     for (const candidates of near) {
       const next = candidates.reduce<CpuIndexes | undefined>(
-        (best, place) => (waiting.get(place)! > (best ? waiting.get(best)! : 0) ? place : best),
+        (best, place) =>
+          defined(waiting.get(place)) > (best ? defined(waiting.get(best)) : 0) ? place : best,
         undefined,
       );
       if (!next) continue;
-      waiting.set(next, waiting.get(next)! - 1);
-      rounds.at(-1)!.push(next);
+      waiting.set(next, defined(waiting.get(next)) - 1);
+      defined(rounds.at(-1)).push(next);
     }
   }
   return rounds;
@@ -61,7 +68,7 @@ function rankRound(objects: readonly CpuIndexes[], places: readonly CpuIndexes[]
 /** Puts the places of a host's ranks in the order of their local ranks, in the rounds of that numbering. */
 export function inRankOrder(shape: Shape, places: CpuIndexes[], policy: Policy): CpuIndexes[][] {
   const { by = 'slot', span = false } = policy.rankBy ?? {};
-  if (by === 'fill') return [places.sort((a, b) => a[0]! - b[0]!)];
+  if (by === 'fill') return [places.sort((a, b) => defined(a[0]) - defined(b[0]))];
   if (by === 'node' || (by === 'slot' && !span)) return [places];
   return rankRound(shape.objects(by === 'slot' ? mappedLevel(policy) : by), places);
 }

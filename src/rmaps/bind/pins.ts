@@ -1,5 +1,6 @@
 // The CPUs that a rankfile's `slot=` names: `1-2` (cores), `0:0,1` (package:cores), `0:1:0` (and thread).
 
+import { defined } from '../../core/assert.ts';
 import { groupBy } from '../../core/keyed.ts';
 import { contains, parseRanges, subtract, toRanges, type Ranges } from '../../core/ranges.ts';
 import type { Topology } from '../../core/topology.ts';
@@ -22,8 +23,8 @@ export function parseSlotList(text: string, numbering: Pins['numbering']): SlotL
 
 function choose<Item>(items: readonly Item[], step: Ranges | '*', kind: string): readonly Item[] {
   if (step === '*') return items;
-  if (step.at(-1)![1] >= items.length)
-    throw new UserError(`there is no ${kind} ${step.at(-1)![1]}, only 0-${items.length - 1}`);
+  if (defined(step.at(-1))[1] >= items.length)
+    throw new UserError(`there is no ${kind} ${defined(step.at(-1))[1]}, only 0-${items.length - 1}`);
   return items.filter((_, index) => contains(step, index));
 }
 
@@ -37,14 +38,18 @@ export function pinnedCpus(
   return parseSlotList(text, numbering).flatMap(([first, cores, threads = '*']) => {
     const all = cpusOf(topology, hwthreads || numbering === 'exact');
     if (numbering !== 'logical' && first !== '*') {
-      const absent = subtract(first!, toRanges(all.flatMap((cpu) => cpu.threads)))[0];
+      const absent = subtract(defined(first), toRanges(all.flatMap((cpu) => cpu.threads)))[0];
       if (absent) throw new UserError(`CPU ${absent[0]} is not one that the job may use`);
-      return all.flatMap((cpu) => (cpu.threads.some((id) => contains(first!, id)) ? cpu.threads : []));
+      return all.flatMap((cpu) =>
+        cpu.threads.some((id) => contains(defined(first), id)) ? cpu.threads : [],
+      );
     }
     if (!cores)
-      return choose(all, first!, hwthreads ? 'hardware thread' : 'core').flatMap((cpu) => cpu.threads);
+      return choose(all, defined(first), hwthreads ? 'hardware thread' : 'core').flatMap(
+        (cpu) => cpu.threads,
+      );
     const packages = [...groupBy(topology, (core) => core.package).values()];
-    return choose(packages, first!, 'package')
+    return choose(packages, defined(first), 'package')
       .flatMap((inPackage) => choose(inPackage, cores, 'core'))
       .flatMap((core) => choose(core.cpus, threads, 'hardware thread'));
   });

@@ -1,6 +1,7 @@
 // A host's topology as placement sees it: a row of CPUs, which are cores or hardware threads, and the
 // objects that hold them. Like hosts share one Shape, so that work on it is done once.
 
+import { defined } from '../../core/assert.ts';
 import { groupBy, obtain } from '../../core/keyed.ts';
 import type { Core, Topology } from '../../core/topology.ts';
 import { UserError } from '../../core/user-error.ts';
@@ -54,7 +55,7 @@ export class Shape {
 
   objects(level: Level): readonly CpuIndexes[] {
     return obtain(this.levels, level, () => [
-      ...groupBy(this.cpus.keys(), (index) => holderOf(this.cpus[index]!, level)).values(),
+      ...groupBy(this.cpus.keys(), (index) => holderOf(defined(this.cpus[index]), level)).values(),
     ]);
   }
 }
@@ -74,11 +75,12 @@ export function createShapes(policy: Policy): ShapeOf {
   return ({ topology, name }) => {
     let shape = byTopology.get(topology);
     if (shape) return shape;
-    const digest = topology.reduce((sum, core) => (Math.imul(sum, 31) + core.cpus[0]! + 1) | 0, 0);
+    const digest = topology.reduce((sum, core) => (Math.imul(sum, 31) + defined(core.cpus[0]) + 1) | 0, 0);
     const alike = obtain(byDigest, digest, () => []);
     shape = alike.find(
       ({ topology: known }) =>
-        known.length === topology.length && known.every((core, index) => isSameCore(core, topology[index]!)),
+        known.length === topology.length &&
+        known.every((core, index) => isSameCore(core, defined(topology[index]))),
     );
     if (!shape) alike.push((shape = new Shape(count++, topology, name, policy)));
     byTopology.set(topology, shape);

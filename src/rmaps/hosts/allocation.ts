@@ -1,5 +1,6 @@
 // The hosts and slots that a scheduler gave to the job in which mpirun runs.
 
+import { defined } from '../../core/assert.ts';
 import { readable, type ByteText, type Environment } from '../../core/byte-text.ts';
 import { expandHosts } from '../../core/hostlist.ts';
 import { MAX_HOSTS } from '../../core/limits.ts';
@@ -31,7 +32,7 @@ const readSlurm: Reader = (environment, _cwd, add) => {
   // Inside a step on part of the allocation, the task counts are the step's.
   const given = ['SLURM_TASKS_PER_NODE', 'SLURM_JOB_CPUS_PER_NODE'].filter((name) => environment[name]);
   const counts = given
-    .map((name) => within(name, () => expandCounts(environment[name]!)))
+    .map((name) => within(name, () => expandCounts(defined(environment[name]))))
     .find((list) => list.length === hosts.length);
   if (given.length > 0 && !counts)
     throw new UserError(`${given[0]} does not give one count for each of the ${hosts.length} hosts`);
@@ -49,19 +50,20 @@ function eachRow(
 }
 
 const readPbs: Reader = (environment, cwd, add) =>
-  eachRow('PBS_NODEFILE', environment, cwd, ([host]) => add(host!, '1'));
+  eachRow('PBS_NODEFILE', environment, cwd, ([host]) => add(defined(host), '1'));
 
 const readLsf: Reader = (environment, cwd, add) => {
   const wordsOf = (name: string): string[] => readable(environment[name] ?? '').match(/\S+/g) ?? [];
   const pairs = wordsOf('LSB_MCPU_HOSTS');
-  if (pairs.length > 0) for (let at = 0; at < pairs.length; at += 2) add(pairs[at]!, pairs[at + 1] ?? '');
+  if (pairs.length > 0)
+    for (let at = 0; at < pairs.length; at += 2) add(defined(pairs[at]), pairs[at + 1] ?? '');
   else if (environment.LSB_DJOB_HOSTFILE)
-    eachRow('LSB_DJOB_HOSTFILE', environment, cwd, ([host]) => add(host!, '1'));
+    eachRow('LSB_DJOB_HOSTFILE', environment, cwd, ([host]) => add(defined(host), '1'));
   else for (const host of wordsOf('LSB_HOSTS')) add(host, '1');
 };
 
 const readSge: Reader = (environment, cwd, add) =>
-  eachRow('PE_HOSTFILE', environment, cwd, ([host, slots = '']) => add(host!, slots));
+  eachRow('PE_HOSTFILE', environment, cwd, ([host, slots = '']) => add(defined(host), slots));
 
 /** By the name of Open MPI's component. */
 const SCHEDULERS = {
@@ -87,7 +89,7 @@ export function readAllocation(
     const list: WrittenList = { origin, entries: [], excluded: [], bare: 'all', implicit: true };
     let previous = '';
     const add: Add = (host, slots) => {
-      if (`${host} ${slots}` === previous) return addEntry(list, list.entries.at(-1)!);
+      if (`${host} ${slots}` === previous) return addEntry(list, defined(list.entries.at(-1)));
       addMention(list, host, slots === undefined ? {} : { slots: parseSlots(`the count of ${host}`, slots) });
       previous = `${host} ${slots}`;
     };
@@ -105,7 +107,7 @@ export function readLsfAffinity(environment: Environment, cwd: ByteText): Pinned
   eachRow(origin, environment, cwd, ([host, cpus = '', ...memory]) => {
     if ((cpus !== '' && !parseRanges(cpus)) || memory.length > 2)
       throw new UserError('expected a host and its CPUs, like "node1 0,1,2"');
-    addMention(list, host!);
+    addMention(list, defined(host));
     slots.push(cpus);
   });
   return slots.length > 0

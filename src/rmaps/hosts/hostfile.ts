@@ -1,5 +1,6 @@
 // Hostfiles, in Open MPI's form (`node1 slots=4`) and Hydra's (`node1:4`).
 
+import { defined } from '../../core/assert.ts';
 import { integer, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, withoutComment, type UserFile } from '../lines.ts';
@@ -32,7 +33,7 @@ function addLine(list: WrittenList, line: string): void {
   const fields: HostFields = {};
   for (const word of words.flatMap((joined) => joined.split(',')).filter(Boolean)) {
     const field = parseField(word);
-    if (Object.keys(field)[0]! in fields) throw new UserError(`"${word}" repeats a key`);
+    if (defined(Object.keys(field)[0]) in fields) throw new UserError(`"${word}" repeats a key`);
     Object.assign(fields, field);
   }
   for (const mention of mentions) addMention(list, mention, fields);
@@ -47,7 +48,7 @@ export function readHostfile(file: UserFile): WrittenList {
     if (entry) return addEntry(list, entry);
     const before = list.entries.length;
     addLine(list, withoutComment(line));
-    if (list.entries.length === before + 1) known.set(line, list.entries[before]!);
+    if (list.entries.length === before + 1) known.set(line, defined(list.entries[before]));
   });
   if (list.entries.length + list.excluded.length === 0) throw new UserError(`${file.origin} names no host`);
   return list;

@@ -1,5 +1,6 @@
 // One mention of hosts, as in -H and at the start of a hostfile line: `[^][user@]name[:slots]`.
 
+import { defined } from '../../core/assert.ts';
 import type { HostAddress } from '../../core/host.ts';
 import { expandHosts } from '../../core/hostlist.ts';
 import { MAX_RANKS, MAX_RANKS_PER_HOST } from '../../core/limits.ts';
@@ -61,7 +62,7 @@ export function addEntry(list: WrittenList, entry: HostEntry): void {
 }
 
 export function addMention(list: WrittenList, mention: string, fields: HostFields = {}): void {
-  const [, negation, user, text = ''] = /^(!?\^)?(?:(.*)@)?(.*)$/s.exec(mention)!;
+  const [, negation, user, text = ''] = defined(/^(!?\^)?(?:(.*)@)?(.*)$/s.exec(mention));
   const [names, count] = splitCount(text);
   const all = { ...fields };
   if (user !== undefined) all.user = checkUser(user);
@@ -70,7 +71,8 @@ export function addMention(list: WrittenList, mention: string, fields: HostField
   if ((fields.slots ?? all.slots) !== all.slots || (fields.user ?? all.user) !== all.user)
     throw new UserError(`"${mention}" disagrees with the rest of its line`);
   const { maxSlots, slots = maxSlots, ...login } = all;
-  if (slots! > maxSlots!) throw new UserError(`max_slots=${maxSlots} is less than slots=${slots}`);
+  if (slots !== undefined && maxSlots !== undefined && slots > maxSlots)
+    throw new UserError(`max_slots=${maxSlots} is less than slots=${slots}`);
 
   const counts = { ...(slots !== undefined && { slots }), ...(maxSlots !== undefined && { maxSlots }) };
   for (const name of names) {

@@ -1,6 +1,7 @@
 // Checks a list of hosts against the wider one that it chooses from: -H in a hostfile, either in an allocation.
 
 import { hostname } from 'node:os';
+import { defined } from '../../core/assert.ts';
 import { addressKey, type HostAddress } from '../../core/host.ts';
 import { foldHosts } from '../../core/hostlist.ts';
 import { groupBy, obtain } from '../../core/keyed.ts';
@@ -20,14 +21,14 @@ export function someOf(names: readonly string[]): string {
   return folded.length <= 100 ? folded : `${names.slice(0, 3).join(',')} and ${names.length - 3} more`;
 }
 
-const firstLabel = (name: string): string => (/^[\d.]+$|:/.test(name) ? name : name.split('.')[0]!);
+const firstLabel = (name: string): string => (/^[\d.]+$|:/.test(name) ? name : defined(name.split('.')[0]));
 
 /** Finds a host by its name; failing that, by the name with or without its domain, or as this host. */
 function finderIn(known: readonly HostAddress[]): (wanted: string) => readonly HostAddress[] {
   const byLabel = groupBy(known, ({ name }) => firstLabel(name.toLowerCase()));
   const byName = groupBy(known, ({ name }) => name.toLowerCase());
   const find = (wanted: string): HostAddress[] => {
-    if (byName.has(wanted)) return byName.get(wanted)!;
+    if (byName.has(wanted)) return defined(byName.get(wanted));
     const label = firstLabel(wanted);
     const loose = (byLabel.get(label) ?? []).filter(
       ({ name }) => wanted === label || name.toLowerCase() === label,
@@ -55,7 +56,7 @@ function directoryOf(entries: readonly HostEntry[]): Directory {
     const known = distinctAddresses(entries);
     directories.set(entries, { known, find: finderIn(known) });
   }
-  return directories.get(entries)!;
+  return defined(directories.get(entries));
 }
 
 type Choice = HostList & { readonly excluded?: readonly string[] };
@@ -73,7 +74,7 @@ export function narrow({ excluded = [], ...list }: Choice, wider?: HostList): Ho
     );
     if (match) return match;
     const plain = found.find((host) => host.user === undefined && host.port === undefined);
-    if (plain) return wider?.standing ? plain : { ...wanted, name: plain.name };
+    if (plain) return wider?.alreadyLaunched ? plain : { ...wanted, name: plain.name };
     const where = wider ? `${wider.origin} (${someOf(known.map(({ name }) => name))})` : 'any list of hosts';
     throw new UserError(`${list.origin} names ${wanted.name}, which is not in ${where}`);
   };

@@ -1,5 +1,6 @@
 // Rankfiles: `rank 0=node1 slot=1:0-2`, a line for each rank.
 
+import { defined } from '../../core/assert.ts';
 import { MAX_RANKS } from '../../core/limits.ts';
 import { UserError } from '../../core/user-error.ts';
 import { parseSlotList } from '../bind/pins.ts';
@@ -30,14 +31,14 @@ export function readRankfile(file: UserFile, numbering: Pins['numbering']): Pinn
     if (entries[Number(rank)]) throw new UserError(`rank ${rank} is placed twice`);
     if (!entryOf.has(host)) {
       addMention(hosts, host);
-      if (hosts.entries.length !== entryOf.size + 1 || hosts.entries.at(-1)!.slots !== undefined)
+      if (hosts.entries.length !== entryOf.size + 1 || defined(hosts.entries.at(-1)).slots !== undefined)
         throw new UserError(`"${host}" must name one host, with no count`);
-      entryOf.set(host, hosts.entries.at(-1)!);
+      entryOf.set(host, defined(hosts.entries.at(-1)));
     }
     const slot = spaced.replace(/\s*([-,:;])\s*/g, '$1');
     if (slot !== '' && !checked.has(slot)) parseSlotList(slot, numbering);
     checked.add(slot);
-    entries[Number(rank)] = entryOf.get(host)!;
+    entries[Number(rank)] = defined(entryOf.get(host));
     slots[Number(rank)] = slot;
     count++;
   });

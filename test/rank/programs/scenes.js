@@ -75,9 +75,14 @@ const SCENES = {
 
   async 'shared-memory'() {
     await world.barrier();
+    // From Node 22 on, libuv shares rings with the kernel.
     const maps = readFileSync('/proc/self/maps', 'utf8').split('\n');
     console.log(
-      ...new Set(maps.filter((line) => / rw-s /.test(line)).map((line) => line.replace(/^[^/]*/, ''))),
+      ...new Set(
+        maps
+          .filter((line) => / rw-s /.test(line) && !line.includes('[io_uring]'))
+          .map((line) => line.replace(/^[^/]*/, '')),
+      ),
     );
     await world.barrier();
   },

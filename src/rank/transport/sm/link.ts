@@ -1,10 +1,11 @@
 // The link to one rank on this host. Each direction is a ring that its writer makes on first use and hands
 // over a Unix socket. The socket then wakes whoever sleeps, and tells of the peer's death.
 
+import { defined } from '../../../core/assert.ts';
 import { messageOf } from '../../../core/user-error.ts';
 import type { Poller } from '../../progress/reactor.ts';
 import { ABSTRACT, errorText, must, system, WOULD_BLOCK } from '../../system.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import { Retries } from '../retries.ts';
 import type { Endpoint, Link, Offer, TransportContext } from '../transport.ts';
 import { RingReader, ringSize, RingWriter } from './ring.ts';
@@ -34,7 +35,7 @@ export class SmLink implements Link, Poller {
 
   constructor(
     private readonly context: TransportContext,
-    private readonly peer: Card,
+    private readonly peer: ModexEntry,
     private readonly endpoint: Endpoint,
     private readonly dataSize: number,
   ) {
@@ -43,7 +44,7 @@ export class SmLink implements Link, Poller {
 
   send(kind: number, word: number, bytes: Uint8Array, start: number, length: number): boolean {
     if (this.writer === undefined && (this.retries !== undefined || !this.connect())) return false;
-    this.full = !this.writer!.write(kind, word, bytes, start, length);
+    this.full = !defined(this.writer).write(kind, word, bytes, start, length);
     return !this.full;
   }
 
@@ -66,14 +67,14 @@ export class SmLink implements Link, Poller {
 
   poll(): boolean {
     const read = this.reader !== undefined && this.reader.read(this.endpoint);
-    if (!this.full || !this.writer!.readerMoved()) return read;
+    if (!this.full || !defined(this.writer).readerMoved()) return read;
     this.endpoint.writable();
     return true;
   }
 
   arm(): void {
     this.reader?.askForWakeUp();
-    if (this.full) this.writer!.askForWakeUp();
+    if (this.full) defined(this.writer).askForWakeUp();
   }
 
   /** Takes the ring that the peer writes to. */
@@ -87,13 +88,14 @@ export class SmLink implements Link, Poller {
   }
 
   private connect(): boolean {
-    let [socket, memory] = [-1, -1];
+    let socket = -1;
+    let memory = -1;
     try {
       socket = must(system.connectTo(this.peer.sm!, ABSTRACT), 'reach its socket');
       if (pidOfOwnUser(socket) === undefined) throw new Error("its socket is another user's");
       memory = must(system.memoryCreate(ringSize(this.dataSize)), 'create shared memory');
       const mapped = must<ArrayBuffer>(system.memoryMap(memory), 'map shared memory');
-      must(system.sendDescriptor(socket, this.context.card.rank, memory), 'hand over shared memory');
+      must(system.sendDescriptor(socket, this.context.contact.rank, memory), 'hand over shared memory');
       this.writer = new RingWriter(mapped, this.useAsBell(socket));
       return true;
     } catch (error) {

@@ -16,7 +16,10 @@ const DATA_READ = 1;
 const READER_SLEEPS = 2 * WORDS;
 const WRITER_WAITS = 2 * WORDS + 1;
 const FIRST_SLOT = 4 * WORDS;
-const [SERIAL, KIND, WORD, LENGTH] = [0, 1, 2, 3];
+const SERIAL = 0;
+const KIND = 1;
+const WORD = 2;
+const LENGTH = 3;
 
 const INLINE_AT = 16;
 const INLINE_LIMIT = LINE - INLINE_AT;

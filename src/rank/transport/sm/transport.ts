@@ -3,7 +3,7 @@
 
 import { constants } from 'node:os';
 import { ABSTRACT, errorText, mapAndClose, must, system, WOULD_BLOCK } from '../../system.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import { acceptAll } from '../listener.ts';
 import type { Endpoint, Transport, TransportContext } from '../transport.ts';
 import { pidOfOwnUser, SmLink } from './link.ts';
@@ -14,11 +14,11 @@ function dataSizeFor(localSize: number): number {
 }
 
 export function openSm(context: TransportContext): Transport {
-  const { card, reactor } = context;
+  const { contact, reactor } = context;
   const links = new Map<number, SmLink>();
   const name = `orte-ts.${process.pid}.${Math.random().toString(36).slice(2)}`;
   const listener = must<number>(system.listenOn(name, ABSTRACT), 'listen on a Unix socket');
-  card.sm = name;
+  contact.sm = name;
   // Our parent started the other ranks too. Under init, that would let in all of the user's processes.
   if (context.params.btl_sm_single_copy && process.ppid > 1) system.allowReadsBelow(process.ppid);
 
@@ -46,7 +46,7 @@ export function openSm(context: TransportContext): Transport {
     else takeRing(socket, pid);
   });
 
-  function linkTo(peer: Card, endpoint: Endpoint): SmLink {
+  function linkTo(peer: ModexEntry, endpoint: Endpoint): SmLink {
     const link = new SmLink(context, peer, endpoint, dataSizeFor(context.localSize));
     links.set(peer.rank, link);
     reactor.addPoller(link);
@@ -55,7 +55,7 @@ export function openSm(context: TransportContext): Transport {
 
   return {
     route(peer) {
-      if (peer.machine !== card.machine || peer.host !== card.host) return 'another host';
+      if (peer.machine !== contact.machine || peer.host !== contact.host) return 'another host';
       return peer.sm
         ? { why: 'the same host', open: (endpoint) => linkTo(peer, endpoint) }
         : 'the peer lacks it';

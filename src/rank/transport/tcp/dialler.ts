@@ -2,7 +2,7 @@
 
 import type { Timer } from '../../progress/reactor.ts';
 import { errorText, READABLE, system, WRITABLE } from '../../system.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import { Retries } from '../retries.ts';
 import type { TransportContext } from '../transport.ts';
 import type { Listening } from './addresses.ts';
@@ -26,7 +26,7 @@ export class Dialler {
 
   constructor(
     private readonly context: TransportContext,
-    peer: Card,
+    peer: ModexEntry,
     private readonly target: { readonly key: string; readonly addresses: readonly Listening[] },
     private readonly connected: (fd: number, to: string) => void,
   ) {
@@ -69,7 +69,7 @@ export class Dialler {
     call.reached = true;
     tune(call.fd);
     this.expect(call, GREETING_SIZE, (greeting) => {
-      const answer = answerGreeting(this.target.key, greeting, this.context.card.rank);
+      const answer = answerGreeting(this.target.key, greeting, this.context.contact.rank);
       if (!answer) return this.drop(call, 'another program answered');
       this.hangUpAllBut((this.answered = call));
       say(call.fd, answer);

@@ -1,4 +1,4 @@
-// How two ranks prove to each other that they belong to the job. The key is on the listener's card, which
+// How two ranks prove to each other that they belong to the job. The key is on the listener's modex entry, which
 // only the job can read, and it never crosses the link: an address may well lead to a stranger.
 //
 //   listener: greeting = name, challenge     dialler: answer = rank, challenge, proof     listener: proof

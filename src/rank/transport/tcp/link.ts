@@ -3,7 +3,7 @@
 
 import { constants } from 'node:os';
 import { READABLE, system, WOULD_BLOCK, WRITABLE } from '../../system.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import { CHECK_LINKS_HINT, type Endpoint, type Link, type TransportContext } from '../transport.ts';
 import type { Dialler } from './dialler.ts';
 import { whyClosed } from './exchange.ts';
@@ -27,7 +27,7 @@ export class TcpLink implements Link {
 
   constructor(
     private readonly context: TransportContext,
-    private readonly peer: Card,
+    private readonly peer: ModexEntry,
     private readonly endpoint: Endpoint,
     private readonly dial: () => Dialler,
   ) {}
@@ -71,7 +71,7 @@ export class TcpLink implements Link {
   /** Takes a connection whose other end has proved itself. */
   adopt(fd: number): void {
     // Within one machine nothing is congested, and a default such as BBR would pace packets all the same.
-    if (this.peer.machine === this.context.card.machine) system.setCongestionControl(fd, 'reno');
+    if (this.peer.machine === this.context.contact.machine) system.setCongestionControl(fd, 'reno');
     const reader = new FrameReader(this.endpoint, (into, at, length) =>
       system.receiveBytes(fd, into, at, length),
     );

@@ -1,29 +1,25 @@
 // TCP between any two ranks: listens, lets in only those that prove themselves, and hands out links.
 
 import { networkInterfaces } from 'node:os';
+import { defined } from '../../../core/assert.ts';
 import { must, system } from '../../system.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry, TcpAddress } from '../../wire-up/modex.ts';
 import { acceptAll } from '../listener.ts';
 import { filterOf } from '../name-list.ts';
 import type { Endpoint, Transport, TransportContext } from '../transport.ts';
-import { addressesToDial, addressesToListenOn, type Listening } from './addresses.ts';
+import { addressesToDial, addressesToListenOn } from './addresses.ts';
 import { Dialler } from './dialler.ts';
 import { expect, say, tune } from './exchange.ts';
 import { ANSWER_SIZE, checkAnswer, confirm, greet, newKey } from './handshake.ts';
 import { TcpLink } from './link.ts';
 
-export interface TcpCard {
-  readonly key: string;
-  readonly addresses: readonly Listening[];
-}
-
 /** Beyond one for each rank, this many callers may be silent before the oldest is dropped. */
 const STRANGERS = 64;
 const SILENCE_CHECK_MS = 2000;
 
-/** `part` is where on the cards the addresses go: the verbs transport has a TCP of its own, for `oob`. */
+/** `part` is where on the modex entries the addresses go: the verbs transport has a TCP of its own, for `oob`. */
 export function openTcp(context: TransportContext, part: 'tcp' | 'oob' = 'tcp'): Transport {
-  const { card, reactor, params } = context;
+  const { contact, reactor, params } = context;
   const interfaces = networkInterfaces();
   const wanted = addressesToListenOn(
     interfaces,
@@ -33,9 +29,9 @@ export function openTcp(context: TransportContext, part: 'tcp' | 'oob' = 'tcp'):
   const tried = wanted.map((address) => ({ address, fd: system.listenOn(address, 0) }));
   // An IPv6 address cannot be bound while it is tentative; the others will do.
   const listeners = tried.filter(({ fd }) => fd >= 0);
-  if (listeners.length === 0) must(tried[0]!.fd, `listen on ${wanted[0]}`);
+  if (listeners.length === 0) must(defined(tried[0]).fd, `listen on ${wanted[0]}`);
   const key = newKey();
-  card[part] = { key, addresses: listeners.map(({ address, fd }) => [address, system.portOf(fd)]) };
+  contact[part] = { key, addresses: listeners.map(({ address, fd }) => [address, system.portOf(fd)]) };
 
   const links = new Map<number, TcpLink>();
   const unproven = new Set<number>();
@@ -68,11 +64,11 @@ export function openTcp(context: TransportContext, part: 'tcp' | 'oob' = 'tcp'):
     reactor.after(SILENCE_CHECK_MS, checkForSilence);
   }
 
-  function linkTo(peer: Card, endpoint: Endpoint, { key, addresses }: TcpCard): TcpLink {
+  function linkTo(peer: ModexEntry, endpoint: Endpoint, { key, addresses }: TcpAddress): TcpLink {
     const link: TcpLink = new TcpLink(context, peer, endpoint, () => {
       const target = {
         key,
-        addresses: addressesToDial(addresses, interfaces, peer.machine === card.machine),
+        addresses: addressesToDial(addresses, interfaces, peer.machine === contact.machine),
       };
       return new Dialler(context, peer, target, (fd, to) => {
         context.trace(5, `rank ${peer.rank}: connected to ${to}`);

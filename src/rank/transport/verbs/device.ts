@@ -1,13 +1,29 @@
 // One open device: its buffers, its shared receive queue, and the completions of all its queue pairs.
 
+import { defined } from '../../../core/assert.ts';
 import { UserError } from '../../../core/user-error.ts';
 import type { Poller } from '../../progress/reactor.ts';
 import { errorText, must } from '../../system.ts';
 import type { TransportContext } from '../transport.ts';
 import { describeStatus, FLUSHED, verbs, type DeviceInfo } from './addon.ts';
 import { RESERVED_PER_PEER } from './credits.ts';
-import type { Lane } from './lane.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import { Pool, type LockedMemory } from './pool.ts';
+
+export interface LaneOwner {
+  laneIsUp(): void;
+  /** A length of zero is a send that only returns credit. */
+  received(buffer: Buffer, length: number): void;
+  settleCredit(wasFrame: boolean, returned: number): void;
+}
+
+/** What a device needs of a lane that has a queue pair on it. */
+export interface DeviceLane {
+  readonly owner: LaneOwner;
+  readonly peer: ModexEntry;
+  lose(blame: 'link' | 'consequence', problem: string): void;
+  destroyQueuePair(): void;
+}
 
 export const BUFFER_SIZE = 12 * 1024;
 const SEND_BUFFERS = 48;
@@ -22,7 +38,8 @@ const MOST_POSTED = 256;
 
 /** Set in the id of a receive, whose other bits are its buffer's index. */
 const RECEIVE = 2 ** 30;
-const [BATCH, FIELDS] = [32, 6];
+const BATCH = 32;
+const FIELDS = 6;
 /** IBV_EVENT_CQ_ERR, _DEVICE_FATAL and _SRQ_ERR. */
 const FATAL_EVENTS = [0, 8, 14];
 
@@ -30,7 +47,7 @@ export class Device implements Poller {
   readonly sends: Pool;
   readonly reads: Pool;
   /** By queue pair number. */
-  readonly lanes = new Map<number, Lane>();
+  readonly lanes = new Map<number, DeviceLane>();
   /** Each is called once, when some send or read has finished. */
   readonly waitingForRoom = new Set<() => void>();
   private readonly receives: Pool;
@@ -132,13 +149,13 @@ export class Device implements Poller {
       lane?.lose(status === FLUSHED ? 'consequence' : 'link', describeStatus(status, completions[at + 5]!));
     if (id >= RECEIVE) {
       const owner = status === 0 ? lane?.owner : undefined;
-      owner?.received(this.receives.slots[id - RECEIVE]!.bytes, completions[at + 3]!);
+      owner?.received(defined(this.receives.slots[id - RECEIVE]).bytes, completions[at + 3]!);
       // Only now that the buffer is back may the peer be given credit for it.
       this.postReceive(id - RECEIVE);
       owner?.settleCredit(completions[at + 3]! > 0, completions[at + 4]!);
       return;
     }
-    this.posted.get(id)!(status === 0);
+    defined(this.posted.get(id))(status === 0);
     this.posted.delete(id);
     if (this.waitingForRoom.size === 0) return;
     for (const resume of [...this.waitingForRoom]) if (this.waitingForRoom.delete(resume)) resume();
@@ -153,7 +170,7 @@ export class Device implements Poller {
   }
 
   private postReceive(index: number): void {
-    const { address, key } = this.receives.slots[index]!;
+    const { address, key } = defined(this.receives.slots[index]);
     const result = verbs.postReceive(this.info.handle, RECEIVE + index, address, BUFFER_SIZE, key);
     if (result < 0) this.fail(`ibv_post_srq_recv: ${errorText(result)}`);
   }

@@ -15,7 +15,7 @@ import {
   isLinkLocalGid,
   partitionOf,
   subnetOf,
-  type RailCard,
+  type RailAddress,
 } from './rails.ts';
 
 export interface FoundRail {
@@ -27,7 +27,7 @@ export interface FoundRail {
   readonly pkeyIndex: number;
   /** The IP address by which rdmacm reaches this very GID and partition, if there is one. */
   readonly address: string | undefined;
-  readonly card: RailCard;
+  readonly contact: RailAddress;
 }
 
 /** More reads than this at once on one queue pair gain nothing, given their size. */
@@ -55,11 +55,9 @@ function describePort(
   const name = `${deviceName} port ${port}`;
   const entry = chooseGid(portInfo.gids, context.params.btl_openib_gid_index, name);
   const pkeyIndex = findPkey(portInfo.pkeys, context.params.btl_openib_pkey, name);
-  const [gid, pkey, ip] = [
-    entry.gid.toString('hex'),
-    portInfo.pkeys[pkeyIndex] ?? 0xffff,
-    addressOfGid(entry.gid),
-  ];
+  const gid = entry.gid.toString('hex');
+  const pkey = portInfo.pkeys[pkeyIndex] ?? 0xffff;
+  const ip = addressOfGid(entry.gid);
   const ethernet = entry.type !== 'InfiniBand';
   const cidr = Object.values(networkInterfaces())
     .flat()
@@ -73,9 +71,14 @@ function describePort(
     `${name}: GID ${entry.index} (${ip}, ${entry.type}), P_Key 0x${pkey.toString(16)} at index ${pkeyIndex}, MTU ${128 << mtu}`,
   );
   return {
-    ...{ deviceName, deviceInfo, port, portInfo, pkeyIndex, gidIndex: entry.index },
+    deviceName,
+    deviceInfo,
+    port,
+    portInfo,
+    pkeyIndex,
+    gidIndex: entry.index,
     address: ethernet ? roceAddress : ipoibAddress(gid, pkey),
-    card: { name, ethernet, gid, subnet, lid, pkey, mtu, reads },
+    contact: { name, ethernet, gid, subnet, lid, pkey, mtu, reads },
   };
 }
 
@@ -107,7 +110,7 @@ export function discoverRails(context: TransportContext): FoundRail[] {
     }
   }
   // An Ethernet port with no address of its own is seldom meant for use.
-  const addressed = rails.filter(({ card }) => !card.ethernet || !isLinkLocalGid(card.gid));
+  const addressed = rails.filter(({ contact }) => !contact.ethernet || !isLinkLocalGid(contact.gid));
   if (addressed.length > 0 && !filter.including) rails = addressed;
   for (const info of opened)
     if (!rails.some(({ deviceInfo }) => deviceInfo === info)) verbs.closeDevice(info.handle);

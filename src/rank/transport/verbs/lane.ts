@@ -1,15 +1,16 @@
 // One reliable connection: from one of our rails to one of a peer's.
 
 import { constants } from 'node:os';
+import { defined } from '../../../core/assert.ts';
 import { errorText } from '../../system.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import { CHECK_LINKS_HINT, type TransportContext } from '../transport.ts';
 import { verbs, type QueuePair, type Settings } from './addon.ts';
 import { LARGEST_WINDOW } from './credits.ts';
-import { READ_BUFFERS, type Device } from './device.ts';
+import { READ_BUFFERS, type Device, type DeviceLane, type LaneOwner } from './device.ts';
 import type { FoundRail } from './discover.ts';
-import type { Slot } from './pool.ts';
-import type { RailCard } from './rails.ts';
+import type { PoolBuffer } from './pool.ts';
+import type { RailAddress } from './rails.ts';
 
 const DEPTH = LARGEST_WINDOW + READ_BUFFERS + 2;
 const INLINE = 128;
@@ -19,13 +20,6 @@ export interface Rail extends FoundRail {
 }
 
 /** The link that a lane belongs to. */
-export interface LaneOwner {
-  laneIsUp(): void;
-  /** A length of zero is a send that only returns credit. */
-  received(buffer: Buffer, length: number): void;
-  settleCredit(wasFrame: boolean, returned: number): void;
-}
-
 /** A way to connect lanes. Either end may begin, and both may at once. */
 export interface Connector {
   /** Expects the peer to connect these, and returns how to begin it from here. */
@@ -36,7 +30,7 @@ export interface Connector {
 export const QUEUE_PAIR_HINT =
   'the device or the cgroup (rdma.max) may be out of queue pairs; use fewer ranks on a host';
 
-export class Lane {
+export class Lane implements DeviceLane {
   queuePair: QueuePair | undefined;
   up = false;
   readonly settings: Settings;
@@ -48,13 +42,13 @@ export class Lane {
   constructor(
     private readonly context: TransportContext,
     readonly owner: LaneOwner,
-    readonly peer: Card,
+    readonly peer: ModexEntry,
     readonly rail: Rail,
-    readonly remote: RailCard,
+    readonly remote: RailAddress,
   ) {
     this.settings = {
-      mtu: Math.min(rail.card.mtu, remote.mtu),
-      reads: Math.min(rail.card.reads, remote.reads),
+      mtu: Math.min(rail.contact.mtu, remote.mtu),
+      reads: Math.min(rail.contact.reads, remote.reads),
       ackTimeout: context.params.btl_openib_ib_timeout,
       retryCount: context.params.btl_openib_ib_retry_count,
       // Credits leave no receiver unready, so that would be a fault: six tries, 10 ms apart, then an error.
@@ -64,7 +58,7 @@ export class Lane {
   }
 
   describe(problem: string): string {
-    return `device ${this.rail.card.name} to ${this.remote.name}: ${problem}`;
+    return `device ${this.rail.contact.name} to ${this.remote.name}: ${problem}`;
   }
 
   createQueuePair(): QueuePair | number {
@@ -72,7 +66,10 @@ export class Lane {
     let made = verbs.createQueuePair(device.info.handle, DEPTH, INLINE);
     // Verbs has no way to ask how much a device can send inline.
     if (made === -constants.errno.EINVAL) made = verbs.createQueuePair(device.info.handle, DEPTH, 0);
-    if (typeof made !== 'number') device.lanes.set((this.queuePair = made).number, this);
+    if (typeof made !== 'number') {
+      this.queuePair = made;
+      device.lanes.set(made.number, this);
+    }
     return made;
   }
 
@@ -95,8 +92,8 @@ export class Lane {
   }
 
   /** With no slot, the send is empty. The slot goes back to its pool afterwards. */
-  send(slot: Slot | undefined, length: number, credit: number): void {
-    const { handle, inlineLimit } = this.queuePair!;
+  send(slot: PoolBuffer | undefined, length: number, credit: number): void {
+    const { handle, inlineLimit } = defined(this.queuePair);
     const id = this.track(() => void (slot && this.rail.device.sends.free.push(slot)));
     this.check(
       verbs.postSend(
@@ -111,9 +108,23 @@ export class Lane {
     );
   }
 
-  read(slot: Slot, length: number, address: number, key: number, done: (succeeded: boolean) => void): void {
+  read(
+    slot: PoolBuffer,
+    length: number,
+    address: number,
+    key: number,
+    done: (succeeded: boolean) => void,
+  ): void {
     this.check(
-      verbs.postRead(this.queuePair!.handle, this.track(done), slot.address, length, slot.key, address, key),
+      verbs.postRead(
+        defined(this.queuePair).handle,
+        this.track(done),
+        slot.address,
+        length,
+        slot.key,
+        address,
+        key,
+      ),
     );
   }
 

@@ -2,12 +2,12 @@
 // over every lane.
 
 import { copyBytes } from '../../bytes.ts';
-import type { Card } from '../../wire-up/cards.ts';
+import type { ModexEntry } from '../../wire-up/modex.ts';
 import type { Endpoint, Link, Offer, TransportContext } from '../transport.ts';
 import { Credits, RESERVED_PER_PEER } from './credits.ts';
-import { BUFFER_SIZE } from './device.ts';
-import { Lane, type Connector, type LaneOwner, type Rail } from './lane.ts';
-import type { RailCard } from './rails.ts';
+import { BUFFER_SIZE, type LaneOwner } from './device.ts';
+import { Lane, type Connector, type Rail } from './lane.ts';
+import type { RailAddress } from './rails.ts';
 import { offerOver, StripedReader } from './striping.ts';
 
 /** Kind and word. The completion has the length. */
@@ -26,9 +26,9 @@ export class VerbsLink implements Link, LaneOwner {
 
   constructor(
     context: TransportContext,
-    peer: Card,
+    peer: ModexEntry,
     private readonly endpoint: Endpoint,
-    pairs: readonly (readonly [Rail, RailCard])[],
+    pairs: readonly (readonly [Rail, RailAddress])[],
     connector: Connector,
   ) {
     this.lanes = pairs.map(([rail, remote]) => new Lane(context, this, peer, rail, remote));

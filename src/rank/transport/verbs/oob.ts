@@ -1,6 +1,7 @@
-// Connecting without the connection manager. GIDs and LIDs are on the cards from wire-up; on first use the
+// Connecting without the connection manager. GIDs and LIDs are on the modex entries from wire-up; on first use the
 // two ranks swap queue pair numbers over TCP. Both do the same, so it does not matter who begins.
 
+import { defined } from '../../../core/assert.ts';
 import { NO_BYTES, packNumbers, unpackNumbers } from '../../bytes.ts';
 import { Outbox } from '../../messages/outbox.ts';
 import { errorText } from '../../system.ts';
@@ -11,7 +12,8 @@ import { verbs } from './addon.ts';
 import { QUEUE_PAIR_HINT, type Connector, type Lane } from './lane.ts';
 
 // Kinds of frame, apart from those of messages. The word is the lane's index.
-const [NUMBERS, READY] = [101, 102];
+const NUMBERS = 101;
+const READY = 102;
 
 class Handshake {
   private readonly psn = Math.floor(Math.random() * 2 ** 24);
@@ -42,7 +44,7 @@ class Handshake {
     const { lane } = this;
     const made = lane.createQueuePair();
     if (typeof made === 'number')
-      return this.retries!.failed(
+      return defined(this.retries).failed(
         lane.describe(`ibv_create_qp: ${errorText(made)}`),
         () => this.create(),
         QUEUE_PAIR_HINT,
@@ -55,14 +57,23 @@ class Handshake {
     const { lane, psn } = this;
     const { port, pkeyIndex, gidIndex, portInfo } = lane.rail;
     const path = {
-      ...{ port, pkeyIndex, gidIndex, psn, needsGrh: portInfo.needsGrh, hopLimit: 64 },
-      ...{ remoteNumber: this.theirs![0]!, remotePsn: this.theirs![1]! },
-      ...{ remoteLid: lane.remote.lid, remoteGid: Buffer.from(lane.remote.gid, 'hex') },
+      port,
+      pkeyIndex,
+      gidIndex,
+      psn,
+      needsGrh: portInfo.needsGrh,
+      hopLimit: 64,
+      remoteNumber: defined(this.theirs)[0]!,
+      remotePsn: defined(this.theirs)[1]!,
+      remoteLid: lane.remote.lid,
+      remoteGid: Buffer.from(lane.remote.gid, 'hex'),
     };
     // On RoCE this is where the peer's MAC address is looked for, and may not be found.
-    const result = verbs.connectQueuePair(lane.queuePair!.handle, path, lane.settings);
+    const result = verbs.connectQueuePair(defined(lane.queuePair).handle, path, lane.settings);
     if (result < 0)
-      return this.retries!.failed(lane.describe(`ibv_modify_qp: ${errorText(result)}`), () => this.connect());
+      return defined(this.retries).failed(lane.describe(`ibv_modify_qp: ${errorText(result)}`), () =>
+        this.connect(),
+      );
     this.tell(READY, NO_BYTES);
     this.oneEndIsReady();
   }
@@ -81,7 +92,7 @@ export function openOob(context: TransportContext): Connector {
           handshakes[index]?.heard(kind, unpackNumbers(bytes, start, length)),
         writable: () => outbox.flush(),
       };
-      const outbox = new Outbox((tcp.route(lanes[0]!.peer) as Route).open(endpoint), () => {});
+      const outbox = new Outbox((tcp.route(defined(lanes[0]).peer) as Route).open(endpoint), () => {});
       const handshakes = lanes.map(
         (lane, index) => new Handshake(context, lane, (kind, payload) => outbox.send(kind, index, payload)),
       );

@@ -5,7 +5,7 @@ import { constants } from 'node:os';
 import { errorText, mapAndClose, system } from '../../system.ts';
 import { verbs, type DeviceInfo, type Region } from './addon.ts';
 
-export interface Slot {
+export interface PoolBuffer {
   /** Its place in the pool. */
   readonly index: number;
   readonly bytes: Buffer;
@@ -31,8 +31,8 @@ export class LockedMemory {
 }
 
 export class Pool {
-  readonly slots: Slot[] = [];
-  readonly free: Slot[] = [];
+  readonly slots: PoolBuffer[] = [];
+  readonly free: PoolBuffer[] = [];
   private readonly regions: Region[] = [];
 
   constructor(

@@ -1,10 +1,11 @@
 // A rail is one active port. Here is how a rank addresses its own, and which of a peer's it joins each to.
 
+import { defined } from '../../../core/assert.ts';
 import { UserError } from '../../../core/user-error.ts';
 import type { GidEntry } from './addon.ts';
 
 /** A rail, as peers are told of it. */
-export interface RailCard {
+export interface RailAddress {
   /** "mlx5_0 port 1" */
   readonly name: string;
   readonly ethernet: boolean;
@@ -31,7 +32,7 @@ export const isLinkLocalGid = (gid: string): boolean =>
 /** The IP address that a RoCE GID stands for, spelled as Node spells an interface's. */
 export function addressOfGid(gid: Buffer): string {
   if (gid.toString('hex').startsWith(IPV4_PREFIX)) return gid.subarray(12).join('.');
-  return new URL(`ib://[${gid.toString('hex').match(/.{4}/g)!.join(':')}]`).hostname.slice(1, -1);
+  return new URL(`ib://[${defined(gid.toString('hex').match(/.{4}/g)).join(':')}]`).hostname.slice(1, -1);
 }
 
 /** `prefixLength` counts bits of the IP address, which for IPv4 is the GID's last 32. */
@@ -80,14 +81,14 @@ export function findPkey(table: readonly number[], wanted: number, rail: string)
  * within a subnet. If none share one, RoCE is taken to be routed, and its rails are joined in order.
  */
 export function pairRails(
-  low: readonly RailCard[],
-  high: readonly RailCard[],
+  low: readonly RailAddress[],
+  high: readonly RailAddress[],
   sameMachine: boolean,
 ): [number, number][] {
   // An address that two hosts both have belongs to something private to each.
-  const duplicated = (rail: RailCard, others: readonly RailCard[]): boolean =>
+  const duplicated = (rail: RailAddress, others: readonly RailAddress[]): boolean =>
     !sameMachine && others.some(({ gid }) => gid === rail.gid);
-  function join(fits: (a: RailCard, b: RailCard) => boolean): [number, number][] {
+  function join(fits: (a: RailAddress, b: RailAddress) => boolean): [number, number][] {
     const pairs: [number, number][] = [];
     for (const [index, a] of low.entries()) {
       const other = high.findIndex(
@@ -102,8 +103,8 @@ export function pairRails(
     }
     return pairs;
   }
-  const routable = ({ ethernet, gid }: RailCard): boolean => ethernet && !isLinkLocalGid(gid);
-  const isIpv4 = ({ gid }: RailCard): boolean => gid.startsWith(IPV4_PREFIX);
+  const routable = ({ ethernet, gid }: RailAddress): boolean => ethernet && !isLinkLocalGid(gid);
+  const isIpv4 = ({ gid }: RailAddress): boolean => gid.startsWith(IPV4_PREFIX);
   const near = join((a, b) => a.subnet === b.subnet);
   return near.length > 0 ? near : join((a, b) => routable(a) && routable(b) && isIpv4(a) === isIpv4(b));
 }

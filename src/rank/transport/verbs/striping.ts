@@ -2,6 +2,7 @@
 // that: the address may soon belong to other memory. The receiver reads it piece by piece, on whichever lane
 // has a buffer free, so each rail carries what it can. If either cannot lock memory, frames do the job.
 
+import { defined } from '../../../core/assert.ts';
 import { copyBytes } from '../../bytes.ts';
 import type { Offer } from '../transport.ts';
 import { verbs, type Region } from './addon.ts';
@@ -13,7 +14,7 @@ const READ_FROM = 64 * 1024;
 
 /** The key is the address, then a remote key for each lane. */
 export function offerOver(lanes: readonly Lane[], bytes: Uint8Array): Offer | undefined {
-  const { locked } = lanes[0]!.rail.device;
+  const { locked } = defined(lanes[0]).rail.device;
   const cost = bytes.length * lanes.length;
   // The other half stays free for the buffers of peers that are yet to connect.
   if (bytes.length < READ_FROM || locked.offered + cost > (locked.limit - locked.inPools) / 2)
@@ -28,7 +29,7 @@ export function offerOver(lanes: readonly Lane[], bytes: Uint8Array): Offer | un
     for (const { handle } of regions) verbs.deregisterMemory(handle);
   };
   if (regions.length < lanes.length) return void withdraw();
-  return { key: [regions[0]!.address, ...regions.map(({ remoteKey }) => remoteKey)], withdraw };
+  return { key: [defined(regions[0]).address, ...regions.map(({ remoteKey }) => remoteKey)], withdraw };
 }
 
 interface Fetch {

@@ -1,6 +1,7 @@
 // One id's way to a port of a peer: its address, then its route. The kernel would wait for minutes at
 // some steps, so each has a deadline of ours.
 
+import { defined } from '../../../../core/assert.ts';
 import type { Timer } from '../../../progress/reactor.ts';
 import { errorText } from '../../../system.ts';
 import type { TransportContext } from '../../transport.ts';
@@ -31,7 +32,7 @@ export class Call {
     if (this.id < 0) this.within(0, () => caller.failed(`rdma_bind_addr: ${errorText(this.id)}`));
     else
       this.resolve('rdma_resolve_addr', (ms) =>
-        verbs.cmResolveAddress(this.id, lane.remote.cm!.address, port, ms),
+        verbs.cmResolveAddress(this.id, defined(lane.remote.cm).address, port, ms),
       );
   }
 

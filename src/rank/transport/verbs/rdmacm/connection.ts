@@ -1,5 +1,6 @@
 // One lane's way to being connected, whichever end begins. When both do, the lower rank's request wins.
 
+import { defined } from '../../../../core/assert.ts';
 import { Retries } from '../../retries.ts';
 import type { TransportContext } from '../../transport.ts';
 import { verbs, type CmEvent } from '../addon.ts';
@@ -35,7 +36,7 @@ export class Connection {
   /** Accepts the peer's request, or returns the reason to refuse it with. */
   requested(id: number): number | undefined {
     const { state, lane, context } = this;
-    if (state.kind === 'up' || (state.kind === 'dialling' && context.card.rank < lane.peer.rank))
+    if (state.kind === 'up' || (state.kind === 'dialling' && context.contact.rank < lane.peer.rank))
       return Refusal.Later;
     this.reset();
     const made = lane.createQueuePair();
@@ -68,9 +69,9 @@ export class Connection {
       case 'connected':
         return this.becomeUp(result.id);
       case 'deferred':
-        return this.retries!.postpone(this.lane.describe(result.cause), this.dial);
+        return defined(this.retries).postpone(this.lane.describe(result.cause), this.dial);
       case 'failed':
-        return this.retries!.failed(this.lane.describe(result.cause), this.dial, result.hint);
+        return defined(this.retries).failed(this.lane.describe(result.cause), this.dial, result.hint);
     }
   }
 

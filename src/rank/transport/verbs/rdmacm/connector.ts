@@ -1,5 +1,6 @@
 // Connecting through the RDMA connection manager: listens on each rail that has an IP address.
 
+import { defined } from '../../../../core/assert.ts';
 import { UserError } from '../../../../core/user-error.ts';
 import { must } from '../../../system.ts';
 import type { TransportContext } from '../../transport.ts';
@@ -13,7 +14,7 @@ export function openRdmacm(context: TransportContext, rails: readonly Rail[], ke
   const addressed = rails.filter(({ address }) => address !== undefined);
   if (addressed.length === 0)
     throw new UserError(
-      `rdmacm needs an IP address for the GID and P_Key in use on ${rails.map(({ card }) => card.name).join(' or ')}`,
+      `rdmacm needs an IP address for the GID and P_Key in use on ${rails.map(({ contact }) => contact.name).join(' or ')}`,
     );
 
   const connections = new Map<number, Connection[]>();
@@ -30,22 +31,23 @@ export function openRdmacm(context: TransportContext, rails: readonly Rail[], ke
     channel.destroy(id);
   });
 
-  for (const { address, card } of addressed) {
+  for (const { address, contact } of addressed) {
     const bind = (): number =>
       must(
         channel.bind(address!, () => {}),
         `bind rdmacm to ${address}`,
       );
-    const [listener, closed] = [bind(), bind()];
+    const listener = bind();
+    const closed = bind();
     must(verbs.cmListen(listener), `listen with rdmacm on ${address}`);
-    card.cm = { address: address!, port: verbs.cmPort(listener), closedPort: verbs.cmPort(closed) };
+    contact.cm = { address: address!, port: verbs.cmPort(listener), closedPort: verbs.cmPort(closed) };
   }
 
   return {
     add(lanes) {
-      const { peer } = lanes[0]!;
+      const { peer } = defined(lanes[0]);
       const requestFor = (lane: number): Buffer =>
-        encodeRequest({ key: peer.openib!.key, rank: context.card.rank, lane });
+        encodeRequest({ key: defined(peer.openib).key, rank: context.contact.rank, lane });
       const ours = lanes.map((lane, index) => new Connection(context, channel, lane, requestFor(index)));
       connections.set(peer.rank, ours);
       return () => ours.forEach((connection) => connection.need());

@@ -3,6 +3,7 @@
 // A request goes unanswered both when the path is broken and when the peer is busy computing, and only the
 // first is a failure. So we then call a port where the peer does not listen: its kernel refuses at once.
 
+import { defined } from '../../../../core/assert.ts';
 import { errorText } from '../../../system.ts';
 import type { TransportContext } from '../../transport.ts';
 import { verbs, type CmEvent } from '../addon.ts';
@@ -47,7 +48,7 @@ export class Dial {
   }
 
   private readonly start = (): void => {
-    this.call = new Call(this.context, this.channel, this.lane, this.lane.remote.cm!.port, {
+    this.call = new Call(this.context, this.channel, this.lane, defined(this.lane.remote.cm).port, {
       routed: (call) => this.ask(call),
       answered: (event, call) => this.answered(event, call),
       failed: (cause) => this.giveUp({ kind: 'failed', cause }),
@@ -75,7 +76,7 @@ export class Dial {
     const { context, lane } = this;
     const seconds = context.params.btl_base_connect_timeout;
     const failed = (cause: string): void => this.giveUp({ kind: 'failed', cause });
-    this.knock = new Call(context, this.channel, lane, lane.remote.cm!.closedPort, {
+    this.knock = new Call(context, this.channel, lane, defined(lane.remote.cm).closedPort, {
       routed(call) {
         const result = verbs.cmConnect(call.id, NO_QUEUE_PAIR, lane.settings, Buffer.alloc(0), 0);
         const cause =
@@ -98,7 +99,7 @@ export class Dial {
     const { lane } = this;
     if (event.name !== 'RDMA_CM_EVENT_CONNECT_RESPONSE') return this.giveUp(this.judge(event));
     const result =
-      verbs.cmConnectQueuePair(id, lane.queuePair!.handle, lane.settings) || verbs.cmEstablish(id);
+      verbs.cmConnectQueuePair(id, defined(lane.queuePair).handle, lane.settings) || verbs.cmEstablish(id);
     if (result < 0) return this.giveUp({ kind: 'failed', cause: `ibv_modify_qp: ${errorText(result)}` });
     this.stopWaiting();
     this.finished({ kind: 'connected', id });

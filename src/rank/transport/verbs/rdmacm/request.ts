@@ -3,7 +3,7 @@
 import type { CmEvent } from '../addon.ts';
 
 export interface Request {
-  /** From the listener's card, which only the job can read. */
+  /** From the listener's modex entry, which only the job can read. */
   readonly key: string;
   readonly rank: number;
   readonly lane: number;

@@ -3,7 +3,7 @@
 import type { Readable, Writable } from 'node:stream';
 import type { HostAddress } from '../core/host.ts';
 import type { FarHost } from '../core/io.ts';
-import type { Attempt } from './attempt.ts';
+import type { HostTry } from './host-try.ts';
 import type { LaunchFailure } from './failure.ts';
 import type { Tail } from './tail.ts';
 
@@ -13,7 +13,7 @@ export const GREETING = `echo ${MARKER}hello`;
 /** Plain words, which sh, csh and fish read alike. We send nothing until the start-up files are done. */
 export const LOGIN_COMMAND = `${GREETING}; exec /bin/sh`;
 
-export interface Session {
+export interface RemoteShell {
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Tail;
@@ -28,7 +28,7 @@ export interface Session {
 
 export interface Transport {
   /** Rejects with a LaunchFailure. The session is held by the attempt. */
-  open(host: HostAddress, attempt: Attempt): Promise<Session | 'this-host'>;
+  open(host: HostAddress, hostTry: HostTry): Promise<RemoteShell | 'this-host'>;
 }
 
 export function describeExit(who: string, status: number | null, signal?: string | null): string {

@@ -20,7 +20,7 @@ export interface Outcome {
   readonly report: string;
 }
 
-export type RunEvent =
+export type JobUpdate =
   /** The output that follows is of this attempt, counted from 0. */
   | { readonly type: 'restart'; readonly attempt: number; readonly report: string }
   | { readonly type: 'world'; readonly index: number; readonly size: number }
@@ -45,7 +45,7 @@ export type RunEvent =
   | { readonly type: 'hurry' }
   | ({ readonly type: 'finished' } & Outcome);
 
-export type RunCommand =
+export type JobCommand =
   | { readonly type: 'consumed'; readonly job: JobId; readonly cost: number }
   | { readonly type: 'input'; readonly bytes: Uint8Array | null }
   | { readonly type: 'interrupt'; readonly cause: Interruption }

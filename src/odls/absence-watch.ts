@@ -13,7 +13,7 @@ const WAITING_MS = 2000;
 /** A wrapper that exits in this time says more with its code than we could. */
 const WRAPPER_MS = 2000;
 
-export class Absentees {
+export class AbsenceWatch {
   private readonly watches = new Map<number, Cancel>();
   private readonly wrappers = new Map<LocalProc, Cancel>();
 
@@ -45,10 +45,10 @@ export class Absentees {
     const waits = (other: LocalProc): boolean =>
       other.world === world && other.phase === 'initialized' && !other.ending;
     const blame = (): void =>
-      this.fail({ kind: 'deserted', proc, pid, collective: 'start-up barrier', finalized: false });
+      this.fail({ kind: 'exited-without-sync', proc, pid, collective: 'start-up barrier', finalized: false });
     this.watches.set(
       world,
-      deadline(this.clock, WAITING_MS, blame, () => !this.procs.bySlot.some(waits)),
+      deadline(this.clock, WAITING_MS, blame, () => !this.procs.byNodeRank.some(waits)),
     );
   }
 }

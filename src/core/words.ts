@@ -1,7 +1,7 @@
 // Splits a line of an appfile or a tune file into words.
 
-import type { ByteText } from '../../core/byte-text.ts';
-import { UserError } from '../../core/user-error.ts';
+import type { ByteText } from './byte-text.ts';
+import { UserError } from './user-error.ts';
 
 /**
  * Quotes group words and `#` starts a comment. No shell reads the line, so `$`, `*`, `>` and a backslash
@@ -13,7 +13,7 @@ export function splitWords(line: ByteText): ByteText[] {
     if (word.startsWith('#')) break;
     const unquoted = word.replace(/"([^"]*)"|'([^']*)'|["']/g, (all, double?: string, single?: string) => {
       if (all.length === 1) throw new UserError(`a ${all} is not closed`);
-      return double ?? single!;
+      return double ?? single ?? '';
     });
     words.push(unquoted);
   }

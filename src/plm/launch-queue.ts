@@ -2,7 +2,7 @@
 
 import type { Cancel } from '../core/io.ts';
 
-export class Slots {
+export class LaunchQueue {
   private readonly waiting = new Set<() => void>();
   private readonly running = new Set<() => void>();
 

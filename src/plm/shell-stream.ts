@@ -2,26 +2,26 @@
 
 import type { ByteStream } from '../core/io.ts';
 import { toByteStream } from '../routed/node-stream.ts';
-import type { Session } from './session.ts';
+import type { RemoteShell } from './remote-shell.ts';
 
-export function toLink(session: Session): ByteStream {
-  const stream = toByteStream(session.stdout, session.stdin, {
-    release: () => session.stdin.end(),
-    farHost: () => session.farHost(),
+export function toLink(remote: RemoteShell): ByteStream {
+  const stream = toByteStream(remote.stdout, remote.stdin, {
+    release: () => remote.stdin.end(),
+    farHost: () => remote.farHost(),
   });
   const close = (): void => {
     stream.close();
-    session.release();
+    remote.release();
   };
   return {
     ...stream,
     open(events) {
       stream.open({ data: (bytes) => events.data(bytes), drain: () => events.drain(), closed() {} });
-      void session.ended.then((ending) =>
+      void remote.ended.then((ending) =>
         // Bytes that are already in the stream's buffer go first.
         setImmediate(() => {
           close();
-          events.closed(ending + session.stderr.quoted());
+          events.closed(ending + remote.stderr.quoted());
         }),
       );
     },

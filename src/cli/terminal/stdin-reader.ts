@@ -14,7 +14,7 @@ function isInForeground(): boolean {
   return foregroundGroup === group || foregroundGroup === '-1';
 }
 
-export class Keyboard {
+export class StdinReader {
   private credit = 0;
   private state: 'unopened' | 'open' | 'ended' = 'unopened';
   private isReading = false;

@@ -26,7 +26,7 @@ function printError(text: string): void {
   }
 }
 
-export class Session {
+export class RankRuntime {
   readonly reactor = new Reactor();
   /** Undefined without a launcher, and after finalize. */
   pmi: PmiClient | undefined;
@@ -52,15 +52,13 @@ export class Session {
     const { identity, params, reactor, pmi: store, networks } = this;
     const network = this.orAbort(() =>
       openNetwork({
-        ...{
-          name: `orte-ts-card${networks.length}`,
-          identity,
-          params,
-          reactor,
-          store,
-          fail,
-          print: printError,
-        },
+        name: `orte-ts-card${networks.length}`,
+        identity,
+        params,
+        reactor,
+        store,
+        fail,
+        print: printError,
         detached: (operation) =>
           this.abort(1, `${operation.describe()}: its array was transferred or shrunk meanwhile`),
       }),

@@ -5,7 +5,7 @@ import type { Cancel } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
 import { deadline } from '../core/timers.ts';
 
-export class Patience {
+export class Deadline {
   stop: Cancel = () => {};
 
   constructor(

@@ -6,14 +6,14 @@ import { nodeClock } from '../../core/node-clock.ts';
 import type { OutputSource } from '../../core/output.ts';
 import { exitStatusOf } from '../../hnp/exit-status.ts';
 import { formatReport } from '../../hnp/report.ts';
-import type { Outcome, RunCommand, RunEvent } from '../../hnp/run-protocol.ts';
+import type { Outcome, JobCommand, JobUpdate } from '../../hnp/client-protocol.ts';
 import { FileWriter } from '../../iof/present/file-writer.ts';
 import { LogFiles } from '../../iof/present/log-files.ts';
 import { Presenter } from '../../iof/present/presenter.ts';
 import type { JobInvocation } from '../options/parse.ts';
 import type { createTracer, Tracer } from '../tracing.ts';
 import { describeDescriptor } from './descriptors.ts';
-import { Keyboard } from './keyboard.ts';
+import { StdinReader } from './stdin-reader.ts';
 import { Outlets } from './outlets.ts';
 import type { Screen } from './screen.ts';
 import { Signals } from './signals.ts';
@@ -21,9 +21,9 @@ import { Signals } from './signals.ts';
 /** How long past the grace period a slow reader may keep an interrupted mpirun. */
 const SLOW_READER_MS = 1000;
 
-export class Attendant {
+export class JobClient {
   /** Set by whoever starts the run. */
-  command: (command: RunCommand) => void = () => {};
+  command: (command: JobCommand) => void = () => {};
   readonly outcome: Promise<Outcome>;
   private finished!: (outcome: Outcome) => void;
   private readonly outlets: Outlets;
@@ -32,7 +32,7 @@ export class Attendant {
   private readonly logs?: LogFiles;
   private readonly tracer?: Tracer;
   private readonly sources = new Map<string, OutputSource>();
-  private readonly keyboard: Keyboard;
+  private readonly stdinReader: StdinReader;
   private readonly signals: Signals;
   private interruptedBy?: StopSignal;
   private timedOut = false;
@@ -57,14 +57,14 @@ export class Attendant {
     }
     // A trace that cannot be written is no reason to end the job.
     this.tracer = makeTracer?.(tracing, screen, this.createWriter(notice));
-    this.keyboard = new Keyboard(
+    this.stdinReader = new StdinReader(
       describeDescriptor(0).kind,
       (bytes) => this.command({ type: 'input', bytes }),
       (reason) => this.fail({ kind: 'io', reason }),
     );
     this.signals = new Signals({
       command: (command) => this.command(command),
-      running: (running) => this.keyboard.reconsider(running),
+      running: (running) => this.stdinReader.reconsider(running),
       impatient: (signal, atOnce) => {
         this.interruptedBy ??= signal;
         this.hurry(atOnce);
@@ -74,7 +74,7 @@ export class Attendant {
     if (request.timeoutSeconds) nodeClock.after(request.timeoutSeconds * 1000, () => this.timeOut());
   }
 
-  handle(event: RunEvent): void {
+  handle(event: JobUpdate): void {
     const { screen, presenter, logs } = this;
     switch (event.type) {
       case 'world':
@@ -101,7 +101,7 @@ export class Attendant {
       case 'trace':
         return this.tracer?.log(event);
       case 'want_input':
-        return this.keyboard.want(event.bytes);
+        return this.stdinReader.want(event.bytes);
       case 'suspended':
         return this.signals.suspended();
       case 'hurry':
@@ -114,10 +114,10 @@ export class Attendant {
   /** Gives the verdict after the last output, and returns the exit status. */
   async conclude(outcome: Outcome): Promise<number> {
     const { screen, outlets } = this;
-    this.keyboard.close();
+    this.stdinReader.close();
     this.presenter.close();
     this.logs?.close();
-    await this.tracer?.close();
+    this.tracer?.close();
     screen.showProgress('');
     await outlets.drain();
     for (const writer of this.writers) writer.closeAll();

@@ -2,27 +2,27 @@
 
 import type { Cancel } from '../core/io.ts';
 import { LaunchFailure, type FailureKind } from './failure.ts';
-import { Patience } from './patience.ts';
+import { Deadline } from './deadline.ts';
 
-export interface AttemptEvents {
+export interface HostTryEvents {
   progress(stage: string): void;
   notice(text: string): void;
   timedOut(failure: LaunchFailure): void;
 }
 
-export class Attempt {
+export class HostTry {
   /** What the far side has said so far, for the report of a timeout. */
   lastWords: () => string = () => '';
-  private readonly patience: Patience;
+  private readonly timeout: Deadline;
   private releases: Cancel[] | undefined = [];
   private stage = 'starting';
   private silenceMeans: FailureKind = 'not-up';
 
   constructor(
     private readonly seconds: number,
-    private readonly events: AttemptEvents,
+    private readonly events: HostTryEvents,
   ) {
-    this.patience = new Patience(seconds, () => this.timeOut());
+    this.timeout = new Deadline(seconds, () => this.timeOut());
   }
 
   /** Begins a new wait. `stage` completes "no answer while ...". */
@@ -30,13 +30,13 @@ export class Attempt {
     if (!this.releases) return;
     this.silenceMeans = silenceMeans;
     if (stage !== this.stage) this.events.progress((this.stage = stage));
-    this.patience.renew();
+    this.timeout.renew();
   }
 
   /** A wait that is not this host's doing has no deadline. */
   standBy(stage: string): void {
     this.enter(stage);
-    this.patience.stop();
+    this.timeout.stop();
   }
 
   notice(text: string): void {
@@ -53,7 +53,7 @@ export class Attempt {
 
   /** What it holds now belongs to the link. */
   succeed(): void {
-    this.patience.stop();
+    this.timeout.stop();
     this.releases = undefined;
   }
 

@@ -1,5 +1,6 @@
-// What odls needs from the host that it runs on. odls/node-site.ts is the real one.
+// What odls needs from the host that it runs on. odls/real-host.ts is the real one.
 
+import { defined } from '../core/assert.ts';
 import type { ByteText, Environment } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
@@ -12,17 +13,18 @@ import type { Trace } from '../core/trace.ts';
 import type { Command } from '../core/world.ts';
 
 /** A process's place among those that a job has on this host, in the order they start. */
-export type Slot = number;
+export type NodeRank = number;
 
 /** One of a process's descriptors, or a connection to the job's port. */
 export type Channel = number;
 export type ChannelKind = NameIn<'channel'>;
 const CHANNEL_KINDS = namesIn('channel');
 
-export const channelOf = (slot: Slot, kind: ChannelKind): Channel =>
-  slot * CHANNEL_KINDS.length + CHANNEL_KINDS.indexOf(kind);
-export const slotOf = (channel: Channel): Slot => Math.floor(channel / CHANNEL_KINDS.length);
-export const kindOf = (channel: Channel): ChannelKind => CHANNEL_KINDS[channel % CHANNEL_KINDS.length]!;
+export const channelOf = (nodeRank: NodeRank, kind: ChannelKind): Channel =>
+  nodeRank * CHANNEL_KINDS.length + CHANNEL_KINDS.indexOf(kind);
+export const nodeRankOf = (channel: Channel): NodeRank => Math.floor(channel / CHANNEL_KINDS.length);
+export const kindOf = (channel: Channel): ChannelKind =>
+  defined(CHANNEL_KINDS[channel % CHANNEL_KINDS.length]);
 
 export interface Executable {
   readonly cwd: ByteText;
@@ -56,15 +58,15 @@ export interface Session {
 export interface ProcessEvents {
   /** The job's directories exist and its port is open. */
   ready(session: Session): void;
-  started(slot: Slot, pid: number): void;
-  notStarted(slot: Slot, error: StartError): void;
+  started(nodeRank: NodeRank, pid: number): void;
+  notStarted(nodeRank: NodeRank, error: StartError): void;
   /** The signal of `stop` goes out now. It is the cause of no earlier event, nor of the end of these. */
-  signalled(exiting: readonly Slot[]): void;
+  signalled(exiting: readonly NodeRank[]): void;
   /** The rank runs on, but the process that used its PMI descriptor has gone. */
-  clientGone(slot: Slot): void;
-  exited(slot: Slot, code: number, signal: number): void;
-  /** Nothing is left of the first `slots` processes, not even a descendant. */
-  empty(slots: number): void;
+  clientGone(nodeRank: NodeRank): void;
+  exited(nodeRank: NodeRank, code: number, signal: number): void;
+  /** Nothing is left of the first `started` processes, not even a descendant. */
+  empty(started: number): void;
   /** This host cannot go on with the job. */
   broken(error: LaunchError): void;
   /** The job's files are gone. */
@@ -103,11 +105,11 @@ export interface FinishOrder {
 export interface Shepherd {
   /** Makes the job's directories; then `ready` follows. */
   openSession(tmpdir: ByteText | undefined, setup: ProcessSetup): void;
-  spawn(slot: Slot, order: SpawnOrder): void;
+  spawn(nodeRank: NodeRank, order: SpawnOrder): void;
   /** Asks the ranks to end; `signalled` follows. */
   stop(signal: StopSignal): void;
   relay(signal: RelayedSignal): void;
-  kill(first: Slot, end: Slot): void;
+  kill(first: NodeRank, end: NodeRank): void;
   write(channel: Channel, bytes: Uint8Array): void;
   close(channel: Channel): void;
   /** Allows this many more bytes of output. */
@@ -142,7 +144,7 @@ export interface Lookups {
   stuckOn(): string | undefined;
 }
 
-export interface Site {
+export interface HostServices {
   readonly facts: HostFacts;
   /** Those of the login that started the daemon. */
   readonly environment: Environment;

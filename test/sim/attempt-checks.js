@@ -1,72 +1,41 @@
-// What must hold at every step of a simulation, and at its end. It knows nothing of how the code works.
+// What must hold for the processes of one attempt at a job. It knows nothing of how the code works.
 
 import assert from 'node:assert/strict';
 import { countOf } from '../../src/core/ranges.ts';
 import { OUTPUT_WINDOW } from '../../src/iof/output-relay.ts';
 
-const BROADCASTS = ['nidmap', 'add_local_procs', 'end_job', 'halt'];
 /** A host's shepherd, queue and link each hold a window, and may overshoot it by one write. */
 const HELD_PER_HOST = 3 * (OUTPUT_WINDOW + 150_000);
 
-export class Checks {
+export class AttemptChecks {
   started = new Set();
   succeeded = 0;
-  struck = false;
   #streams = new Map();
   #held = 0;
   #gathers = new Map();
   #serials = new Set();
 
-  constructor(sim) {
+  constructor(sim, plan) {
     this.sim = sim;
+    this.plan = plan;
   }
 
-  receiving(host, message) {
-    this.sim.onMessage?.(host, message);
-    // The daemon takes an exception for a bug in one job, and carries on.
-    assert(message.failure?.kind !== 'internal', message.failure?.stack);
-    host.stopped ||= message.type === 'stop_job';
-    const index = BROADCASTS.indexOf(message.type);
-    if (index < 0) return;
-    assert(
-      index > (host.lastBroadcast ?? -1),
-      `${message.type} came twice, or out of order, to ${host.name}`,
-    );
-    host.lastBroadcast = index;
-    if (message.type === 'nidmap' && host === this.sim.head) this.#checkTree();
+  starting(proc, host) {
+    const { names, slots, isDvm } = this.sim;
+    assert(!this.started.has(proc), `process ${proc} started twice`);
+    this.started.add(proc);
+    // Elsewhere the host depends on which slots are free.
+    if (isDvm || proc >= this.plan.size) return;
+    const expected = names[this.plan.byNode ? proc % names.length : Math.floor(proc / slots)];
+    assert.equal(host.name, expected, `rank ${proc} started on the wrong host`);
   }
 
-  #checkTree() {
-    const { daemons } = this.sim.hnp;
-    for (const { vpid, name } of daemons.up().slice(1)) {
-      for (let below = vpid, hops = 0; below !== 0; below = daemons.get(below).parent) {
-        assert(++hops < daemons.records.length, `the parents of ${name} form a cycle`);
-        const { daemon, process } = this.sim.hosts.get(daemons.get(daemons.get(below).parent).name);
-        // A daemon may already know of a loss that the HNP has yet to hear of.
-        const via = daemon.router.routes.get(vpid);
-        assert(via === below || (via === undefined && this.struck) || !process.alive, `no route to ${name}`);
-      }
-    }
-  }
-
-  starting(rank, host, signalled) {
-    const { names, perHost, byNode } = this.sim;
-    assert(!this.started.has(rank), `rank ${rank} started twice`);
-    assert.equal(
-      host.name,
-      names[byNode ? rank % names.length : Math.floor(rank / perHost)],
-      `rank ${rank} started on the wrong host`,
-    );
-    assert(!signalled && !host.stopped, `rank ${rank} started after a kill`);
-    this.started.add(rank);
-  }
-
-  exited(rank, code, signal) {
+  exited(code, signal) {
     if (!code && !signal) this.succeeded++;
   }
 
-  faultStruck() {
-    this.struck = true;
+  readInput(pieces) {
+    assert(Buffer.concat(pieces).equals(this.plan.input), 'a rank did not get stdin whole');
   }
 
   /** Returns what the rank brings. */
@@ -95,7 +64,8 @@ export class Checks {
           'members got different results',
         );
     } else {
-      [state.first, state.serial] = [result.parts.map(String), result.serial];
+      state.first = result.parts.map(String);
+      state.serial = result.serial;
       assert.deepEqual(
         state.first.toSorted(),
         state.brought.toSorted(),
@@ -127,7 +97,8 @@ export class Checks {
   }
 
   delivered(chunks) {
-    for (const [{ rank }, name, bytes] of chunks) {
+    for (const [source, name, bytes] of chunks) {
+      const rank = source.rank + (source.world > 0 ? this.plan.size : 0);
       const stream = this.#streams.get(`${name} of rank ${rank}`);
       assert(
         stream.pending.subarray(0, bytes.length).equals(bytes),
@@ -141,28 +112,8 @@ export class Checks {
     for (const [, , bytes] of chunks) this.#held -= bytes.length;
   }
 
-  finished({ status, report }) {
-    assert(status !== 70, report);
-    const { job, hosts, names, perHost } = this.sim;
-    if (status === 0)
-      assert.equal(this.succeeded, names.length * perHost, 'exit 0, though not every rank exited 0');
-    for (const { name, shepherd, daemon } of hosts.values()) {
-      assert(
-        !shepherd || shepherd.isClean || job.unclean.has(daemon.router.vpid),
-        `${name} was called clean, and is not`,
-      );
-    }
-    if (job?.unclean.size > 0) return;
+  allOutputDelivered() {
     for (const [key, { pending }] of this.#streams)
       assert.equal(pending.length, 0, `the end of ${key} was lost`);
-  }
-
-  /** Once nothing more can happen. */
-  settled() {
-    assert(this.sim.outcome || !this.sim.head.process.alive, 'mpirun hung');
-    for (const { name, process, shepherd } of this.sim.hosts.values()) {
-      assert(!process.alive, `the daemon on ${name} remains`);
-      assert(!shepherd || shepherd.isClean, `processes or files remain on ${name}`);
-    }
   }
 }

@@ -1,17 +1,30 @@
-// What each rank tells the others about itself. A card is fetched only when its rank is first talked to.
+// What each rank tells the others about itself. A modex entry is fetched only when its rank is first talked to.
 
-import type { TcpCard } from '../transport/tcp/transport.ts';
-import type { VerbsCard } from '../transport/verbs/transport.ts';
+import type { Listening } from '../transport/tcp/addresses.ts';
+import type { RailAddress } from '../transport/verbs/rails.ts';
 
-export interface Card {
+export interface TcpAddress {
+  readonly key: string;
+  readonly addresses: readonly Listening[];
+}
+
+export type ConnectionMethod = 'rdmacm' | 'oob';
+
+export interface VerbsAddress {
+  readonly key: string;
+  readonly methods: readonly ConnectionMethod[];
+  readonly rails: readonly RailAddress[];
+}
+
+export interface ModexEntry {
   readonly rank: number;
   readonly host: string;
   /** Equal for ranks that share a kernel and a network namespace. */
   readonly machine: string;
   sm?: string;
-  tcp?: TcpCard;
-  openib?: VerbsCard;
-  oob?: TcpCard;
+  tcp?: TcpAddress;
+  openib?: VerbsAddress;
+  oob?: TcpAddress;
 }
 
 export interface Store {

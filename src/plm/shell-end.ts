@@ -1,16 +1,16 @@
 // When a session is over: its command has exited, and its last words have been read.
 
 import type { Readable } from 'node:stream';
-import { Patience } from './patience.ts';
+import { Deadline } from './deadline.ts';
 
 /** Something that a start-up file left running can hold the pipes open for ever. */
 const QUIET_SECONDS_AFTER_EXIT = 2;
 
-export class SessionEnd {
+export class ShellEnd {
   readonly ended: Promise<string>;
   private resolve!: (ending: string) => void;
   private ending: string | undefined;
-  private readonly quiet = new Patience(QUIET_SECONDS_AFTER_EXIT, () => this.closed(''));
+  private readonly quiet = new Deadline(QUIET_SECONDS_AFTER_EXIT, () => this.closed(''));
   private isClosed = false;
 
   constructor() {

@@ -3,6 +3,7 @@
 import { constants, readlinkSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
+import { defined } from '../core/assert.ts';
 import { toByteText, type ByteText, type Environment } from '../core/byte-text.ts';
 import type { StartError } from '../core/failure.ts';
 import { Files } from '../core/files.ts';
@@ -16,7 +17,7 @@ import { findProgram } from './find-program.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
 import { pidSpace } from './processes.ts';
 import { ShepherdClient } from './shepherd-client.ts';
-import type { Lookups, Program, Site } from './site.ts';
+import type { Lookups, Program, HostServices } from './host-services.ts';
 import { readStacks } from './stacks.ts';
 import { readTopology } from './topology.ts';
 
@@ -28,7 +29,13 @@ function readFacts(environment: Environment): HostFacts {
     pid: process.pid,
     hostname: name,
     arch: process.arch,
-    machineId: [bootId, pidNamespace, readlinkSync('/proc/self/ns/net'), name, process.getuid!()].join(' '),
+    machineId: [
+      bootId,
+      pidNamespace,
+      readlinkSync('/proc/self/ns/net'),
+      name,
+      defined(process.getuid)(),
+    ].join(' '),
     bootId,
     topology: readTopology(),
     hasFabricDevices: hasFabricDevices(),
@@ -69,7 +76,7 @@ function findFreePort(done: (port: number) => void): void {
   server.on('error', () => done(0));
 }
 
-export function createNodeSite(payloadDir: string, environment: Environment, front: Front): Site {
+export function createHostServices(payloadDir: string, environment: Environment, front: Front): HostServices {
   const facts = readFacts(environment);
   const place = { address: front.shepherd, hostname: facts.hostname };
   return {

@@ -1,0 +1,40 @@
+// What the parts of one job in the HNP have in common, and what they need of the HNP.
+
+import type { JobId } from '../core/ids.ts';
+import type { Collective } from '../core/pmi-runtime.ts';
+import type { Scope } from '../core/scope.ts';
+import type { Trace, TraceLevels } from '../core/trace.ts';
+import type { Machine } from '../rmaps/index.ts';
+import type { Router } from '../routed/router.ts';
+import type { JobUpdate, Outcome } from './client-protocol.ts';
+import type { DaemonTable } from './daemon-table.ts';
+import type { JobRequest } from './request.ts';
+import type { StdinSource } from './stdin-source.ts';
+
+export interface HnpServices {
+  readonly router: Router;
+  readonly daemons: DaemonTable;
+  readonly isPersistent: boolean;
+  /** The hosts that take new ranks, each with the load that it has now. */
+  machines(): Machine[];
+  /** Soon tries to map the jobs that are queued. */
+  schedule(): void;
+  nextJobId(): JobId;
+  randomHex(bytes: number): string;
+  ownAddresses(): readonly string[];
+  stalledCollectives(id: JobId): Collective[];
+  /** end_job has been sent, and no restart can follow. */
+  lastAttemptEnding(): void;
+}
+
+export interface JobContext {
+  readonly hnp: HnpServices;
+  readonly request: JobRequest;
+  readonly levels: TraceLevels;
+  readonly trace: Trace;
+  readonly clock: Scope;
+  readonly stdin: StdinSource;
+  /** To the job's mpirun. */
+  emit(event: JobUpdate): void;
+  finished(outcome: Outcome): void;
+}

@@ -1,0 +1,46 @@
+// What a daemon is given of a simulated host. simulator.test.js holds these to the interfaces that they stand for.
+
+import assert from 'node:assert/strict';
+import { SimShepherd } from './shepherd.js';
+
+const lookups = (sim, scope) => ({
+  findProgram: ({ cwd, argv }, _env, _trace, done) =>
+    scope.after(sim.costs.localMs(), () => done({ cwd, argv, path: '/bin/rank', hints: {} })),
+  findWritable: (paths, done) => scope.soon(() => done(paths)),
+  stuckOn: () => undefined,
+});
+
+export const hostServices = (sim, host) => ({
+  facts: {
+    pid: 1,
+    hostname: host.name,
+    arch: 'x64',
+    machineId: host.name,
+    topology: sim.topology,
+    hasFabricDevices: false,
+  },
+  environment: {},
+  limits: {},
+  ownAddresses: () => [],
+  openLookups: (scope) => lookups(sim, scope),
+  openShepherd(marker, _scope, processes, channels) {
+    const shepherd = new SimShepherd(sim, host, marker, processes, channels);
+    host.shepherds.push(shepherd);
+    return shepherd;
+  },
+  findFreePort: (done) => host.process.after(sim.costs.localMs(), () => done(29500)),
+  readStacks: (pids, done) => host.process.after(sim.costs.localMs(), () => done(pids.map(() => 'main'))),
+});
+
+/** Simulated ranks speak no protocol: they call the runtime themselves. */
+export function pmiServer(host, runtime) {
+  const shepherd = host.shepherds.find(({ tmpDir }) => tmpDir === runtime.tmpDir);
+  shepherd.runtime = runtime;
+  return {
+    addWorld() {},
+    procEnded() {},
+    environment: () => ({ shared: {}, of: () => ({}) }),
+    connect: () => assert.fail('a simulated rank connected to the PMI server'),
+    serve: (request, reply) => reply(Buffer.from(`${runtime.vpid} ${request[0]}`)),
+  };
+}
