@@ -42,7 +42,8 @@ async function soak(cluster) {
     `\n${SOAK_JOBS} jobs through one DVM, every tenth one failing: resident MiB and open descriptors`,
   );
   await orteDvm(cluster, 'start', ...hostList(cluster, 3, 2), '--mca', 'routed_radix', '2');
-  const { pid, hosts } = JSON.parse((await orteDvm(cluster, 'status', '--json')).stdout);
+  const { pid: front, hosts } = JSON.parse((await orteDvm(cluster, 'status', '--json')).stdout);
+  const pid = Number((await cluster.run('head', ['pgrep', '-P', `${front}`, 'orte-hnp'])).stdout);
   const usage = async (host, process) => {
     const descriptors = (await cluster.run(host, ['ls', `/proc/${process}/fd`])).lines.length;
     return `${host} ${Math.round((await statusField(cluster, host, process, 'VmRSS')) / 1024)} MiB, ${descriptors}`;

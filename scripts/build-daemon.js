@@ -2,15 +2,14 @@
 // The folder is flat and complete, because it is also what a host without this package is sent.
 
 import { createHash } from 'node:crypto';
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { basename, join, relative } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 import { buildShepherd } from './build-shepherd.js';
-import { rehearse } from './rehearse.js';
-import { slimSsh2 } from './slim-ssh2.js';
+import { portableSsh2 } from './portable-ssh2.js';
 
 const COMMANDS = [
   'src/cli/mpirun.ts',
@@ -24,7 +23,7 @@ const COMMANDS = [
  * before any rank starts, since the installation may be replaced under a running job.
  */
 const LAZY = ['src/plm/launcher.ts', 'src/cli/dvm-log.ts', 'src/orted/clean-host.ts'];
-/** These are compiled whole into their caches, unless a rehearsal does better. */
+/** These are compiled whole into their caches. */
 const ON_LAUNCH_PATH = ['mpirun', 'orted', 'launcher'];
 
 const nameOf = (source) => basename(source, '.ts');
@@ -80,30 +79,30 @@ export async function buildDaemon({ root, dist }) {
       minifyWhitespace: true,
       banner: { js: "(function (module, require) { 'use strict';" },
       footer: { js: '})' },
-      plugins: [launchPath(root), slimSsh2],
+      plugins: [launchPath(root), portableSsh2],
     }),
   ]);
   for (const source of sources) writeCodeCache(out, nameOf(source));
 }
 
 function nameByContent(out) {
-  for (const name of readdirSync(out)) if (/^(id-|build\.json$)/.test(name)) rmSync(join(out, name));
   const sha256 = (data) => createHash('sha256').update(data).digest('hex');
   const names = readdirSync(out).sort();
   const files = Object.fromEntries(names.map((name) => [name, sha256(readFileSync(join(out, name)))]));
   const id = sha256(JSON.stringify(files)).slice(0, 24);
   writeFileSync(join(out, `id-${id}`), '');
   files[`id-${id}`] = sha256('');
-  writeFileSync(join(out, 'build.json'), JSON.stringify({ id, arch: machine(), files }));
+  writeFileSync(
+    join(out, 'build.json'),
+    JSON.stringify({ id, arch: machine(), node: process.version, files }),
+  );
 }
 
-/** Adds the link checker, improves the caches, and names the folder's contents by their hash. */
+/** Adds the link checker, and names the folder's contents by their hash. */
 export function sealDaemon(dist) {
   const [out, rank] = [join(dist, 'daemon'), join(dist, 'rank')];
   copyFileSync(join(rank, 'check-links.js'), join(out, 'check-links.mjs'));
   for (const name of readdirSync(rank))
     if (name.endsWith('.node')) copyFileSync(join(rank, name), join(out, name));
-  nameByContent(out);
-  rehearse(out);
   nameByContent(out);
 }

@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { compileC, runCompiler } from './compile-c.js';
+import { noteSkipped } from './notes.js';
 
 const require = createRequire(import.meta.url);
 const run = promisify(execFile);
@@ -33,6 +34,7 @@ async function canBuildVerbs(scratch) {
 async function buildVerbs(root, out) {
   const addon = join(out, 'verbs.node');
   if (await canBuildVerbs(addon)) await compile(join(root, 'native/verbs'), addon, VERBS_LIBRARIES);
+  else noteSkipped('the verbs transport', 'it needs the headers of a recent libibverbs and librdmacm');
 }
 
 /** An installed package comes with its types, and has no compiler to make them again. */
@@ -42,7 +44,7 @@ async function emitTypes(root, out) {
     tsc = require.resolve('typescript/bin/tsc');
     require.resolve('@types/node/package.json');
   } catch {
-    return;
+    return noteSkipped('new type declarations', 'TypeScript is not installed');
   }
   const options =
     '--ignoreConfig --declaration --emitDeclarationOnly --noCheck --stripInternal --strict --types node';

@@ -15,6 +15,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { describeFailure, noteSkipped } from './notes.js';
 import { trimSnapshot } from './trim-snapshot.js';
 
 const V8_FLAGS = [
@@ -22,6 +23,8 @@ const V8_FLAGS = [
   '--no-rehash-snapshot',
   // Its code costs a launch more to make than it saves.
   '--no-sparkplug',
+  // Otherwise a pattern that is used twice is compiled twice.
+  '--no-regexp-tier-up',
   // Left alone, the young generation of a busy daemon grows to 48 MiB.
   '--max-semi-space-size=1',
 ];
@@ -39,46 +42,51 @@ orte_flags='${NODE_FLAGS.join(' ')} --snapshot-blob'
   [ "$orte_cpu" = "$orte_made_on" ]
 `;
 
-const succeeds = (env, program, ...args) =>
-  spawnSync(program, args, { env: { PATH: process.env.PATH, ...env }, stdio: 'ignore', timeout: 60_000 })
-    .status === 0;
+const run = (env, program, ...args) =>
+  spawnSync(program, args, {
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ['ignore', 'ignore', 'pipe'],
+    timeout: 60_000,
+  });
+
+function mustRun(env, program, ...args) {
+  const result = run(env, program, ...args);
+  if (result.status !== 0) throw new Error(describeFailure(result));
+}
 
 /** The commands start this very Node, whatever the caller's PATH and LD_LIBRARY_PATH are. */
 function recordNode(folder) {
   symlinkSync(process.execPath, join(folder, 'node'));
-  if (succeeds({}, process.execPath, '--version')) return {};
+  if (run({}, process.execPath, '--version').status === 0) return {};
   const { LD_LIBRARY_PATH = '' } = process.env;
   writeFileSync(join(folder, 'libraries'), `${LD_LIBRARY_PATH}\n`);
   return { LD_LIBRARY_PATH };
 }
 
-function buildInto(folder, payloadDir) {
-  const env = recordNode(folder);
+function buildInto(folder, payloadDir, env) {
+  const cpu = readFileSync(CPU);
   const blobOf = (command) => join(folder, `${command}.blob`);
   const nodeOn = (command) => [process.execPath, ...NODE_FLAGS, '--snapshot-blob', blobOf(command)];
   function build(command) {
     const script = [join(payloadDir, 'snapshot.cjs'), payloadDir, command, V8_FLAGS.join(' ')];
-    if (!succeeds(env, ...nodeOn(command), '--build-snapshot', ...script)) return false;
-    trimSnapshot(blobOf(command), LOADED_LATER[command]);
-    return true;
+    mustRun(env, ...nodeOn(command), '--build-snapshot', ...script);
+    if (!trimSnapshot(blobOf(command), LOADED_LATER[command]))
+      noteSkipped(`trimming the snapshot of ${command}`, `Node.js ${process.version} has another format`);
   }
-  function runs(command, ...args) {
+  function tryOut(command, ...args) {
     const front = [
       join(payloadDir, 'shepherd'),
       'run',
       command,
       ...Object.entries(env).map((entry) => entry.join('=')),
     ];
-    return succeeds({}, ...front, '--', ...nodeOn(command), '--', payloadDir, ...args);
+    mustRun({}, ...front, '--', ...nodeOn(command), '--', payloadDir, ...args);
   }
-  const works =
-    existsSync(CPU) &&
-    Object.keys(LOADED_LATER).every(build) &&
-    runs('mpirun', '-np', '2', 'true') &&
-    runs('orted', '--help') &&
-    succeeds({}, 'touch', '-r', process.execPath, join(folder, 'node-time'));
-  if (!works) return;
-  writeFileSync(join(folder, 'cpu'), readFileSync(CPU));
+  for (const command of Object.keys(LOADED_LATER)) build(command);
+  tryOut('mpirun', '-np', '2', 'true');
+  tryOut('orted', '--help');
+  mustRun({}, 'touch', '-r', process.execPath, join(folder, 'node-time'));
+  writeFileSync(join(folder, 'cpu'), cpu);
   writeFileSync(join(folder, 'fits.sh'), FITS);
 }
 
@@ -86,7 +94,12 @@ function buildInto(folder, payloadDir) {
 export function buildSnapshots(payloadDir) {
   const fresh = mkdtempSync(`${payloadDir}-snapshot-`);
   try {
-    buildInto(fresh, payloadDir);
+    const env = recordNode(fresh);
+    try {
+      buildInto(fresh, payloadDir, env);
+    } catch (error) {
+      noteSkipped('start-up snapshots', error.message);
+    }
     chmodSync(fresh, 0o755);
     if (!existsSync(join(payloadDir, 'snapshot'))) renameSync(fresh, join(payloadDir, 'snapshot'));
   } finally {

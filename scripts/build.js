@@ -1,4 +1,4 @@
-// Builds dist/. With --if-stale, only if the sources or the machine's kind have changed since the last build.
+// Builds dist/. With --if-stale, only if the sources, the packages, Node.js or the machine's kind have changed.
 
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -14,6 +14,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSnapshots } from './build-snapshots.js';
@@ -23,10 +24,24 @@ const dist = join(root, 'dist');
 /** bin/launch.bash looks for this name. */
 const stamp = `built-for-${execFileSync('/bin/bash', ['-pc', 'printf %s "${BASH_VERSINFO[5]%%-*}"'])}`;
 
+/** The bundles hold these packages' code. An installed copy of ours has no lock file, so their versions count too. */
+function hashPackages(hash) {
+  const manifest = readFileSync(join(root, 'package.json'));
+  const { resolve } = createRequire(import.meta.url);
+  const installed = Object.keys(JSON.parse(manifest).dependencies).flatMap((name) =>
+    resolve.paths(name).map((folder) => join(folder, name, 'package.json')),
+  );
+  const locks = ['package-lock.json', 'node_modules/.package-lock.json'].map((name) => join(root, name));
+  hash.update(manifest);
+  for (const path of [...locks, ...installed].filter(existsSync)) hash.update(readFileSync(path));
+}
+
 function hashSources() {
-  const hash = createHash('sha256')
-    .update(process.version)
-    .update(readFileSync(join(root, 'package.json')));
+  // A snapshot fits only the very binary that made it.
+  const hash = createHash('sha256').update(
+    `${process.version} ${process.execPath} ${statSync(process.execPath).mtimeMs}`,
+  );
+  hashPackages(hash);
   // The verbs addon is built only where its headers are.
   hash.update(String(existsSync('/usr/include/rdma/rdma_cma.h')));
   for (const folder of ['examples', 'native', 'scripts', 'src', 'tools']) {

@@ -24,15 +24,15 @@ function readSection(blob, start) {
   return at === blob.length && entries.length === count ? entries : undefined;
 }
 
+/** Returns whether the section was found. */
 export function trimSnapshot(path, wanted) {
   const blob = readFileSync(path);
   for (let start = 0; start < blob.length; start++) {
     const kept = readSection(blob, start)?.filter(({ name }) => wanted.test(name));
     if (!kept) continue;
     blob.writeUInt32LE(kept.length, start);
-    return writeFileSync(
-      path,
-      Buffer.concat([blob.subarray(0, start + WORD), ...kept.map(({ bytes }) => bytes)]),
-    );
+    writeFileSync(path, Buffer.concat([blob.subarray(0, start + WORD), ...kept.map(({ bytes }) => bytes)]));
+    return true;
   }
+  return false;
 }

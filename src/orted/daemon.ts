@@ -21,6 +21,8 @@ export interface DaemonDependencies {
   readonly host: HostServices;
   createLauncher(params: PlmParams, trace: Trace): DaemonLauncher;
   createPmiServer(runtime: PmiRuntime): PmiServer;
+  /** Which of the ways to start this process took. */
+  describeStartUp(): string;
   cleanHost(request: CleanRequest): Promise<CleanResult>;
 }
 
@@ -79,6 +81,7 @@ export class Daemon {
       () => deps.host.ownAddresses(),
     );
     router.report({ type: 'check_in', vpid, facts });
+    router.trace.plm?.(1, deps.describeStartUp());
     router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
   }
 

@@ -9,6 +9,7 @@ import type { PlmParams } from '../core/params/plm.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
 import { createHostServices } from '../odls/real-host.ts';
+import { readBuild } from '../plm/build.ts';
 import { createPmiServer } from '../pmi/server.ts';
 import type { DaemonDependencies } from './daemon.ts';
 
@@ -56,12 +57,20 @@ export function sizeThreadPool(persistent: boolean): void {
   process.env.UV_THREADPOOL_SIZE = persistent ? '16' : '6';
 }
 
+function describeStartUp(payloadDir: string): string {
+  if (process.execArgv.includes('--snapshot-blob')) return 'its start-up snapshot';
+  const { node } = readBuild(payloadDir);
+  if (node === process.version) return 'its code cache, since no snapshot fits this Node.js and CPU';
+  return `source, since its code cache is for Node.js ${node}`;
+}
+
 export function nodeDependencies(payloadDir: string, login: Environment): DaemonDependencies {
   return {
     clock: nodeClock,
     host: createHostServices(payloadDir, login, readFront()),
     createLauncher: (params, trace) => lazyLauncher(payloadDir, login, params, trace),
     createPmiServer,
+    describeStartUp: () => `Node.js ${process.version} started from ${describeStartUp(payloadDir)}`,
     cleanHost: async (request) => (await import('./clean-host.ts')).cleanHost(payloadDir, request),
   };
 }

@@ -7,6 +7,8 @@ export interface Build {
   readonly id: string;
   /** As `uname -m` prints it. */
   readonly arch: string;
+  /** The version of Node.js that its code caches fit. */
+  readonly node: string;
   /** SHA-256 by file name. */
   readonly files: Readonly<Record<string, string>>;
 }

@@ -123,6 +123,7 @@ export class Simulation {
       host: hostServices(this, host),
       createLauncher: () => ({ launch: (address, events) => this.#launch(host, address, events) }),
       createPmiServer: (runtime) => pmiServer(host, runtime),
+      describeStartUp: () => 'simulated',
       cleanHost: () => Promise.reject(new Error('orte-clean is not simulated')),
     };
   }

@@ -1,13 +1,11 @@
 // A copy of the project whose C code is built with AddressSanitizer and UndefinedBehaviorSanitizer.
 
 import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { needs } from './needs.js';
-import { ROOT, run, useScratch } from './run.js';
-
-const PARTS =
-  'bin examples native scripts src test tools package.json package-lock.json tsconfig.json .mocharc.json';
+import { copyProject } from './project-copy.js';
+import { run, useScratch } from './run.js';
 
 /**
  * Call in a `describe`. `.root` is the copy, `.env` sends the sanitizers' reports to `.reports()`, and `.preload`
@@ -23,14 +21,11 @@ export function useSanitizedCopy() {
         .map((name) => readFileSync(`${scratch.path}/${name}`, 'utf8')),
   };
   before(async () => {
-    copy.root = `${scratch.path}/project`;
+    copy.root = copyProject(`${scratch.path}/project`);
     copy.preload = execFileSync('cc', ['-print-file-name=libasan.so'], { encoding: 'utf8' }).trim();
     // Node and the shell free nothing at exit, and tests crash ranks on purpose.
     const options = `log_path=${scratch.path}/report:detect_leaks=0:handle_segv=0`;
     copy.env = { ASAN_OPTIONS: options, UBSAN_OPTIONS: options };
-    for (const part of PARTS.split(' '))
-      cpSync(`${ROOT}/${part}`, `${copy.root}/${part}`, { recursive: true });
-    symlinkSync(`${ROOT}/node_modules`, `${copy.root}/node_modules`);
     const env = { ...copy.env, CC: 'cc -g -fsanitize=address,undefined' };
     const { status, stderr } = await run([process.execPath, 'scripts/build.js'], { cwd: copy.root, env });
     expect(status, stderr).to.equal(0);

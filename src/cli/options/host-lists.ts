@@ -55,7 +55,9 @@ export class HostLists {
       const list = read();
       // To Hydra a host with no count has one slot, which is how many ranks it takes at a time.
       const bare = this.isHydra && chain.length === 0 && list !== this.allocation ? 'one' : list.bare;
-      return this.lists.push(narrow({ ...list, bare }, this.lists[defined(chain.at(-1))])) - 1;
+      const widerIndex = chain.at(-1);
+      const wider = widerIndex === undefined ? undefined : this.lists[widerIndex];
+      return this.lists.push(narrow({ ...list, bare }, wider)) - 1;
     };
     return [...chain, obtain(this.known, `${chain.join()} ${key}`, add)];
   }

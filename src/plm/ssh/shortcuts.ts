@@ -9,13 +9,21 @@ interface Protocol {
     USERAUTH_PK_OK: (protocol: Protocol) => void;
     GLOBAL_REQUEST: (protocol: Protocol, name: string, wantsReply: boolean) => void;
   };
-  requestFailure(): void;
-  ping(): void;
+  requestFailure: () => void;
+  ping: () => void;
+}
+
+function isAsExpected(protocol: Partial<Protocol> | undefined): protocol is Protocol {
+  const { authPK, requestFailure, ping, _handlers: handlers } = protocol ?? {};
+  const used = [authPK, requestFailure, ping, handlers?.USERAUTH_PK_OK, handlers?.GLOBAL_REQUEST];
+  return used.every((member) => typeof member === 'function');
 }
 
 /** Call after `connect`. */
 export function takeShortcuts(client: Client, isCheapToSignWith: (key: ParsedKey) => boolean): void {
-  const protocol = (client as unknown as { _protocol: Protocol })._protocol;
+  const { _protocol: protocol } = client as unknown as { _protocol?: Protocol };
+  // With another ssh2, the login is only slower.
+  if (!isAsExpected(protocol)) return;
 
   // RFC 4252 lets a client sign at once, without first asking whether the key would do.
   const request = protocol.authPK.bind(protocol);

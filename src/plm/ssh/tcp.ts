@@ -14,19 +14,6 @@ const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
 const BETWEEN_ROUNDS_MS = 1000;
 
-/** ssh2 writes each packet in three pieces, which with TCP_NODELAY would be three segments. */
-function gatherWrites(socket: Socket): Socket {
-  const write = socket.write.bind(socket);
-  socket.write = (bytes: Uint8Array | string) => {
-    if (socket.writableCorked === 0) {
-      socket.cork();
-      process.nextTick(() => socket.uncork());
-    }
-    return write(bytes);
-  };
-  return socket;
-}
-
 export function isOwnAddress(address: string): boolean {
   return address.startsWith('127.') || ownAddresses().includes(address);
 }
@@ -60,7 +47,7 @@ function connectTo(host: string, port: number, seconds: number, hostTry: HostTry
       .on('error', (error) => fail(systemReason(error)))
       .connect({ host, port }, () => {
         timeout.stop();
-        resolve(gatherWrites(socket.setNoDelay()));
+        resolve(socket.setNoDelay());
       });
   });
 }

@@ -48,7 +48,10 @@ export function spawnProtocol(client: Client, outer: Protocol): Protocol {
     const line = message.slice(0, -1);
     const field = FIELD.exec(line);
     if (line === 'endcmd') endBlock();
-    else if (field) block.set((lastField = defined(field[1])), defined(field[2]));
+    else if (field) {
+      lastField = defined(field[1]);
+      block.set(lastField, defined(field[2]));
+    }
     // Clients send a value's own newlines as they are.
     else if (block.has(lastField)) block.set(lastField, `${block.get(lastField)}\n${line}`);
   }
