@@ -28,7 +28,8 @@ export function loadCommand(command: string, setting: LoaderSetting): CommandBun
         cachedData: readFileSync(filename.replace(/cjs$/, 'cache')),
       };
       const compile = (): Script => new Script(readFileSync(filename, 'latin1'), options);
-      loaded.set(name, (bundle = { exports: {} }));
+      bundle = { exports: {} };
+      loaded.set(name, bundle);
       ((setting.compile?.(compile) ?? compile()).runInThisContext() as Wrapper)(bundle, load);
     }
     return bundle.exports;

@@ -56,7 +56,9 @@ async function runOnDvm(invocation: JobInvocation, client: JobClient, payloadDir
   const name = defined(invocation.dvm);
   const report = `mpirun: lost the DVM "${name}", and the job with it\n`;
   const dvm = connectToDvm(name, {
-    message: (message) => message.type !== 'report' && client.handle(message),
+    message(message) {
+      if (message.type !== 'report') client.handle(message);
+    },
     closed: () => client.handle({ type: 'finished', status: 1, report }),
   });
   // Ahead of any signal that arrives while we connect.

@@ -140,7 +140,9 @@ function askDvm(
   const report = new Promise<HeadReport | undefined>((resolve, reject) => {
     const silent = new UserError(`the DVM "${name}" does not answer; its process may be stopped`);
     const events: PeerEvents<FromHead> = {
-      message: (message) => message.type === 'report' && resolve(message.report),
+      message(message) {
+        if (message.type === 'report') resolve(message.report);
+      },
       closed() {
         resolve(undefined);
         closed();

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { promisify } from 'node:util';
 import { bytesOf, readable, type ByteText } from './byte-text.ts';
 
-/** A call that has taken this long is worth naming. */
+/** A call that has taken this long is named in reports. */
 const SLOW_MS = 200;
 
 const access = promisify(fs.access);

@@ -3,7 +3,10 @@
 /** The value under `key`, made on first use. */
 export function obtain<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
   let value = known.get(key);
-  if (value === undefined && !known.has(key)) known.set(key, (value = make()));
+  if (value === undefined && !known.has(key)) {
+    value = make();
+    known.set(key, value);
+  }
   return value as Value;
 }
 

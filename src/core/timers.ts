@@ -16,17 +16,17 @@ const DEADLINE_STEPS = 10;
 
 /**
  * A deadline for someone else to answer. Time in which we ourselves were stopped or starved hardly counts,
- * and the count starts again whenever `excused` says so.
+ * and the count starts again whenever `isExtended` says so.
  */
 export function deadline(
   clock: Clock,
   milliseconds: number,
   expire: () => void,
-  excused?: () => boolean,
+  isExtended?: () => boolean,
 ): Cancel {
   let steps = 0;
   const cancel = every(clock, milliseconds / DEADLINE_STEPS, () => {
-    steps = excused?.() ? 0 : steps + 1;
+    steps = isExtended?.() ? 0 : steps + 1;
     if (steps < DEADLINE_STEPS) return;
     cancel();
     expire();

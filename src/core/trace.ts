@@ -13,7 +13,10 @@ export type Trace = Partial<Record<Topic, (level: number, text: string) => void>
 export function createTrace(levels: TraceLevels, emit: (topic: Topic, text: string) => void): Trace {
   const trace: Trace = {};
   for (const [topic, limit] of Object.entries(levels) as [Topic, number][]) {
-    if (limit > 0) trace[topic] = (level, text) => void (level <= limit && emit(topic, text));
+    if (!(limit > 0)) continue;
+    trace[topic] = (level, text) => {
+      if (level <= limit) emit(topic, text);
+    };
   }
   return trace;
 }

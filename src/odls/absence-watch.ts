@@ -1,6 +1,6 @@
 // Notices the ranks that others would wait for in vain, where no exit code and no collective shows it:
 // - One exited without initializing. Most libraries then wait in a collective, where the HNP sees them;
-//   MPICH 5 waits in shared memory, where nobody does.
+//   MPICH 5 waits in shared memory, which the HNP cannot see.
 // - Its MPI program died, and a wrapper around that runs on.
 
 import type { ProcFailure } from '../core/failure.ts';

@@ -29,7 +29,7 @@ const TRANSITIONS: Transitions<LocalState, LocalEvent> = {
 
 /** A process that outlasts SIGKILL by this much is stuck in the kernel. */
 const UNKILLABLE_MS = 8000;
-/** After success nobody is in a hurry, and a large tree may take this long to remove. */
+/** After success, removing a large directory is given this long. */
 const SLOW_REMOVAL_MS = 60_000;
 /** A report names a few; the rest would only fill the message. */
 const STRAGGLERS_NAMED = 1000;

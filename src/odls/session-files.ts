@@ -12,7 +12,7 @@ import { messageOf, UserError } from '../core/user-error.ts';
 import { pidSpace, readProcess } from './processes.ts';
 
 export const SESSION_PREFIX = 'orte-ts.';
-/** JSON lines: an Owner, then each Possession outside the directory. */
+/** JSON lines: an Owner, then each OwnedPath outside the directory. */
 export const RECORD_NAME = 'owner';
 export const SHM_ROOT = '/dev/shm';
 /** Enough for what MPI libraries keep beside their shared memory. */

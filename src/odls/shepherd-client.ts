@@ -33,7 +33,7 @@ import {
 } from './host-services.ts';
 import { DESCRIPTOR_ADVICE, describeErrno, describeStuckStart, explainStartError } from './start-errors.ts';
 
-/** A start that has taken this long is worth naming. */
+/** A start that has taken this long is named in reports. */
 const SLOW_START_MS = 1000;
 
 export interface ShepherdPlace {

@@ -36,7 +36,7 @@ import type { JobDependencies } from './job-dependencies.ts';
 import { createPmiRuntime } from './pmi-bridge.ts';
 import { RankChannels } from './rank-channels.ts';
 
-/** A start that a file system has held up for this long earns a notice. */
+/** A start that a file system has held up for this long is named in a notice. */
 const SLOW_START_MS = 10_000;
 
 export class LocalJob {
@@ -160,7 +160,7 @@ export class LocalJob {
     }));
   }
 
-  /** Nobody is left to hear of the job. Calls back once nothing of it remains here. */
+  /** Kills the job without reporting to the HNP. Calls back once nothing of it remains here. */
   abandon(gone: () => void): void {
     if (this.life.isShepherdGone) return gone();
     this.onGone = gone;

@@ -1,4 +1,4 @@
-// A daemon's real surroundings.
+// A daemon's real dependencies.
 
 import { readable, type Environment } from '../core/byte-text.ts';
 import { Files } from '../core/files.ts';

@@ -60,7 +60,7 @@ export class RankChannels implements ChannelEvents {
       this.deps.trace.iof?.(10, `${bytes.length} bytes of ${kind} from process ${proc}`);
       this.relay.charge(this.ends.shepherd, bytes.length);
       this.lines.write(proc, kind, bytes);
-      // A process that is alone has nobody to mix its lines with, and its prompts should not wait.
+      // The lines of a job's only process cannot mix with any, and its prompts should not wait.
       if (this.deps.worlds.length === 1 && defined(this.deps.worlds[0]).size === 1)
         this.lines.release(proc, kind);
       return;

@@ -1,4 +1,4 @@
-// A session that a local program carries: ssh, an agent or srun.
+// A remote shell that a local program carries: ssh, an agent or srun.
 
 import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { Duplex } from 'node:stream';
@@ -72,7 +72,7 @@ function watched({ argv, unwindSeconds }: ChildCommand): string[] {
   return ['-c', `{ read -r _ <&3; ${ending}; } >/dev/null 2>&1 & exec "$@" 3<&-`, 'sh', ...argv];
 }
 
-/** With no `attempt` to hold it, the caller must release the session. */
+/** With no `hostTry` to hold it, the caller must release the shell. */
 export async function openChild(
   command: ChildCommand,
   trace: Trace,

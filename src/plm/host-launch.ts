@@ -47,10 +47,13 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     current = hostTry;
     hostTry.hold(() => setTimeout(() => nameStuckFile(hostTry), STUCK_FILE_MS), clearTimeout);
     reach(hostTry).then(
-      (outcome) => hostTry === current && succeeded(hostTry, outcome),
-      (error: unknown) =>
-        hostTry === current &&
-        failed(error instanceof LaunchFailure ? error : new LaunchFailure('final', messageOf(error))),
+      (outcome) => {
+        if (hostTry === current) succeeded(hostTry, outcome);
+      },
+      (error: unknown) => {
+        if (hostTry !== current) return;
+        failed(error instanceof LaunchFailure ? error : new LaunchFailure('final', messageOf(error)));
+      },
     );
   }
 

@@ -29,7 +29,8 @@ export class HostTry {
   enter(stage: string, silenceMeans = this.silenceMeans): void {
     if (!this.releases) return;
     this.silenceMeans = silenceMeans;
-    if (stage !== this.stage) this.events.progress((this.stage = stage));
+    if (stage !== this.stage) this.events.progress(stage);
+    this.stage = stage;
     this.timeout.renew();
   }
 

@@ -8,7 +8,7 @@ export class LaunchQueue {
 
   constructor(private limit: number) {}
 
-  /** Calls `start` when there is room, never before returning. The result gives up the slot or the wait. */
+  /** Calls `start` when there is room, never before returning. The result gives up its turn or the wait. */
   take(start: () => void): Cancel {
     const ticket = (): void => start();
     this.waiting.add(ticket);

@@ -27,7 +27,7 @@ export interface RemoteShell {
 }
 
 export interface Transport {
-  /** Rejects with a LaunchFailure. The session is held by the attempt. */
+  /** Rejects with a LaunchFailure. The shell is released when `hostTry` is given up. */
   open(host: HostAddress, hostTry: HostTry): Promise<RemoteShell | 'this-host'>;
 }
 

@@ -1,4 +1,4 @@
-// When a session is over: its command has exited, and its last words have been read.
+// When a remote shell has ended: its command has exited, and the rest of its output has been read.
 
 import type { Readable } from 'node:stream';
 import { Deadline } from './deadline.ts';

@@ -112,7 +112,8 @@ export class Client {
 
   /** Wraps the answer to a request that may have to wait. Only the first call counts. */
   later<Result>(answer: (result: Result) => void, waitingFor?: string): (result: Result) => void {
-    if (++this.pending > MAX_PENDING_REQUESTS)
+    this.pending++;
+    if (this.pending > MAX_PENDING_REQUESTS)
       throw new ProtocolError(`more than ${MAX_PENDING_REQUESTS} requests that wait for an answer`);
     if (waitingFor) this.report({ kind: 'note', text: waitingFor });
     let answered = false;

@@ -56,10 +56,16 @@ export function openNetwork({
       params,
       reactor,
       fail,
-      meet: (peer) => void (peer >= 0 && peer < size && messenger.peer(peer)),
-      trace: (level, text) => void (level <= params.btl_base_verbose && say(text)),
+      meet: (peer) => {
+        if (peer >= 0 && peer < size) messenger.peer(peer);
+      },
+      trace: (level, text) => {
+        if (level <= params.btl_base_verbose) say(text);
+      },
     },
-    (warning) => void (localRank === 0 && say(warning)),
+    (warning) => {
+      if (localRank === 0) say(warning);
+    },
   );
   if (store) publish(store, `${name}-${rank}`, contact);
   return {

@@ -31,7 +31,11 @@ export function toByteStream(input: Readable, output: Writable, carrier: Carrier
       if (ending !== undefined) return events.closed(ending);
       closed = (reason) => events.closed(reason);
       output.on('drain', () => events.drain());
-      input.on('data', (bytes: Buffer) => ending === undefined && events.data(bytes)).resume();
+      input
+        .on('data', (bytes: Buffer) => {
+          if (ending === undefined) events.data(bytes);
+        })
+        .resume();
     },
     write: (bytes) => ending !== undefined || output.write(bytes),
     close: () => end(),

@@ -4,7 +4,8 @@ export class PendingReplies<Reply> {
   private lastId = 0;
 
   expect(done: (reply: Reply) => void): number {
-    this.waiting.set(++this.lastId, done);
+    this.lastId++;
+    this.waiting.set(this.lastId, done);
     return this.lastId;
   }
 

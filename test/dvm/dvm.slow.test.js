@@ -41,6 +41,47 @@ describe('persistent daemons', () => {
       expect(bad.stderr).to.match(/^mpirun: rank 0 on node3 .* exited with code 9/);
     });
 
+    it('keeps a log, and says where', async () => {
+      await warm(['-H', 'node2', '-np', '1', 'sh', '-c', 'exit 9 # secret']);
+      const { log, hosts } = await status();
+      expect((await dvm('status')).stdout).to.contain(`log: ${log}\n`);
+      await signalOn(cluster, 'node2', 'KILL', hosts.find(({ name }) => name === 'node2').pid);
+      await eventually(async () => (await status()).hosts.some(({ state }) => state === 'lost'), 'the loss');
+      await dvm('stop');
+      const { stdout } = await cluster.run('head', ['cat', log]);
+      expect(stdout).to.match(
+        /info: started as pid \d+, on 3 hosts\n.* warn: sh ended with status 9\nmpirun: rank 0 on node2 [^]* warn: lost the daemon on node2 .*\n.* info: stopping\n$/,
+      );
+      expect(stdout).not.to.contain('secret');
+    });
+
+    it('makes a restart wait for slots that another job was given meanwhile', async () => {
+      // Rank 1 holds the first attempt open, so that the second job gets rank 0's slot.
+      const script = `echo attempt $ORTE_RESTART_COUNT; [ $ORTE_RESTART_COUNT = 1 ] && exit
+        if [ $rank = 1 ]; then trap '' TERM; touch holding; until [ -e let-go ]; do sleep 0.05; done
+        else until [ -e holding ]; do sleep 0.05; done; exit 3; fi`;
+      const restarting = startWarm([
+        '-H',
+        'node1:2',
+        '--max-restarts',
+        '1',
+        '--grace',
+        '60',
+        ...ranks(script),
+      ]);
+      await jobsAre('stopping');
+      const other = startWarm(['-H', 'node1:2', '-np', '1', ...SLEEPERS]);
+      await other.ranksUp(1);
+      writeFileSync(`${cluster.home}/let-go`, '');
+      await jobsAre('queued', 'running');
+      expect(restarting.stdout).not.to.contain('attempt 1');
+      await other.signal('INT');
+      expect(await restarting.done).to.deep.include({
+        status: 0,
+        lines: ['attempt 0', 'attempt 0', 'attempt 1', 'attempt 1'],
+      });
+    });
+
     it('runs jobs side by side, and queues those that do not fit', async () => {
       const first = startWarm(['-np', '4', ...SLEEPERS]);
       await first.ranksUp(4);

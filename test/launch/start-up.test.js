@@ -1,7 +1,7 @@
 // The two ways in which Node starts a command: from a snapshot, and from a code cache.
 
 import { expect } from 'chai';
-import { rmSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { ROOT, run, useScratch } from '../support/run.js';
 
 describe('starting mpirun', () => {
@@ -24,6 +24,14 @@ describe('starting mpirun', () => {
     expect({ status, stdout }).to.eql({ status: 0, stdout: 'ran\nran\n' });
     return /exec \S+\/shepherd run .*\/(mpirun.blob|start.cjs)/.exec(stderr)[1];
   }
+
+  it('says under -v which way it took', async () => {
+    const trace = async () => (await run([`${scratch.path}/bin/mpirun`, '-v', '-np', '1', 'true'])).stderr;
+    expect(await trace()).to.contain(`Node.js ${process.version} started from its start-up snapshot`);
+    renameSync(snapshot('fits.sh'), snapshot('aside'));
+    expect(await trace()).to.contain('started from its code cache, since no snapshot fits');
+    renameSync(snapshot('aside'), snapshot('fits.sh'));
+  });
 
   it('uses the snapshot only with the CPU and the Node that made it', async () => {
     expect(await startedFrom()).to.equal('mpirun.blob');

@@ -71,7 +71,8 @@ export class SimClient {
     }
     if (update.type !== 'finished') return;
     this.outcome = { ...update, time: this.sim.time.now };
-    this.sim.checks.finished(this);
+    // Outside the job's scope, which would take a failed check for a bug of the job's.
+    this.sim.time.soon(() => this.sim.checks.finished(this));
     this.sim.clientFinished();
   }
 

@@ -16,7 +16,7 @@ export class ClusterChecks {
     const { type, job, failure } = message;
     this.sim.onMessage?.(host, message);
     // The daemon takes an exception for a bug in one job, and carries on.
-    assert(failure?.kind !== 'internal', failure?.stack);
+    assert(failure?.kind !== 'internal' || this.sim.hasPlantedBug, failure?.stack);
     host.heard ??= new Set();
     const heard = (earlier) => host.heard.has(`${earlier} ${job}`);
     if (type === 'add_local_procs') {
@@ -57,7 +57,7 @@ export class ClusterChecks {
     const { size, children = 0 } = client.plan;
     const checks = client.checksOf(client.attempt);
     const unclean = client.job.life.attempt?.unclean ?? new Map();
-    assert(status !== 70, report);
+    if (status === 70) return assert(this.sim.hasPlantedBug, report);
     if (status === 0) {
       // A spawn may be refused, and then its caller goes on alone.
       const count = checks.started.size > size ? size + children : size;

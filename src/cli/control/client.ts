@@ -83,7 +83,9 @@ export function askForReport(path: string, stacks: boolean): Promise<HeadReport 
   return new Promise((resolve) => {
     setTimeout(resolve, stacks ? STACKS_MS : ANSWER_MS, 'silent').unref();
     const events: PeerEvents<FromHead> = {
-      message: (message) => message.type === 'report' && resolve(message.report),
+      message(message) {
+        if (message.type === 'report') resolve(message.report);
+      },
       closed: () => resolve('gone'),
     };
     void connectTo(path, events).then((peer) =>

@@ -17,7 +17,7 @@ import {
 } from './protocol.ts';
 import { SocketHome } from './socket-home.ts';
 
-/** How long a job's last output and verdict may wait for its mpirun to read them. */
+/** How long a job's last output and report may wait for its mpirun to read them. */
 const LAST_WORDS_MS = 2000;
 
 /** What a DVM does besides describing itself. */

@@ -35,7 +35,7 @@ function readAppfile(scanner: Scanner, cwd: ByteText, path: ByteText): Part[] {
   return parts;
 }
 
-/** Were the last to win, an earlier part's choice would be dropped without a word. */
+/** Were the last to win, an earlier part's choice would be dropped silently. */
 function checkAgreement(parts: readonly Part[]): void {
   const chosen = new Map<string, ByteText>();
   for (const { options } of parts) {

@@ -111,7 +111,7 @@ export class JobClient {
     }
   }
 
-  /** Gives the verdict after the last output, and returns the exit status. */
+  /** Prints the report after the last output, and returns the exit status. */
   async conclude(outcome: Outcome): Promise<number> {
     const { screen, outlets } = this;
     this.stdinReader.close();

@@ -13,7 +13,7 @@ const BACKLOG_LIMIT = 256 * 1024;
 const CATCH_UP_MS = 500;
 /** A file is given up on only if its file system does not answer for this long. */
 const FILE_SILENCE_MS = 2000;
-/** A file system that is silent for this long earns a notice. */
+/** A file system that has not answered for this long is named in a notice. */
 const FILE_NOTICE_MS = 10_000;
 
 export class Outlets {

@@ -64,7 +64,7 @@ export const SYNONYMS = new Map<string, readonly [name: ParamName, value?: strin
   ['hwloc_base_slot_list', ['hwloc_base_cpu_list']],
 ]);
 
-/** The runtime's frameworks. No MPI library acts on these for us, so one that we lack earns a warning. */
+/** The runtime's frameworks. No MPI library acts on these for us, so we warn of one that we lack. */
 export const RUNTIME_NAME =
   /^(orte|plm|ras|rmaps|odls|iof|routed|grpcomm|errmgr|state|hwloc_(base|default))(_|$)/;
 

@@ -41,7 +41,7 @@ function explainGivingUp(missing: string, tried: Tail, build: Build): LaunchFail
 export class Bootstrap {
   private knownBuild: Build | undefined;
   private quickStart: string | undefined;
-  /** After one host has belied the quick start, the others are likely to as well. */
+  /** If the quick start has failed on one host, it is likely to fail on the others. */
   private guessing = true;
   private readonly daemon: PayloadUploader;
   private readonly runtime: PayloadUploader;
@@ -55,7 +55,7 @@ export class Bootstrap {
     return (this.knownBuild ??= readBuild(this.settings.payloadDir));
   }
 
-  /** Resolves once the daemon runs, with the session's stdout at the first byte of the link. */
+  /** Resolves once the daemon runs, with the shell's stdout at the first byte of the link. */
   async startDaemon(remote: RemoteShell, host: HostAddress, hostTry: HostTry): Promise<void> {
     const replies = new Replies(remote);
     hostTry.lastWords = () => replies.noise.quoted() + remote.stderr.quoted();

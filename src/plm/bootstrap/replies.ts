@@ -30,7 +30,7 @@ export class Replies {
     });
   }
 
-  /** The end of the session is the reply "ended". */
+  /** The end of the shell is the reply "ended". */
   async next(): Promise<Reply> {
     for (;;) {
       const reply = this.scan();

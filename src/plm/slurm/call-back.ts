@@ -8,7 +8,7 @@ import { Deadline } from '../deadline.ts';
 import { MARKER } from '../remote-shell.ts';
 import { SIGNALS } from './srun.ts';
 
-/** A firewall may drop the call without a word. */
+/** A firewall may drop the connection and send no reset. */
 const CALL_SECONDS = 3;
 const LONGEST_CALL = 512;
 /** Anyone can connect. A task speaks at once, so beyond this many the caller that has been silent longest goes. */

@@ -1,4 +1,4 @@
-// One srun for all the hosts that are launched together, with a session for each of its tasks.
+// One srun for all the hosts that are launched together, with a remote shell for each of its tasks.
 
 import type { Socket } from 'node:net';
 import { defined } from '../../core/assert.ts';

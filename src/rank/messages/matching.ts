@@ -21,11 +21,18 @@ class Queues<Item> {
 
   add(source: number, tag: number, item: Item): Entry<Item> {
     let byTag = this.bySource.get(source);
-    if (!byTag) this.bySource.set(source, (byTag = new Map<number, Entry<Item>>()));
+    if (!byTag) {
+      byTag = new Map<number, Entry<Item>>();
+      this.bySource.set(source, byTag);
+    }
     const first = byTag.get(tag);
     const entry = { item, source, tag, previous: first?.previous, next: first } as Entry<Item>;
     if (first) first.previous = first.previous.next = entry;
-    else byTag.set(tag, (entry.previous = entry.next = entry));
+    else {
+      entry.previous = entry;
+      entry.next = entry;
+      byTag.set(tag, entry);
+    }
     return entry;
   }
 

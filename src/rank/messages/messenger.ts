@@ -25,7 +25,10 @@ export class Messenger {
   /** Made on first use, so a rank pays only for the peers that it talks to. */
   peer(rank: number): Peer {
     let peer = this.peers.get(rank);
-    if (peer === undefined) this.peers.set(rank, (peer = new Peer(rank, this.context)));
+    if (peer === undefined) {
+      peer = new Peer(rank, this.context);
+      this.peers.set(rank, peer);
+    }
     return peer;
   }
 

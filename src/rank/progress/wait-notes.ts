@@ -42,6 +42,8 @@ export class WaitNotes {
     const parts = named.map((operation) => operation.describe());
     const note = [...parts, ...(named.length > 0 && others > 0 ? [`${others} more`] : [])].join('; ');
     this.named = named;
-    if (note !== this.note) this.send((this.note = note));
+    if (note === this.note) return;
+    this.note = note;
+    this.send(note);
   }
 }

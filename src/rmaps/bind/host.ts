@@ -64,7 +64,8 @@ function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: num
       const cpus: number[] = [];
       for (let taken = 0; taken < take; taken++) {
         const target = targets.reduce((best, next) => (loadOf(next) < loadOf(best) ? next : best));
-        if (++target.ranks > target.cpus.length) overloaded = true;
+        target.ranks++;
+        if (target.ranks > target.cpus.length) overloaded = true;
         cpus.push(...target.cpus);
       }
       return cpus;

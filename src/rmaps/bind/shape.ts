@@ -82,7 +82,11 @@ export function createShapes(policy: Policy): ShapeOf {
         known.length === topology.length &&
         known.every((core, index) => isSameCore(core, defined(topology[index]))),
     );
-    if (!shape) alike.push((shape = new Shape(count++, topology, name, policy)));
+    if (!shape) {
+      shape = new Shape(count, topology, name, policy);
+      count++;
+      alike.push(shape);
+    }
     byTopology.set(topology, shape);
     return shape;
   };

@@ -100,7 +100,9 @@ export class SmLink implements Link, Poller {
       return true;
     } catch (error) {
       if (socket >= 0) system.closeFd(socket);
-      const again = (): void => void (this.connect() && this.endpoint.writable());
+      const again = (): void => {
+        if (this.connect()) this.endpoint.writable();
+      };
       this.retries ??= new Retries(this.context, this.peer);
       // A full backlog only means that the peer is busy.
       if (messageOf(error).includes('EAGAIN')) this.retries.postpone(messageOf(error), again);

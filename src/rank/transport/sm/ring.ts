@@ -89,7 +89,8 @@ export class RingWriter extends RingEnd {
     words[slot + KIND] = kind;
     words[slot + WORD] = word;
     words[slot + LENGTH] = length;
-    Atomics.store(words, slot + SERIAL, (this.slots = (this.slots + 1) & WRAP));
+    this.slots = (this.slots + 1) & WRAP;
+    Atomics.store(words, slot + SERIAL, this.slots);
     this.wakeIf(READER_SLEEPS);
     return true;
   }
@@ -126,7 +127,8 @@ export class RingReader extends RingEnd {
     }
     endpoint.frame(words[slot + KIND]!, words[slot + WORD]!, this.bytes, at, length);
     if (length > INLINE_LIMIT) Atomics.store(words, DATA_READ, this.data);
-    Atomics.store(words, SLOTS_READ, (this.slots = serial));
+    this.slots = serial;
+    Atomics.store(words, SLOTS_READ, serial);
     this.wakeIf(WRITER_WAITS);
     return true;
   }

@@ -71,7 +71,8 @@ export class Dialler {
     this.expect(call, GREETING_SIZE, (greeting) => {
       const answer = answerGreeting(this.target.key, greeting, this.context.contact.rank);
       if (!answer) return this.drop(call, 'another program answered');
-      this.hangUpAllBut((this.answered = call));
+      this.answered = call;
+      this.hangUpAllBut(call);
       say(call.fd, answer);
       this.expect(call, PROOF_SIZE, (confirmation) => {
         if (!checkConfirmation(this.target.key, answer, confirmation))

@@ -113,7 +113,8 @@ export class Device implements Poller {
 
   /** Returns the id for a send or read that is about to be posted. */
   track(done: (succeeded: boolean) => void): number {
-    this.posted.set((this.nextId = (this.nextId + 1) % RECEIVE), done);
+    this.nextId = (this.nextId + 1) % RECEIVE;
+    this.posted.set(this.nextId, done);
     return this.nextId;
   }
 

@@ -94,7 +94,9 @@ export class Lane implements DeviceLane {
   /** With no slot, the send is empty. The slot goes back to its pool afterwards. */
   send(slot: PoolBuffer | undefined, length: number, credit: number): void {
     const { handle, inlineLimit } = defined(this.queuePair);
-    const id = this.track(() => void (slot && this.rail.device.sends.free.push(slot)));
+    const id = this.track(() => {
+      if (slot) this.rail.device.sends.free.push(slot);
+    });
     this.check(
       verbs.postSend(
         handle,

@@ -79,7 +79,8 @@ class Handshake {
   }
 
   private oneEndIsReady(): void {
-    if (++this.ready === 2) this.lane.connected();
+    this.ready++;
+    if (this.ready === 2) this.lane.connected();
   }
 }
 
