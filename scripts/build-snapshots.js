@@ -18,16 +18,18 @@ import { fileURLToPath } from 'node:url';
 import { describeFailure, noteSkipped } from './notes.js';
 import { trimSnapshot } from './trim-snapshot.js';
 
-const V8_FLAGS = [
+/** Each with the flag that sets it back to V8's default. */
+const CHANGED_FLAGS = {
   // Seeding V8's hashes afresh takes 2 ms, and our tables hold only the user's own data.
-  '--no-rehash-snapshot',
+  '--no-rehash-snapshot': '--rehash-snapshot',
   // Its code costs a launch more to make than it saves.
-  '--no-sparkplug',
+  '--no-sparkplug': '--sparkplug',
   // Otherwise a pattern that is used twice is compiled twice.
-  '--no-regexp-tier-up',
+  '--regexp-tier-up-ticks=0': '--regexp-tier-up-ticks=1',
   // Left alone, the young generation of a busy daemon grows to 48 MiB.
-  '--max-semi-space-size=1',
-];
+  '--max-semi-space-size=1': '--max-semi-space-size=0',
+};
+const V8_FLAGS = Object.keys(CHANGED_FLAGS);
 const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
 /** The built-in modules that a command may load later: for ssh2, the terminal and the control socket. */
 const LOADED_LATER = { mpirun: /crypto|dns|tty|cluster|fs\/streams|sync_write/, orted: /sync_write/ };
@@ -68,7 +70,13 @@ function buildInto(folder, payloadDir, env) {
   const blobOf = (command) => join(folder, `${command}.blob`);
   const nodeOn = (command) => [process.execPath, ...NODE_FLAGS, '--snapshot-blob', blobOf(command)];
   function build(command) {
-    const script = [join(payloadDir, 'snapshot.cjs'), payloadDir, command, V8_FLAGS.join(' ')];
+    const script = [
+      join(payloadDir, 'snapshot.cjs'),
+      payloadDir,
+      command,
+      V8_FLAGS.join(' '),
+      Object.values(CHANGED_FLAGS).join(' '),
+    ];
     mustRun(env, ...nodeOn(command), '--build-snapshot', ...script);
     if (!trimSnapshot(blobOf(command), LOADED_LATER[command]))
       noteSkipped(`trimming the snapshot of ${command}`, `Node.js ${process.version} has another format`);

@@ -10,6 +10,8 @@ export function describeFailure({ error, status, signal, stderr }) {
     .split('\n');
   return (
     error?.message ??
-    (lines.find((line) => /error/i.test(line)) || lines.at(-1) || `it ended with ${signal ?? status}`)
+    (lines.find((line) => /^\w*Error\b|error:/.test(line)) ||
+      lines.at(-1) ||
+      `it ended with ${signal ?? status}`)
   );
 }

@@ -1,19 +1,20 @@
-// Run by `node --build-snapshot` with PAYLOAD_DIR COMMAND V8_FLAGS. The snapshot holds the command loaded
-// and Node's own code compiled; it is started with PAYLOAD_DIR ARGS... . See scripts/build-snapshots.js.
+// Run by `node --build-snapshot` with PAYLOAD_DIR COMMAND V8_FLAGS THEIR_DEFAULTS. The snapshot holds the
+// command loaded and Node's own code compiled; it is started with PAYLOAD_DIR ARGS... .
+// See scripts/build-snapshots.js.
 
 import { realpathSync } from 'fs';
 import { setFlagsFromString, startupSnapshot } from 'v8';
 import { announce, loadCommand, type LoaderSetting } from './bundles.ts';
 import { warmUp } from './warm-up.ts';
 
-const [payloadDir = '', command = '', flags = ''] = process.argv.slice(2);
+const [payloadDir = '', command = '', flags = '', defaultFlags = ''] = process.argv.slice(2);
 
 const setting: LoaderSetting = {
   payloadDir,
   builtIn: require,
   // V8 takes a code cache only under the flags that it was made with, which are the defaults.
   compile(compile) {
-    setFlagsFromString(flags.replaceAll('--no-', '--').replace(/=\d+/g, '=0'));
+    setFlagsFromString(defaultFlags);
     const script = compile();
     setFlagsFromString(flags);
     if (script.cachedDataRejected && startupSnapshot.isBuildingSnapshot())

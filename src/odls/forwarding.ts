@@ -1,6 +1,7 @@
 // Which of the caller's variables reach the ranks.
 
 import { parseEnvironment, type ByteText, type Environment } from '../core/byte-text.ts';
+import { nodeIdOf, withoutDaemonsStep } from '../core/slurm-variables.ts';
 
 /** Tests an entry against names, which may have one `*`. A regular expression takes a millisecond to compile. */
 function anyOf(text: string): (entry: ByteText) => boolean {
@@ -24,7 +25,8 @@ const isHostBound = anyOf(`
   XDG_RUNTIME_DIR XDG_SESSION_* XDG_SEAT* XDG_VTNR
   SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AUTH_SOCK SSH_AGENT_PID SSH_ORIGINAL_COMMAND SSH_USER_AUTH
   TMUX TMUX_PANE STY INVOCATION_ID JOURNAL_STREAM NOTIFY_SOCKET NVIDIA_VISIBLE_DEVICES
-  SLURMD_* SLURM_NODEID SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_TOPOLOGY_* PBS_NODENUM
+  SLURMD_* SLURM_NODEID SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_JOB_GPUS SLURM_STEP_GPUS
+  SLURM_TOPOLOGY_* PBS_NODENUM
   POD_IP *_POD_IP POD_IPS POD_NAME *_POD_NAME POD_UID *_POD_UID JOB_COMPLETION_INDEX K_MPI_JOB_ROLE
 `);
 
@@ -87,7 +89,7 @@ export function sortEnvironment(entries: readonly ByteText[], hostname: string):
 
 /** What a daemon's own login contributes: all of it, unless it is itself inside a job. */
 export function loginEnvironment(entries: readonly ByteText[]): Environment {
-  return parseEnvironment(entries.filter((entry) => !isForNoRank(entry)));
+  return withoutDaemonsStep(parseEnvironment(entries.filter((entry) => !isForNoRank(entry))));
 }
 
 /** The directories that fallbacks name, which hold on this host only if it has them. */
@@ -119,5 +121,7 @@ export function mergeEnvironments(
       own !== undefined && own !== value && host.namesThisHost(own) && !MEETING_POINT.test(name);
     if (!keepsOwn) merged[name] = value;
   }
+  const nodeId = merged.SLURM_NODEID ?? nodeIdOf(merged);
+  if (nodeId !== undefined) merged.SLURM_NODEID = nodeId;
   return merged;
 }

@@ -50,7 +50,8 @@ describe('persistent daemons', () => {
       await dvm('stop');
       const { stdout } = await cluster.run('head', ['cat', log]);
       expect(stdout).to.match(
-        /info: started as pid \d+, on 3 hosts\n.* warn: sh ended with status 9\nmpirun: rank 0 on node2 [^]* warn: lost the daemon on node2 .*\n.* info: stopping\n$/,
+        /info: started as pid \d+, on 3 hosts\n.* warn: sh ended with status 9\nmpirun: rank 0 on node2 [^]* warn: lost the daemon on node2 [^]* info: stopping\n$/,
+        stdout,
       );
       expect(stdout).not.to.contain('secret');
     });

@@ -14,6 +14,8 @@ describe("the caller's settings", () => {
   it('include a library that would break Node, which reaches only the ranks', async () => {
     const LD_LIBRARY_PATH = folder('old');
     compileC('', `${LD_LIBRARY_PATH}/libstdc++.so.6`, '-shared');
+    // A Node from conda-forge finds its own libstdc++ first, but not its own libm.
+    compileC('', `${LD_LIBRARY_PATH}/libm.so.6`, '-shared');
     expect((await run([process.execPath, '-v'], { env: { LD_LIBRARY_PATH } })).status).not.to.equal(0);
     const { stdout } = await mpirun(['-np', '1', 'printenv', 'LD_LIBRARY_PATH'], {
       env: { LD_LIBRARY_PATH },

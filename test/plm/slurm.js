@@ -1,5 +1,6 @@
 // Debian's slurmctld, slurmd and munge, running inside a test cluster. They end when the cluster does.
 
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
@@ -15,6 +16,9 @@ export async function startSlurm(cluster) {
   const env = { SLURM_CONF: `${directory}/slurm.conf` };
   mkdirSync(`${directory}/state`, { recursive: true });
   writeFileSync(`${directory}/munge.key`, randomBytes(128), { mode: 0o600 });
+  // Slurm wants only that a GPU is a device file. These are /dev/null.
+  for (const gpu of [0, 1, 2, 3]) execFileSync('mknod', [`${directory}/gpu${gpu}`, 'c', '1', '3']);
+  writeFileSync(`${directory}/gres.conf`, `Name=gpu File=${directory}/gpu[0-3]\n`);
   // No plug-in here uses cgroups. Naming a version keeps slurmd from looking for them.
   writeFileSync(`${directory}/cgroup.conf`, 'CgroupPlugin=cgroup/v1\n');
   writeFileSync(
@@ -36,7 +40,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName=node[1-${cluster.nodes.length}] CPUs=${Math.min(2, availableParallelism())}
+NodeName=node[1-${cluster.nodes.length}] CPUs=${Math.min(2, availableParallelism())} Gres=gpu:4
+GresTypes=gpu
 PartitionName=all Nodes=ALL Default=YES
 `,
   );

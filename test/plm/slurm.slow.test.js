@@ -76,7 +76,12 @@ describe('launching under Slurm', () => {
       expect([status, digest(stdout)]).to.eql([0, digest(input)]);
     });
 
-  const SHOW_STEP = ['sh', '-c', 'echo $(hostname) $SLURM_STEP_ID'];
+  /** A rank's shepherd has the step's variables. */
+  const SHOW_STEP = [
+    'sh',
+    '-c',
+    'echo $(hostname) $(grep -z ^SLURM_STEP_ID= /proc/$PPID/environ | cut -zd= -f2)',
+  ];
   /** Also where one launch at a time would be allowed. */
   const ONE_BY_ONE = ['--mca', 'plm_rsh_num_concurrent', '1'];
 
@@ -140,6 +145,47 @@ describe('launching under Slurm', () => {
     expect(readFileSync(`${hosts.base}/slurm/node1.log`, 'utf8')).not.to.include(
       `launch task StepId=${job.id}.`,
     );
+  });
+
+  const SHOW_GPUS = ['-N', '1', 'sh', '-c', 'echo $(hostname) $CUDA_VISIBLE_DEVICES'];
+  for (const [request, ...gpus] of [
+    ['--gres=gpu:3', '0,1,2', '0,1,2'],
+    ['--gpus-per-node=4', '0,1,2,3', '0,1,2,3'],
+    ['--ntasks-per-node=2 --gpus-per-task=1', '0,1', '0,1'],
+    ['-n4 --ntasks-per-gpu=1', '0,1,2', '0'],
+    ['-n3 --gpus-per-task=2', '0,1,2,3', '0,1'],
+    ['--ntasks-per-node=2 --gpus=7', '0,1,2,3', '0,1,2'],
+  ])
+    it(`shows ranks all of the job's GPUs on their node, after ${request}`, async () => {
+      const options = ['-N2', ...request.split(' ')];
+      const expected = gpus.map((list, index) => `node${index + 1} ${list}`);
+      for (const steps of Object.values(STEPS))
+        expectLines(
+          await salloc(options, [MPIRUN, ...steps, '--mca', 'plm_slurm_args', '--quiet', ...SHOW_GPUS]),
+          expected,
+        );
+      const job = await sbatch(`${MPIRUN} -N 1 sh -c '${SHOW_GPUS.at(-1)}'; echo over`, ...options);
+      await job.hasPrinted('over', 1);
+      expect(job.printed().trim().split('\n').sort()).to.eql([...expected, 'over']);
+    });
+
+  it("keeps to a step's nodes", async () => {
+    const inStep = (...where) =>
+      salloc(['-N3'], ['srun', '--quiet', ...where, MPIRUN, '-N', '1', 'hostname']);
+    expectLines(await inStep('-N1', '-n1', '-w', 'node3'), ['node3']);
+    const firstTaskOnly = ['sh', '-c', '[ $SLURM_PROCID != 0 ] || exec "$@"', 'sh'];
+    expectLines(await inStep('-N2', '-n2', '-w', 'node[2-3]', ...firstTaskOnly), ['node2', 'node3']);
+  });
+
+  it("gives ranks their own node's variables, and none of our step's", async () => {
+    const report =
+      'echo $SLURMD_NODENAME $SLURM_NODEID $SLURM_JOB_NODELIST $SLURM_LABELIO$SLURM_OVERLAP$SLURM_CPU_BIND$SLURM_STEP_ID';
+    const job = await sbatch(`${MPIRUN} -N 1 sh -c '${report}'; echo over`);
+    await job.hasPrinted('over', 1);
+    expect(job.printed().trim().split('\n').sort()).to.eql([
+      ...cluster.nodes.map((node, index) => `${node} ${index} node[1-3]`),
+      'over',
+    ]);
   });
 
   it('quotes srun when a step cannot start', async () => {

@@ -85,7 +85,7 @@ export class SharedStep {
       else socket.destroy();
     });
     if (this.awaited.size === 0) return 'no host is left';
-    const command = this.srun([...this.awaited.keys()], [...OPTIONS, ...CALLING_TASK]);
+    const command = this.srun.command([...this.awaited.keys()], [...OPTIONS, ...CALLING_TASK]);
     const { stdin, stdout, stderr, ended } = (this.srunShell = await openChild(command, this.trace));
     createInterface(stdout).on('line', (line) => this.hear(line));
     stdin.write(this.switchboard.invitation);

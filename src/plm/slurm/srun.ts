@@ -1,13 +1,18 @@
 // How to run srun for a step of daemons, whatever the job asked of its own steps.
 
 import { underCallersLimits } from '../../core/front.ts';
+import { DAEMONS_STEP } from '../../core/slurm-variables.ts';
 import { environmentFor, findProgram, type ChildCommand } from '../child.ts';
 import { LaunchFailure } from '../failure.ts';
 import type { LauncherSettings, Variables } from '../settings.ts';
 import { splitWords } from '../words.ts';
+import { findGpuRequest } from './gpus.ts';
 
-/** The command for a step with one task on each of `nodes`. `rest` is more options, and then the task. */
-export type Srun = (nodes: readonly string[], rest: readonly string[]) => ChildCommand;
+export interface Srun {
+  /** The command for a step with one task on each of `nodes`. `rest` is more options, and then the task. */
+  command(nodes: readonly string[], rest: readonly string[]): ChildCommand;
+  readonly needsStepForEachNode: boolean;
+}
 
 /**
  * Slurm signals every process of a step, and kills them all when the first has gone, so a task must
@@ -28,8 +33,8 @@ function srunEnvironment(env: Variables): Variables {
   const kept = Object.entries(env).filter(
     ([name]) => FINDS_THE_JOB.test(name) || !NOT_FOR_THE_STEP.test(name),
   );
-  // All that the job has on the node, shared with other steps. As variables, an older Slurm ignores them.
-  return { ...Object.fromEntries(kept), SLURM_OVERLAP: '1', SLURM_WHOLE: '1' };
+  // The step shares the node with other steps. As a variable, an older Slurm ignores this.
+  return { ...Object.fromEntries(kept), SLURM_OVERLAP: '1', [DAEMONS_STEP]: '1' };
 }
 
 export async function findSrun(settings: LauncherSettings): Promise<Srun> {
@@ -40,11 +45,20 @@ export async function findSrun(settings: LauncherSettings): Promise<Srun> {
   const path = await findProgram('srun', settings);
   if (!path) throw diagnose('plm is slurm, but srun is not on PATH');
   const options = [...STEP_OPTIONS, ...splitWords(settings.params.plm_slurm_args, 'plm_slurm_args')];
-  const env = environmentFor(path, srunEnvironment(settings.env));
-  return (nodes, rest) => {
+  const slurmEnv = environmentFor(path, srunEnvironment(settings.env));
+  const gpus = await findGpuRequest(path, settings.env, slurmEnv);
+  const env = { ...slurmEnv, ...gpus.env };
+  const command: Srun['command'] = (nodes, rest) => {
     const where = [`--nodes=${nodes.length}`, `--ntasks=${nodes.length}`, `--nodelist=${nodes.join()}`];
     // srun passes its limits on to the step.
-    const argv = underCallersLimits(settings.payloadDir, [path, ...options, ...where, ...rest]);
+    const argv = underCallersLimits(settings.payloadDir, [
+      path,
+      ...gpus.optionsFor(nodes),
+      ...options,
+      ...where,
+      ...rest,
+    ]);
     return { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, farHost: 'unseen' };
   };
+  return { command, needsStepForEachNode: gpus.needsStepForEachNode };
 }

@@ -21,7 +21,7 @@ export async function createSlurmTransport(
 ): Promise<Transport> {
   const { params, env, trace } = settings;
   const srun = await findSrun(settings);
-  let sharing = params.plm_slurm_shared_step;
+  let sharing = params.plm_slurm_shared_step && !srun.needsStepForEachNode;
   let step: SharedStep | undefined;
 
   function stopSharing(reason: string): LaunchFailure {
@@ -39,7 +39,7 @@ export async function createSlurmTransport(
       if (sharing && !step?.hasRoomFor(host.name)) step = new SharedStep(srun, trace, stopSharing);
       const remote = await (sharing
         ? defined(step).join(host.name, hostTry)
-        : openChild(srun([host.name], OWN_STEP), trace, hostTry));
+        : openChild(srun.command([host.name], OWN_STEP), trace, hostTry));
       remote.stdin.write(`${GREETING}\n`);
       return remote;
     },

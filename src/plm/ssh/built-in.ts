@@ -30,7 +30,7 @@ function judge(error: Ssh2Error): Error {
   if (error.level !== 'client-socket' && !error.message.includes('lost before'))
     return new NeedsSystemSsh(error.message);
   const advice =
-    "sshd does that when it is overloaded or refuses this client; see the host's log and MaxStartups";
+    "sshd does that when it is overloaded or refuses this client; see the host's log, MaxStartups and PerSourcePenalties";
   return new LaunchFailure('dropped', 'the host closed the connection before authentication', advice);
 }
 

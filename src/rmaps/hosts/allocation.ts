@@ -5,6 +5,7 @@ import { readable, type ByteText, type Environment } from '../../core/byte-text.
 import { expandHosts } from '../../core/hostlist.ts';
 import { MAX_HOSTS } from '../../core/limits.ts';
 import { parseRanges } from '../../core/ranges.ts';
+import { isInNumberedStep } from '../../core/slurm-variables.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, userFile, within, withoutComment } from '../lines.ts';
 import { addEntry, addMention, parseSlots, type WrittenList } from './mention.ts';
@@ -36,7 +37,12 @@ const readSlurm: Reader = (environment, _cwd, add) => {
     .find((list) => list.length === hosts.length);
   if (given.length > 0 && !counts)
     throw new UserError(`${given[0]} does not give one count for each of the ${hosts.length} hosts`);
-  hosts.forEach((host, index) => add(host, counts?.[index]));
+  // Inside a step, such as one task of a farm, the job's other nodes are not ours.
+  const stepNodes = isInNumberedStep(environment) ? environment.SLURM_STEP_NODELIST : undefined;
+  const ours = new Set(
+    stepNodes ? within('SLURM_STEP_NODELIST', () => expandHosts(readable(stepNodes))) : hosts,
+  );
+  for (const [index, host] of hosts.entries()) if (ours.has(host)) add(host, counts?.[index]);
 };
 
 function eachRow(
