@@ -186,9 +186,26 @@ describe('starting the daemon after login', () => {
       expect(readdirSync(varTmp)).to.eql([daemonEntry()]);
     });
 
+    it('makes a cache of its own, once, when another user has taken all the usual names', async () => {
+      const spares = () => readdirSync('/var/tmp').filter((name) => name.startsWith(`orte-ts-cache-${uid}.`));
+      const taken = ['/tmp', '/dev/shm'].map((folder) => `${folder}/orte-ts-cache-${uid}`);
+      await hosts.must('node1', ['mkdir', '-m', '777', varTmp, ...taken]);
+      hosts.later(() =>
+        hosts.must('node1', ['rm', '-r', ...taken, ...spares().map((name) => `/var/tmp/${name}`)]),
+      );
+      expectLines(await asGuest(), ['guest']);
+      expectLines(await asGuest(), ['guest']);
+      expect(spares().map((name) => readdirSync(`/var/tmp/${name}`))).to.eql([[daemonEntry()]]);
+    });
+
     it("passes over a cache that is another user's, full or noexec, and lists them if none is left", async () => {
       mkdirSync(varTmp);
       chmodSync(varTmp, 0o777);
+      // As if /var/tmp were full. The cluster itself lives there.
+      const real = `${hosts.scratch}/real-mktemp`;
+      await hosts.must('node1', ['cp', '/usr/bin/mktemp', real]);
+      const mktemp = hosts.script('mktemp', `case $2 in /var/tmp/*) exit 1 ;; esac; exec ${real} "$@"`);
+      await hosts.mount('node1', '--bind', mktemp, '/usr/bin/mktemp');
       await hosts.mount('node1', '-t', 'tmpfs', '-o', 'size=256k', 'none', '/tmp');
       await hosts.mount('node1', '-t', 'tmpfs', '-o', 'noexec', 'none', '/dev/shm');
       expectFailure(

@@ -100,7 +100,7 @@ export function expectLines(result, lines) {
 
 /** The job failed with a short report that matches each pattern. */
 export function expectFailure({ status, stdout, stderr }, ...patterns) {
-  for (const pattern of patterns) expect(stderr).to.match(pattern);
+  for (const pattern of patterns) expect(stderr, stderr).to.match(pattern);
   expect(stderr).not.to.match(/^\s+at .*:\d+/m);
   expect(stderr.split('\n').length, stderr).to.be.below(16);
   expect(status).to.be.within(1, 255);

@@ -3,7 +3,7 @@
 import { expect } from 'chai';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
-import { MPIRUN } from '../support/run.js';
+import { eventually, MPIRUN } from '../support/run.js';
 import { expectFailure, expectLines, oneOnEach, useHosts } from './hosts.js';
 
 const SILENT = `(socket) => { socket.on('error', () => {}).resume(); console.log('accepted'); }`;
@@ -121,6 +121,21 @@ describe('hosts that cannot be reached', () => {
       /could not resolve never/,
       /tried for 0.5 s/,
     );
+  });
+
+  it('honours ConnectionAttempts for a name that does not resolve yet', async () => {
+    const options = [
+      '--mca',
+      'plm_rsh_args',
+      '-o ConnectionAttempts=30 -o HostKeyAlias=node1',
+      '--mca',
+      'plm_base_verbose',
+      '5',
+    ];
+    const job = cluster.start('head', [MPIRUN, ...oneOnEach('pod'), ...options, 'hostname']);
+    await eventually(() => job.stderr.split('pod: looking up').length > 2, 'a second look');
+    hosts.append(`${hosts.base}/etc_hosts`, '10.77.1.1 pod\n');
+    expect(await job.done).to.include({ status: 0, stdout: 'node1\n' });
   });
 
   it('does not wait again for a host that a daemon has waited for', async () => {

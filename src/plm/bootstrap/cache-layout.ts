@@ -1,5 +1,7 @@
 // Where a host keeps the daemons and runtimes that were sent to it, for the remote shell and for orte-clean.
 
+import { readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { Variables } from '../settings.ts';
 
 export const DAEMON_PREFIX = 'daemon-';
@@ -16,6 +18,21 @@ export function cacheRoots(homeCache: string, temporary: string, uid: string): s
   return [`${homeCache}/orte-ts`, ...shared.map((directory) => `${directory}/orte-ts-cache-${uid}`)];
 }
 
+/** Another user can take each of those names first. The last resort is this one, with a random ending. */
+export const spareRootPrefix = (uid: string): string => `/var/tmp/orte-ts-cache-${uid}.`;
+
+function spareRoots(uid: string): string[] {
+  const prefix = spareRootPrefix(uid);
+  try {
+    const paths = readdirSync(dirname(prefix)).map((name) => `${dirname(prefix)}/${name}`);
+    return paths.filter((path) => path.startsWith(prefix));
+  } catch {
+    // A site may close the directory to listing.
+    return [];
+  }
+}
+
 export function localCacheRoots(env: Variables, uid: number): string[] {
-  return cacheRoots(env.XDG_CACHE_HOME || `${env.HOME}/.cache`, env.TMPDIR || '/tmp', String(uid));
+  const homeCache = env.XDG_CACHE_HOME || `${env.HOME}/.cache`;
+  return [...cacheRoots(homeCache, env.TMPDIR || '/tmp', `${uid}`), ...spareRoots(`${uid}`)];
 }

@@ -4,7 +4,7 @@
 import type { Build } from '../build.ts';
 import { MARKER } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
-import { cacheRoots, INCOMING_PREFIX, runtimeEntry } from './cache-layout.ts';
+import { cacheRoots, INCOMING_PREFIX, runtimeEntry, spareRootPrefix } from './cache-layout.ts';
 import type { Payload } from './payload.ts';
 import { execDaemon, notPlanted, quote, seesOurBuild } from './shell-text.ts';
 
@@ -47,8 +47,8 @@ o_in_some_cache() {
   [ -n "$o_home" ] || { [ -O "$HOME" ] && o_home=$HOME/.cache; }
   for o_root in ${cacheRoots('$o_home', '${TMPDIR:-/tmp}', '$o_uid')
     .map((root) => `"${root}"`)
-    .join(' ')}; do
-    case $o_root in /orte-ts | [!/]*) ;; *) "$@" && return ;; esac
+    .join(' ')} ${spareRootPrefix('$o_uid')}*; do
+    case $o_root in /orte-ts | [!/]* | *'*') ;; *) "$@" && return ;; esac
   done
   false
 }
@@ -85,7 +85,8 @@ o_obtain() {
     for o_tool in sha256sum head mktemp; do
       command -v $o_tool >/dev/null || { o_say tried "$o_tool: not found"; o_give_up "$1"; }
     done
-    o_in_some_cache o_receive "$2" || o_give_up "$1"
+    o_in_some_cache o_receive "$2" ||
+      { o_root=$(mktemp -d "${spareRootPrefix('$o_uid')}XXXXXX" 2>/dev/null) && o_receive "$2"; } || o_give_up "$1"
     o_say stored "$o_root/$2"
   fi
   o_say has "$1"

@@ -29,6 +29,21 @@ export function findAddresses(name: string, family: Plan['family']): Promise<str
   );
 }
 
+function pauseBetweenRounds(hostTry: HostTry): Promise<unknown> {
+  return new Promise((resolve) => hostTry.hold(() => setTimeout(resolve, BETWEEN_ROUNDS_MS), clearTimeout));
+}
+
+/** ConnectionAttempts covers the name too: in Kubernetes, a pod's name resolves only once the pod is up. */
+export async function awaitAddresses(plan: Plan, hostTry: HostTry): Promise<string[]> {
+  for (let round = 1; round < plan.connectionAttempts; round++) {
+    const addresses = await findAddresses(plan.hostName, plan.family).catch(() => undefined);
+    if (addresses) return addresses;
+    await pauseBetweenRounds(hostTry);
+    hostTry.enter(`looking up ${plan.hostName}, try ${round + 1}`);
+  }
+  return findAddresses(plan.hostName, plan.family);
+}
+
 /** Resolves with the reason if it fails. */
 function connectTo(host: string, port: number, seconds: number, hostTry: HostTry): Promise<Socket | string> {
   return new Promise((resolve) => {
@@ -66,6 +81,6 @@ export async function connect(addresses: readonly string[], plan: Plan, hostTry:
       const advice = 'check that the host is up and runs sshd';
       throw new LaunchFailure('not-up', `could not connect to ${problems.join(', or to ')}`, advice);
     }
-    await new Promise((resolve) => hostTry.hold(() => setTimeout(resolve, BETWEEN_ROUNDS_MS), clearTimeout));
+    await pauseBetweenRounds(hostTry);
   }
 }

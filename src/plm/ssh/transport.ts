@@ -17,7 +17,7 @@ import { Identities } from './identities.ts';
 import { KnownHostsFiles } from './known-hosts-files.ts';
 import { makePlan, NeedsSystemSsh, type Account, type Plan } from './plan.ts';
 import { sshCommand, type SshProgram } from './system.ts';
-import { connect, findAddresses, isOwnAddress } from './tcp.ts';
+import { awaitAddresses, connect, findAddresses, isOwnAddress } from './tcp.ts';
 
 function findAccount({ env }: LauncherSettings): Account {
   try {
@@ -57,7 +57,7 @@ export class SshTransport implements Transport {
     try {
       if (this.chosen) throw new NeedsSystemSsh('plm_rsh_agent');
       const plan = makePlan(config, host.name, this.account, env);
-      const addresses = await findAddresses(plan.hostName, plan.family);
+      const addresses = await awaitAddresses(plan, hostTry);
       if (this.isThisHost(config, addresses)) return 'this-host';
       return await this.openBuiltIn(plan, addresses, hostTry);
     } catch (error) {
