@@ -6,6 +6,7 @@ import { readFront } from '../core/front.ts';
 import type { Cancel } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
 import { plural } from '../core/phrases.ts';
+import { waitAtMost } from '../core/timers.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
 import { describeCause, formatReport } from '../hnp/report.ts';
 import type { JobRequest } from '../hnp/request.ts';
@@ -142,12 +143,8 @@ export class DvmServer implements DvmService {
     await this.idle;
     this.log.write('info', 'stopping');
     // The log's file system may not answer.
-    const outOfTime = new Promise<void>((resolve) => nodeClock.after(LOG_FLUSH_MS, resolve));
-    await Promise.all([
-      this.control.close(),
-      this.head.shutDown(),
-      Promise.race([this.log.close(), outOfTime]),
-    ]);
+    const logClosed = waitAtMost(nodeClock, LOG_FLUSH_MS, this.log.close());
+    await Promise.all([this.control.close(), this.head.shutDown(), logClosed]);
   }
 
   /** Arguments may hold secrets, so only the programs are named. */

@@ -18,7 +18,6 @@ import { HeadNode } from './head-node.ts';
 import { parseMpirun, type Caller, type JobInvocation } from './options/parse.ts';
 import { JobClient } from './terminal/job-client.ts';
 import { Screen } from './terminal/screen.ts';
-import { createTracer } from './tracing.ts';
 
 function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
   const commands = request.commands.map((command) =>
@@ -97,8 +96,7 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
     screen.print('stderr', `mpirun: ${warning}\n`);
   if (invocation.topology) return printOnly(screen, showAssumedMap(invocation.request, invocation.topology));
 
-  const isTraced = Object.keys(invocation.tracing.levels).length > 0;
-  const client = new JobClient(invocation, screen, isTraced ? createTracer : undefined);
+  const client = new JobClient(invocation, screen);
   const outcome = invocation.dvm
     ? await runOnDvm(invocation, client, payloadDir)
     : await runCold(invocation, client, payloadDir, caller);

@@ -46,3 +46,9 @@ export function coalesce(clock: Clock, action: () => void): () => void {
     due = true;
   };
 }
+
+/** Settles as `work` does, or resolves once the time is up. */
+export function waitAtMost(clock: Clock, milliseconds: number, work: Promise<unknown>): Promise<unknown> {
+  const outOfTime = new Promise<void>((resolve) => clock.after(milliseconds, resolve));
+  return Promise.race([work, outOfTime]);
+}

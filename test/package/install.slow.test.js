@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isSource } from '../support/project-copy.js';
 import { ROOT, run, useScratch } from '../support/run.js';
 
 const RANK = `import { init } from 'orte-ts';
@@ -41,7 +42,7 @@ describe('the package', function () {
     source = join(scratch.path, 'a checkout');
     cpSync(ROOT, source, {
       recursive: true,
-      filter: (path) => !/^\/(node_modules|dist[^/]*|\.git)$/.test(path.slice(ROOT.length)),
+      filter: isSource,
     });
     await succeed(
       source,

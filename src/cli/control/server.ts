@@ -5,6 +5,7 @@ import { readable } from '../../core/byte-text.ts';
 import { readFront } from '../../core/front.ts';
 import { nodeClock } from '../../core/node-clock.ts';
 import { Scope } from '../../core/scope.ts';
+import { waitAtMost } from '../../core/timers.ts';
 import type { Job } from '../../hnp/job.ts';
 import type { HeadNode } from '../head-node.ts';
 import {
@@ -52,8 +53,7 @@ export class ControlServer {
 
   async close(): Promise<void> {
     const sent = [...this.submitters].map((peer) => new Promise<void>((resolve) => peer.whenSent(resolve)));
-    const outOfTime = new Promise<void>((resolve) => nodeClock.after(LAST_WORDS_MS, resolve));
-    await Promise.race([Promise.all([this.home.close(), ...sent]), outOfTime]);
+    await waitAtMost(nodeClock, LAST_WORDS_MS, Promise.all([this.home.close(), ...sent]));
   }
 
   private serve(socket: Socket): void {

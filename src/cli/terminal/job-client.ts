@@ -11,7 +11,7 @@ import { FileWriter } from '../../iof/present/file-writer.ts';
 import { LogFiles } from '../../iof/present/log-files.ts';
 import { Presenter } from '../../iof/present/presenter.ts';
 import type { JobInvocation } from '../options/parse.ts';
-import type { createTracer, Tracer } from '../tracing.ts';
+import { createTracer, type Tracer } from '../tracing.ts';
 import { describeDescriptor } from './descriptors.ts';
 import { StdinReader } from './stdin-reader.ts';
 import { Outlets } from './outlets.ts';
@@ -39,11 +39,9 @@ export class JobClient {
   /** The first thing to go wrong with the output or stdin. */
   private failure?: Interruption;
 
-  /** `makeTracer` is given when tracing is on. */
   constructor(
     private readonly invocation: JobInvocation,
     private readonly screen: Screen,
-    makeTracer?: typeof createTracer,
   ) {
     const { request, output, tracing } = invocation;
     const notice = (text: string): void => this.notice(text);
@@ -55,8 +53,9 @@ export class JobClient {
       const writer = this.createWriter((reason) => this.fail({ kind: 'io', reason }));
       this.logs = new LogFiles(output, writer, notice);
     }
+    const isTraced = Object.keys(tracing.levels).length > 0;
     // A trace that cannot be written is no reason to end the job.
-    this.tracer = makeTracer?.(tracing, screen, this.createWriter(notice));
+    if (isTraced) this.tracer = createTracer(tracing, screen, this.createWriter(notice));
     this.stdinReader = new StdinReader(
       describeDescriptor(0).kind,
       (bytes) => this.command({ type: 'input', bytes }),
