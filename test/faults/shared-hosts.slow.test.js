@@ -70,11 +70,16 @@ describe('on a shared host', () => {
 
   it("never opens Node's debugger, whenever SIGUSR1 comes and whoever it reaches", async () => {
     writeFileSync(`${cluster.home}/idle.js`, 'console.log("up"); setInterval(() => {}, 1000)');
-    // To mpirun's Node as well, as Slurm would, from the first moment until the ranks are up.
+    // The login waits, since the signal would rightly kill a rank that has not set its trap yet.
+    writeFileSync(`${cluster.home}/.bashrc`, ': >logged-in; until [ -e go ]; do sleep 0.01; done');
+    // To mpirun's Node as well, as Slurm would, from the first moment.
     const script = `trap '' USR1; "$0" -H head,node1 sh -c 'trap "" USR1; exec node idle.js' >said & mpirun=$!
-      until [ $(grep -c up said) = 2 ]; do
+      until [ -e logged-in ]; do
         for pid in $mpirun $(pgrep -P $mpirun); do [ $pid = $mpirun -o $(readlink /proc/$pid/exe) = $1 ] && kill -USR1 $pid; done
       done
+      while grep -q '^ShdPnd:.*[1-9a-f]' /proc/$mpirun/status; do :; done
+      : >.bashrc; : >go
+      until [ $(grep -c up said) = 2 ]; do kill -0 $mpirun || exit; done
       kill -USR1 $mpirun; sleep 0.5; ss -Hltn sport = 9229; ssh node1 ss -Hltn sport = 9229; kill $mpirun; wait $mpirun`;
     writeFileSync(`${cluster.home}/said`, '');
     const { status, stdout, stderr } = await cluster.run('head', [
