@@ -52,7 +52,7 @@ export function cleanHosts(
   cleaning: Cleaning,
   hosts: readonly HostAddress[],
 ): { label: string; result: Promise<CleanResult> }[] {
-  const launcher = lazyLauncher(cleaning.payloadDir, cleaning.environment, cleaning.params, {});
+  const launcher = lazyLauncher(cleaning.payloadDir, cleaning.environment, { plm: cleaning.params }, {});
   const cleanOne = (host: HostAddress): Promise<CleanResult> =>
     new Promise((resolve) => {
       if (isPlainlyHere(host, hostname())) return resolve(cleaning.cleanHere());

@@ -51,6 +51,8 @@ static void describe_start(int notes, const char *root_name) {
   buffer_print(&json, "ORTE_START={\"front\":%d,\"notes\":%d,\"shepherd\":\"%s\",", getpid(), notes, root_name);
   buffer_print(&json, "\"rows\":%d,\"columns\":%d,\"umask\":%d,\"limits\":", terminal.ws_row, terminal.ws_col, mask);
   describe_limits(&json);
+  buffer_print(&json, ",\"interfaces\":");
+  describe_interfaces(&json);
   buffer_print(&json, "}");
   putenv(json.bytes);
 }

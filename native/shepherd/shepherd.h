@@ -66,6 +66,9 @@ void signal_group(pid_t leader, int signal);
 bool hide_variables(void);
 char **apply_settings(char **words);
 
+// interfaces.c
+void describe_interfaces(struct buffer *json);
+
 // limits.c
 void describe_limits(struct buffer *json);
 void set_soft_limits(const uint64_t soft_limits[LIMIT_COUNT]);

@@ -39,5 +39,5 @@ export function loadCommand(command: string, setting: LoaderSetting): CommandBun
 
 /** The launcher waits for this line to learn that the host's Node works. */
 export function announce(command: string, args: readonly string[]): void {
-  if (command === 'orted' && args[0] === '--link') writeSync(1, 'orte-ts:ready\n');
+  if (command === 'orted' && args[0]?.endsWith('-link')) writeSync(1, 'orte-ts:ready\n');
 }

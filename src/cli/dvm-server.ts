@@ -41,6 +41,8 @@ export interface DvmOptions {
 export class DvmServer implements DvmService {
   readonly name: string;
   readonly logPath?: string;
+  /** What there was to remark on while the daemons were launched. */
+  readonly notices: string[] = [];
   private readonly head: HeadNode;
   private readonly control: ControlServer;
   private readonly build: string;
@@ -68,6 +70,10 @@ export class DvmServer implements DvmService {
       hostFailed: (failure) => {
         this.log.write('warn', describeCause(failure, this.head.hnp.daemons).join('\n  '));
         settle(failure);
+      },
+      notice: (text) => {
+        this.log.write('warn', text);
+        this.notices.push(text);
       },
       jobFinished: (job, outcome) => this.jobFinished(job, outcome),
     };

@@ -2,7 +2,7 @@
 
 import { defined } from '../core/assert.ts';
 import type { StreamName } from '../core/output.ts';
-import { BROKEN_LINKS, CHECK_LINKS } from '../core/world.ts';
+import { BROKEN_LINKS, CHECK_LINKS, type Command } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/client-protocol.ts';
 import { sizeThreadPool } from '../orted/node-daemon.ts';
@@ -20,10 +20,14 @@ import { JobClient } from './terminal/job-client.ts';
 import { Screen } from './terminal/screen.ts';
 
 function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
-  const commands = request.commands.map((command) =>
-    checkLinks ? { ...command, argv: [CHECK_LINKS], cwd: '/' } : command,
-  );
-  return { ...request, commands };
+  if (!checkLinks) return request;
+  const commands = request.commands.map((command): Command => ({
+    ...command,
+    argv: [CHECK_LINKS],
+    cwd: '/',
+    cwdRule: 'given',
+  }));
+  return { ...request, commands, preload: [] };
 }
 
 async function runCold(

@@ -25,7 +25,10 @@ const STARTER_FD = 3;
 const SMALL_HEAP = '--max-semi-space-size=2';
 const PROGRESS_MS = 1000;
 
-type StartNews = { readonly waitingFor: string } | { readonly hosts: number } | { readonly error: string };
+type StartNews =
+  | { readonly waitingFor: string }
+  | { readonly hosts: number; readonly notices: string[] }
+  | { readonly error: string };
 
 function checkName(name: string): string {
   if (!/^\w[\w.-]{0,31}$/.test(name))
@@ -56,7 +59,7 @@ async function serve(payloadDir: string): Promise<number> {
   tellFront('ready');
   const progress = setInterval(() => starter.send({ waitingFor: server.waitingFor }), PROGRESS_MS);
   try {
-    starter.send({ hosts: await server.whenUp() });
+    starter.send({ hosts: await server.whenUp(), notices: server.notices });
     starterGone = () => {};
     // It must not keep the caller's file system busy.
     process.chdir('/');
@@ -117,8 +120,10 @@ async function start(command: Command, payloadDir: string): Promise<void> {
       closed: () => resolve(undefined),
       message: (news) => {
         if ('waitingFor' in news) screen.showProgress(news.waitingFor);
-        else if ('hosts' in news) resolve(news.hosts);
-        else error = news.error;
+        if ('error' in news) error = news.error;
+        if (!('hosts' in news)) return;
+        for (const notice of news.notices) screen.print('stderr', `orte-dvm: ${notice}\n`);
+        resolve(news.hosts);
       },
     });
     peer.send(options);

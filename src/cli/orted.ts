@@ -1,13 +1,14 @@
-// The daemon's entry point. Its link to its parent is its stdin and stdout.
+// The daemon's entry point.
 
 import { writeSync } from 'node:fs';
-import { Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { Environment } from '../core/byte-text.ts';
 import { tellFront } from '../core/front.ts';
 import type { FarHost } from '../core/io.ts';
 import { loginEnvironment } from '../odls/forwarding.ts';
 import { Daemon } from '../orted/daemon.ts';
 import { nodeDependencies, sizeThreadPool } from '../orted/node-daemon.ts';
+import { LINK_OPTIONS, openParentLink } from '../orted/parent-link.ts';
 import { toByteStream } from '../routed/node-stream.ts';
 import { farHostOf } from '../routed/tcp-state.ts';
 import { readEnvironment } from './caller.ts';
@@ -28,11 +29,10 @@ function parentHost(input: Socket, login: Environment, parentAddresses: readonly
   return nextHop === 'up' && !parentAddresses.includes(peer) ? 'unseen' : nextHop;
 }
 
-function serve(payloadDir: string): Promise<number> {
+async function serve(payloadDir: string, args: readonly string[]): Promise<number> {
   const login = loginEnvironment(readEnvironment());
   process.title = 'orted';
-  const input = new Socket({ fd: 0, readable: true, writable: false });
-  const output = new Socket({ fd: 1, readable: false, writable: true }).setNoDelay();
+  const { input, output } = await openParentLink(args);
   let parentAddresses: readonly string[] = [];
   return new Promise((resolve) => {
     const daemon = new Daemon(nodeDependencies(payloadDir, login), {
@@ -57,7 +57,7 @@ function serve(payloadDir: string): Promise<number> {
 }
 
 export function main(payloadDir: string, args: string[]): void {
-  if (args[0] === '--link') return runCommand('orted', () => serve(payloadDir));
+  if (LINK_OPTIONS.includes(args[0] ?? '')) return runCommand('orted', () => serve(payloadDir, args));
   const asked = /^(--?help|-h|--?version|-V)$/.test(args[0] ?? '');
   writeSync(asked ? 1 : 2, USAGE);
   exit(asked ? 0 : 1);

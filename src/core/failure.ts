@@ -43,13 +43,21 @@ export interface HostLoss {
   readonly reason: string;
 }
 
+/** The hosts on which no daemon could be started, in the order that they failed. */
+export interface LaunchFailures {
+  readonly kind: 'launch';
+  readonly hosts: readonly (LaunchError & { readonly vpid: Vpid })[];
+  /** Those that had yet to answer when we stopped waiting. */
+  readonly silent: readonly Vpid[];
+}
+
 export type Failure =
   | ProcFailure
   | HostFailure
   | InternalFailure
   /** The ranks succeeded, but descendants that were still at work had to be killed. */
   | { readonly kind: 'cut-short' }
-  | ({ readonly kind: 'launch'; readonly vpid: Vpid } & LaunchError)
+  | LaunchFailures
   | HostLoss
   | { readonly kind: 'refused'; readonly reason: string }
   | { readonly kind: 'timeout'; readonly seconds: number }

@@ -45,7 +45,11 @@ export class Files {
 
   /** Undefined for a path that we cannot see, for whatever reason. */
   stat(path: ByteText): Promise<fs.Stats | undefined> {
-    return this.watch(path, (bytes) => stat(bytes)).catch(orUndefined);
+    return this.mustStat(path).catch(orUndefined);
+  }
+
+  mustStat(path: ByteText): Promise<fs.Stats> {
+    return this.watch(path, (bytes) => stat(bytes));
   }
 
   /** `mode` is of `fs.constants.X_OK` and its kin. */

@@ -1,6 +1,7 @@
 // Our side of native/shepherd/front.c: the process that the caller started, and that runs us behind it.
 
 import { readFileSync, writeSync } from 'node:fs';
+import type { HostFacts } from './host-facts.ts';
 import { limitValues, mapLimits, type Limits, type ProcessSetup } from './process-setup.ts';
 import { namesIn, type NameIn } from './shepherd-constants.ts';
 import { UserError } from './user-error.ts';
@@ -14,11 +15,13 @@ export interface Front {
   readonly shepherd: string;
   /** The caller's, from before the front changed it for Node's sake. */
   readonly setup: ProcessSetup;
+  readonly interfaces: HostFacts['interfaces'];
 }
 
 type Start = Record<'front' | 'notes' | 'rows' | 'columns' | 'umask', number> & {
   readonly shepherd: string;
   readonly limits: Limits;
+  readonly interfaces: HostFacts['interfaces'];
 };
 
 let start: Start | undefined;
@@ -33,10 +36,10 @@ function readStart(): Start | undefined {
 export function readFront(): Front {
   const found = readStart();
   if (!found) throw new UserError("this is not a command of its own; use those in the package's bin/");
-  const { front, shepherd, rows, columns, umask } = found;
+  const { front, shepherd, rows, columns, umask, interfaces } = found;
   const limits = mapLimits((name) => (found.limits[name] < 0 ? Infinity : found.limits[name]));
   const terminal = rows > 0 && columns > 0 ? { rows, columns } : DEFAULT_TERMINAL;
-  return { pid: front, shepherd, setup: { umask, limits, terminal } };
+  return { pid: front, shepherd, setup: { umask, limits, terminal }, interfaces };
 }
 
 /** To the user, the command itself is then stopped. */

@@ -9,6 +9,10 @@ export interface HostFacts {
   readonly machineId: string;
   /** Equal for all hosts that run on one kernel. */
   readonly bootId: string;
+  /** Equal for all hosts that have one network stack. */
+  readonly networkId: string;
+  /** The IPv4 addresses of the interfaces that are up, except for loopback. */
+  readonly interfaces: readonly (readonly [name: string, address: string])[];
   readonly topology: Topology;
   readonly hasFabricDevices: boolean;
   /** The two ends of the ssh connection that started it. */

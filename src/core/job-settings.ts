@@ -18,6 +18,10 @@ export interface JobSettings {
   readonly dumbTerminal: boolean;
   readonly requireFinalize: boolean;
   readonly spareProbing: boolean;
+  /** Those that several hosts have, and that therefore lead to none of them. */
+  readonly sharedAddresses: readonly string[];
+  /** Files come down the tree, and the ranks wait for them. */
+  readonly preloads: boolean;
   readonly levels: TraceLevels;
   /** Counts from 0. */
   readonly attempt: number;

@@ -6,6 +6,7 @@ import type { Files } from './files.ts';
 
 export interface SearchResult {
   readonly path?: ByteText;
+  readonly size?: number;
   /** Why the first thing of that name cannot be run. */
   readonly unusable?: string;
 }
@@ -23,7 +24,7 @@ export async function searchProgram(
   for (const candidate of isSearched ? folders.map((folder) => `${folder || '.'}/${name}`) : [name]) {
     const path = candidate.startsWith('/') ? candidate : `${cwd}/${candidate.replace(/^\.\//, '')}`;
     const stats = await files.stat(path);
-    if (stats?.isFile() && (await files.allows(path, constants.X_OK))) return { path };
+    if (stats?.isFile() && (await files.allows(path, constants.X_OK))) return { path, size: stats.size };
     if (stats?.isFile()) unusable ??= `${readable(path)} is not executable`;
     else if (stats && !isSearched) unusable = `${readable(path)} is not a file`;
   }

@@ -3,6 +3,7 @@
 import { countOf, formatRanges, type Ranges } from './ranges.ts';
 
 const LIST_LIMIT = 100;
+const QUOTED_LINES = 8;
 
 /** Some processes, as a user reads them: "ranks 1-4,7" on "node[1-2]". */
 export interface ProcGroup {
@@ -33,4 +34,9 @@ export function nameGroup({ ranks, hosts }: ProcGroup): string {
 
 export function firstFew(lines: string[], most: number): string[] {
   return lines.length <= most + 1 ? lines : [...lines.slice(0, most), `... and ${lines.length - most} more`];
+}
+
+/** Each part may be empty, or may quote a program at length. */
+export function toLines(parts: readonly (string | undefined)[]): string[] {
+  return parts.flatMap((part) => (part?.trim() ? firstFew(part.trim().split('\n'), QUOTED_LINES) : []));
 }

@@ -24,7 +24,7 @@ export interface Gathered {
 }
 
 /** `cwd` may be relative to the parent's, or empty; `env` is set over the parent's. */
-export interface SpawnApp extends Command {
+export interface SpawnApp extends Omit<Command, 'cwdRule'> {
   readonly size: number;
   /** As for -H. Without it, the children take any free slots. */
   readonly hosts?: string;

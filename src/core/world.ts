@@ -11,6 +11,13 @@ export interface Command {
   readonly argv: readonly ByteText[];
   /** Absolute. */
   readonly cwd: ByteText;
+  /**
+   * Where the ranks start:
+   * - `given`: in `cwd`, which the user named.
+   * - `inherited`: in `cwd`, or on a host that lacks it, beside the preloaded files or else in the home directory.
+   * - `preloaded`: beside the preloaded files.
+   */
+  readonly cwdRule: 'given' | 'inherited' | 'preloaded';
   /** `NAME=value`, set over the caller's environment on every host (-x, --mca). */
   readonly env: readonly ByteText[];
   /** Searched before the rank's PATH (--path). */
@@ -24,6 +31,15 @@ export const BROKEN_LINKS = 42;
 
 export interface App extends Command {
   readonly size: number;
+}
+
+/** What one host found for an app. */
+export interface FoundProgram {
+  readonly app: number;
+  /** It differs between most files that do. Absent if the file cannot be found or read. */
+  readonly fingerprint?: string;
+  /** The host lacks the app's directory. */
+  readonly isInHome: boolean;
 }
 
 /** The CPU lists (`0-3,8`; null is unbound) that these daemons give their ranks, by local rank. */

@@ -10,11 +10,14 @@ import type { Of } from '../wire/messages.ts';
 import type { Attempt } from './attempt.ts';
 import type { Fact } from './errmgr.ts';
 import { NameService } from './name-service.ts';
+import { ProgramSurvey } from './program-survey.ts';
 import { describeLingering, describeStuckStart } from './report.ts';
 import { Spawns } from './spawns.ts';
 import { StatusQueries } from './status.ts';
 
 export type AttemptMessage = Of<
+  | 'preload_stored'
+  | 'programs_found'
   | 'world_started'
   | 'job_failed'
   | 'procs_ended'
@@ -39,6 +42,7 @@ export class AttemptInbox {
   /** Output that mpirun has been sent, and has not written yet. */
   unconsumed = 0;
   private readonly spawns: Spawns;
+  private readonly survey: ProgramSurvey;
   private readonly names: NameService;
   private readonly noticesGiven = new Set<AttemptMessage['type']>();
   private unsuspended = new Set<Vpid>();
@@ -50,6 +54,7 @@ export class AttemptInbox {
   ) {
     this.queries = new StatusQueries(attempt);
     this.spawns = new Spawns(attempt);
+    this.survey = new ProgramSurvey(attempt.procs);
     this.names = new NameService(attempt.job.clock, (proc) => attempt.procs.hasEnded(proc));
   }
 
@@ -61,6 +66,10 @@ export class AttemptInbox {
       case 'procs_ended':
         attempt.procs.recordEnds(message);
         return attempt.procs.live === 0 ? this.events.ranksEnded() : this.checkStalledCollectives();
+      case 'preload_stored':
+        return attempt.preloads.forEach((sender) => sender.hostStored(message));
+      case 'programs_found':
+        return this.survey.add(message).forEach((text) => attempt.job.emit({ type: 'notice', text }));
       case 'world_started':
         return this.spawns.started(message);
       case 'suspended':

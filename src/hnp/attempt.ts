@@ -1,18 +1,20 @@
 // One launch of a job: the orders that its daemons are sent, and the account of its processes and hosts.
 // It decides nothing. A restart is a new attempt, with a new job id.
 
-import { defined } from '../core/assert.ts';
 import type { RelayedSignal, StopSignal } from '../core/failure.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
+import { vpidsOf } from '../core/layout.ts';
 import type { Straggler } from '../core/proc-status.ts';
 import { subtract, valuesOf, type Ranges } from '../core/ranges.ts';
 import type { Command, World } from '../core/world.ts';
 import { sortEnvironment } from '../odls/forwarding.ts';
+import { findSharedAddresses } from '../odls/shared-addresses.ts';
 import type { Placement } from '../rmaps/index.ts';
 import type { DaemonMessage } from '../wire/messages.ts';
 import type { JobContext } from './job-context.ts';
 import { JobProcs } from './job-procs.ts';
+import { PreloadSender } from './preload-sender.ts';
 import { nextWorld } from './worlds.ts';
 
 export interface AttemptPlan {
@@ -37,6 +39,8 @@ export class Attempt {
   readonly stragglers: (Straggler & { readonly vpid: Vpid })[] = [];
   /** The paths that kept ranks from starting. */
   readonly stuckPaths = new Map<Vpid, string>();
+  /** One for each world that brought in hosts. */
+  readonly preloads: PreloadSender[] = [];
   private readonly settings: JobSettings;
   private readonly ownHostEnvironment: ReturnType<typeof sortEnvironment>['thisHost'];
   /** Part of each world's name, which a PMIx client must know. */
@@ -45,12 +49,14 @@ export class Attempt {
   constructor(
     readonly job: JobContext,
     { id, number, torchMaster }: AttemptPlan,
+    private readonly refused: (reason: string) => void,
   ) {
     const { hnp, request, levels } = job;
     const { hostname } = hnp.daemons.factsOf(HNP_VPID);
     const { everywhere, fallbacks, thisHost } = sortEnvironment(request.environment, hostname);
     const { prefix, stdin, pty, dumbTerminal, setup, maxRestarts, params } = request;
-    const hasFabric = hnp.daemons.up().some(({ facts }) => defined(facts).hasFabricDevices);
+    const hosts = hnp.daemons.up().map(({ vpid }) => hnp.daemons.factsOf(vpid));
+    const hasFabric = hosts.some(({ hasFabricDevices }) => hasFabricDevices);
     this.id = id;
     this.procs = new JobProcs(hnp.daemons);
     this.secret = hnp.randomHex(16);
@@ -61,6 +67,8 @@ export class Attempt {
       fallbacks,
       requireFinalize: !params.orte_allowed_exit_without_sync,
       spareProbing: params.odls_spare_probing && !hasFabric,
+      sharedAddresses: findSharedAddresses(hosts),
+      preloads: request.preload.length > 0,
       setup,
       prefix,
       stdin,
@@ -90,6 +98,9 @@ export class Attempt {
     const { id: job, settings } = this;
     const earlier = [...this.procs.worlds];
     const before = this.daemons;
+    const withoutFiles = settings.preloads
+      ? vpidsOf(world.layout).filter((vpid) => !this.procs.hosts.has(vpid))
+      : [];
     this.procs.addWorld(world);
     this.daemons = daemons.withAncestors(this.procs.hosts);
     for (const vpid of this.procs.hosts) this.awaited.add(vpid);
@@ -101,6 +112,7 @@ export class Attempt {
         router.xcast(route, { type: 'add_local_procs', job, settings, world: known });
     }
     this.xcast({ type: 'add_local_procs', job, settings, world });
+    if (withoutFiles.length > 0) this.preloads.push(new PreloadSender(this, withoutFiles, this.refused));
     this.job.emit({ type: 'world', index: world.index, size: world.size });
   }
 

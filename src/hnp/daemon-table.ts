@@ -2,13 +2,15 @@
 // Once the first hosts are up, hosts can be added, drained and taken back.
 
 import { assert, defined } from '../core/assert.ts';
-import type { Failure, HostLoss } from '../core/failure.ts';
+import type { HostLoss, LaunchFailures } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
 import { foldHosts } from '../core/hostlist.ts';
 import { HNP_VPID, type Vpid } from '../core/ids.ts';
+import type { Cancel, Clock, LaunchError } from '../core/io.ts';
 import { obtain } from '../core/keyed.ts';
 import { toRanges, type Ranges } from '../core/ranges.ts';
+import { deadline } from '../core/timers.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Router } from '../routed/router.ts';
 import type { Of } from '../wire/messages.ts';
@@ -40,10 +42,25 @@ export interface DaemonTableEvents {
   ready(): void;
   /** The hosts that take new ranks are not the same as before. */
   changed(): void;
-  launchFailed(failure: Failure): void;
+  launchFailed(failure: LaunchFailures): void;
+  /** The same, but the other hosts go on, and `ready` follows. */
+  skipped(failure: LaunchFailures): void;
   /** `subtree` includes the daemon itself. */
   lost(failure: HostLoss, subtree: Vpid[]): void;
 }
+
+export interface TreePlan {
+  readonly hosts: readonly HostAddress[];
+  readonly hostname: string;
+  readonly radix: number;
+  readonly skipsDeadHosts: boolean;
+}
+
+/**
+ * Once a launch has failed, the others are waited for until none has ended for this long. One report then names
+ * every bad host, and no login is dropped half-way, which sshd would count against us.
+ */
+const STRAGGLERS_MS = 3000;
 
 /** Other names for this host show when they are resolved, or when their daemon checks in. */
 export function isPlainlyHere({ name, user, port }: HostAddress, hostname: string): boolean {
@@ -57,17 +74,20 @@ export class DaemonTable {
   private readonly byMachine = new Map<string, DaemonRecord>();
   /** Clusters have few shapes of host, so each is kept once. */
   private readonly topologies = new Map<string, Topology>();
-  /** How many of the first daemons have yet to check in. */
+  /** How many of the first daemons have yet to check in or fail. */
   private outstanding: number;
+  private readonly failures: LaunchFailures['hosts'][number][] = [];
+  private phase: 'launching' | 'ready' | 'failed' = 'launching';
+  private cancelWait?: Cancel;
   private nidmapVersion = 0;
 
   constructor(
     private readonly router: Router,
-    hosts: readonly HostAddress[],
-    hostname: string,
-    private readonly radix: number,
+    private readonly clock: Clock,
+    private readonly plan: TreePlan,
     private readonly events: DaemonTableEvents,
   ) {
+    const { hosts, hostname } = plan;
     this.addRecord(hostname, []);
     for (const host of hosts) {
       if (isPlainlyHere(host, hostname)) this.get(HNP_VPID).addresses.push(host);
@@ -77,7 +97,7 @@ export class DaemonTable {
   }
 
   get isReady(): boolean {
-    return this.outstanding === 0;
+    return this.phase === 'ready';
   }
 
   get(vpid: Vpid): DaemonRecord {
@@ -141,10 +161,7 @@ export class DaemonTable {
         record.stage = message.stage;
         return;
       case 'launch_failed':
-        if (record.parent === HNP_VPID) {
-          record.state = 'lost';
-          return this.events.launchFailed({ kind: 'launch', vpid: record.vpid, ...message.error });
-        }
+        if (record.parent === HNP_VPID) return this.fail(record, message.error);
         // Keys are never copied, so we may get in where a daemon could not.
         this.router.trace.plm?.(
           1,
@@ -198,13 +215,37 @@ export class DaemonTable {
     this.settle(record, twin.vpid);
   }
 
+  private fail(record: DaemonRecord, error: LaunchError): void {
+    const failure = { vpid: record.vpid, ...error };
+    record.state = 'lost';
+    if (this.isReady) return this.events.launchFailed({ kind: 'launch', hosts: [failure], silent: [] });
+    this.failures.push(failure);
+    this.settle(record, HNP_VPID);
+  }
+
   /** `launcher` takes on the children that the plan gives to `record`. */
   private settle(record: DaemonRecord, launcher: Vpid): void {
-    if (this.isReady) return this.publishNidmap();
-    const first = record.vpid * this.radix + 1;
-    for (const child of this.records.slice(first, first + this.radix)) this.launch(child, launcher);
+    if (this.phase === 'ready') return this.publishNidmap();
+    if (this.phase === 'failed') return;
+    const { radix } = this.plan;
+    const first = record.vpid * radix + 1;
+    for (const child of this.records.slice(first, first + radix)) this.launch(child, launcher);
     this.outstanding--;
-    if (!this.isReady) return;
+    this.cancelWait?.();
+    if (this.outstanding === 0) this.endLaunch();
+    else if (this.hasFailed) this.cancelWait = deadline(this.clock, STRAGGLERS_MS, () => this.endLaunch());
+  }
+
+  private get hasFailed(): boolean {
+    return this.failures.length > 0 && !this.plan.skipsDeadHosts;
+  }
+
+  private endLaunch(): void {
+    const silent = this.awaited().map(({ vpid }) => vpid);
+    const failure: LaunchFailures = { kind: 'launch', hosts: this.failures, silent };
+    this.phase = this.hasFailed ? 'failed' : 'ready';
+    if (this.hasFailed) return this.events.launchFailed(failure);
+    if (this.failures.length > 0) this.events.skipped(failure);
     this.publishNidmap();
     this.events.ready();
   }

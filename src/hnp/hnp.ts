@@ -6,7 +6,9 @@ import type { HostAddress } from '../core/host.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { Clock } from '../core/io.ts';
 import type { Collective } from '../core/pmi-runtime.ts';
+import type { PieceReader, PreloadItem } from '../core/preload.ts';
 import { union } from '../core/ranges.ts';
+import type { Scope } from '../core/scope.ts';
 import { coalesce, deadline } from '../core/timers.ts';
 import type { Topic, TraceLevels } from '../core/trace.ts';
 import { costOf, type OutputMessage } from '../iof/output-relay.ts';
@@ -17,6 +19,7 @@ import type { HnpMessage, Of, TreeSettings } from '../wire/messages.ts';
 import type { JobUpdate, Outcome, TraceLine } from './client-protocol.ts';
 import { DaemonTable, type DaemonRecord } from './daemon-table.ts';
 import { Job, type JobOwner } from './job.ts';
+import { describeSkipped } from './launch-report.ts';
 import type { LifeCycle } from './life-cycle.ts';
 import type { Load } from './loads.ts';
 import type { JobRequest } from './request.ts';
@@ -33,6 +36,8 @@ export interface DvmEvents {
   ready(): void;
   /** A daemon could not be launched, or was lost. */
   hostFailed(failure: Failure): void;
+  /** A remark on the launch of daemons. */
+  notice(text: string): void;
   jobFinished(job: Job, outcome: Outcome): void;
 }
 
@@ -71,12 +76,20 @@ export class Hnp implements JobOwner {
       },
     });
     this.router = this.daemon.router;
-    this.daemons = new DaemonTable(this.router, options.hosts, deps.host.facts.hostname, options.radix, {
+    const { hosts, radix, settings } = options;
+    const plan = {
+      hosts,
+      radix,
+      hostname: deps.host.facts.hostname,
+      skipsDeadHosts: settings.plm.plm_skip_dead_hosts,
+    };
+    this.daemons = new DaemonTable(this.router, this.clock, plan, {
       launching: ({ vpid }) => this.markTimeline(vpid, 'launch daemon'),
       checkedIn: (record) => this.checkedIn(record),
       ready: () => options.persistent?.ready(),
       changed: () => this.schedule(),
       launchFailed: (failure) => this.hostFailed(failure),
+      skipped: (failure) => this.notice(describeSkipped(failure, this.daemons).join('\n  ')),
       lost: (failure, subtree) => this.lost(failure, subtree),
     });
     this.daemon.checkIn(HNP_VPID, options.settings);
@@ -134,6 +147,10 @@ export class Hnp implements JobOwner {
     return this.deps.host.ownAddresses();
   }
 
+  openPreload(items: readonly PreloadItem[], scope: Scope): PieceReader {
+    return this.deps.host.openPreload(items, scope);
+  }
+
   stalledCollectives(id: JobId): Collective[] {
     return this.daemon.jobs.get(id)?.collectives.stalled() ?? [];
   }
@@ -179,6 +196,11 @@ export class Hnp implements JobOwner {
     for (const job of this.jobs) job.emit(event);
   }
 
+  private notice(text: string): void {
+    this.options.persistent?.notice(text);
+    this.tellAll({ type: 'notice', text });
+  }
+
   /** First come, first served. A job that is suspended lets others pass. */
   private mapQueuedJobs(): void {
     if (!this.daemons.isReady || this.state !== 'serving') return;
@@ -201,7 +223,7 @@ export class Hnp implements JobOwner {
       case 'daemon_lost':
         return this.daemons.handle(message);
       case 'launch_notice':
-        return this.tellAll({ type: 'notice', text: message.text });
+        return this.notice(message.text);
       case 'host_cleaned':
         return;
       case 'trace':

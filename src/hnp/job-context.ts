@@ -2,6 +2,7 @@
 
 import type { JobId } from '../core/ids.ts';
 import type { Collective } from '../core/pmi-runtime.ts';
+import type { PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Scope } from '../core/scope.ts';
 import type { Trace, TraceLevels } from '../core/trace.ts';
 import type { Machine } from '../rmaps/index.ts';
@@ -22,6 +23,7 @@ export interface HnpServices {
   nextJobId(): JobId;
   randomHex(bytes: number): string;
   ownAddresses(): readonly string[];
+  openPreload(items: readonly PreloadItem[], scope: Scope): PieceReader;
   stalledCollectives(id: JobId): Collective[];
   /** end_job has been sent, and no restart can follow. */
   lastAttemptEnding(): void;

@@ -72,7 +72,7 @@ export class LifeCycle {
       mapping = mapRequest(request, hnp.machines(), trace);
     } catch (error) {
       if (!isUserError(error)) throw error;
-      return this.report({ type: 'failure', failure: { kind: 'refused', reason: error.message } });
+      return this.refuse(error.message);
     }
     this.isKnownToFit = true;
     if (!mapping || behind) return;
@@ -85,8 +85,7 @@ export class LifeCycle {
   /** The answer to find_port, which is 0 if no port is free. */
   portFound(port: number): void {
     const { hnp } = this.job;
-    const reason = "no port is free on rank 0's host for --torch-env";
-    if (port === 0) return this.report({ type: 'failure', failure: { kind: 'refused', reason } });
+    if (port === 0) return this.refuse("no port is free on rank 0's host for --torch-env");
     const address = masterAddress(defined(this.placement).layout, hnp.daemons, hnp.ownAddresses());
     this.torchMaster = { address, port };
     this.advance('launch');
@@ -136,6 +135,10 @@ export class LifeCycle {
     attempt?.kill();
   }
 
+  private refuse(reason: string): void {
+    this.report({ type: 'failure', failure: { kind: 'refused', reason } });
+  }
+
   private advance(event: JobEvent): void {
     const from = this.state;
     const to = nextState(TRANSITIONS, from, event);
@@ -178,7 +181,7 @@ export class LifeCycle {
     const { job, torchMaster } = this;
     const plan = { id: defined(this.id), number: this.findings.restarts, torchMaster };
     job.emit({ type: 'waiting', text: '' });
-    const attempt = new Attempt(job, plan);
+    const attempt = new Attempt(job, plan, (reason) => this.refuse(reason));
     this.inbox = new AttemptInbox(attempt, {
       report: (fact) => this.report(fact),
       ranksEnded: () => this.advance('ranks ended'),

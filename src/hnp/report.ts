@@ -2,18 +2,18 @@
 
 import { constants } from 'node:os';
 import { defined } from '../core/assert.ts';
-import type { Failure, ProcFailure } from '../core/failure.ts';
+import type { Failure, LaunchFailures, ProcFailure } from '../core/failure.ts';
 import { groupBy } from '../core/keyed.ts';
-import { clip, firstFew, nameGroup, plural } from '../core/phrases.ts';
+import { clip, firstFew, nameGroup, plural, toLines } from '../core/phrases.ts';
 import { span, subtract, union } from '../core/ranges.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
 import type { JobProcs } from './job-procs.ts';
+import { describeFailedLaunch } from './launch-report.ts';
 import type { Attempt } from './attempt.ts';
 
 const FIRST_REAL_TIME = 34;
 const LAST_REAL_TIME = 64;
-const QUOTED_LINES = 8;
 
 function nameSignal(signal: number): string {
   const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0];
@@ -52,7 +52,11 @@ function describeFault(fault: ProcFailure): (string | undefined)[] {
   }
 }
 
-function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (string | undefined)[] {
+function causeParts(
+  cause: Exclude<Failure, LaunchFailures>,
+  daemons: DaemonTable,
+  procs?: JobProcs,
+): (string | undefined)[] {
   if ('proc' in cause) {
     const [what, ...more] = describeFault(cause);
     return [
@@ -63,8 +67,6 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
   switch (cause.kind) {
     case 'host':
       return [`the job failed on ${daemons.get(cause.vpid).name}: ${cause.reason}`, cause.advice];
-    case 'launch':
-      return [`could not start a daemon on ${daemons.get(cause.vpid).name}: ${cause.reason}`, cause.advice];
     case 'lost': {
       const { name, facts } = daemons.get(cause.vpid);
       return [`lost the daemon on ${name} (pid ${defined(facts).pid}): ${cause.reason}`];
@@ -86,9 +88,8 @@ function causeParts(cause: Failure, daemons: DaemonTable, procs?: JobProcs): (st
 }
 
 export function describeCause(cause: Failure, daemons: DaemonTable, procs?: JobProcs): string[] {
-  return causeParts(cause, daemons, procs).flatMap((part) =>
-    part?.trim() ? firstFew(part.trim().split('\n'), QUOTED_LINES) : [],
-  );
+  if (cause.kind === 'launch') return describeFailedLaunch(cause, daemons);
+  return toLines(causeParts(cause, daemons, procs));
 }
 
 function describeCleanUp({ procs, unclean }: Attempt): string[] {

@@ -4,6 +4,7 @@ import type { ByteText } from '../core/byte-text.ts';
 import type { Rank } from '../core/ids.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { RuntimeParams } from '../core/params/runtime.ts';
+import type { PreloadItem } from '../core/preload.ts';
 import type { ProcessSetup } from '../core/process-setup.ts';
 import type { Command } from '../core/world.ts';
 import type { PlacementRequest } from '../rmaps/request.ts';
@@ -11,6 +12,7 @@ import type { PlacementRequest } from '../rmaps/request.ts';
 export interface JobRequest {
   /** One for each part of an MPMD line, in the order of the placement's apps. */
   readonly commands: readonly Command[];
+  readonly preload: readonly PreloadItem[];
   readonly placement: PlacementRequest;
   /** The caller's `NAME=value` entries, unfiltered; empty under -genvnone. */
   readonly environment: readonly ByteText[];

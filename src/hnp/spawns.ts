@@ -69,10 +69,15 @@ export class Spawns {
 
   private inherit(parent: ProcId, app: SpawnApp): Command {
     const world = worldOf(this.attempt.procs.worlds, parent);
-    const { cwd, env, searchPath } = defined(world.apps[appIndexOf(world, parent - world.firstProc)]);
+    const { cwd, cwdRule, env, searchPath } = defined(
+      world.apps[appIndexOf(world, parent - world.firstProc)],
+    );
+    // A library may pass on the parent's own directory, and that of preloaded files differs from host to host.
+    const ruleForNamed = cwdRule === 'preloaded' ? 'inherited' : 'given';
     return {
       argv: app.argv,
       cwd: posix.resolve(cwd, app.cwd),
+      cwdRule: app.cwd ? ruleForNamed : cwdRule,
       env: [...env, ...app.env],
       searchPath: [...app.searchPath, ...searchPath],
     };

@@ -12,9 +12,10 @@ export function nextWorld(
 ): World {
   const { size, universeSize, layout, bindings, oversubscribed, appSizes } = placement;
   const index = procs.worlds.length;
-  const apps = commands.map(({ argv, cwd, env, searchPath }, app) => ({
+  const apps = commands.map(({ argv, cwd, cwdRule, env, searchPath }, app) => ({
     argv,
     cwd,
+    cwdRule,
     env,
     searchPath,
     size: defined(appSizes[app]),

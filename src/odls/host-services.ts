@@ -5,12 +5,13 @@ import type { ByteText, Environment } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { LaunchError } from '../core/io.ts';
+import type { Piece, PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Straggler } from '../core/proc-status.ts';
 import type { Limits, ProcessSetup } from '../core/process-setup.ts';
 import type { Scope } from '../core/scope.ts';
 import { namesIn, type NameIn } from '../core/shepherd-constants.ts';
 import type { Trace } from '../core/trace.ts';
-import type { Command } from '../core/world.ts';
+import type { Command, FoundProgram } from '../core/world.ts';
 
 /** A process's place among those that a job has on this host, in the order they start. */
 export type NodeRank = number;
@@ -34,9 +35,16 @@ export interface Executable {
   readonly interpreter?: ByteText;
 }
 
-export interface Program extends Executable {
-  /** The variables that spare its MPI library a search for hardware. */
+export interface Program extends Executable, Omit<FoundProgram, 'app'> {
+  /** The variables that spare its MPI library a search for hardware, and keep it off useless interfaces. */
   readonly hints: Environment;
+}
+
+export interface LookupTerms {
+  readonly preloadDir?: ByteText;
+  readonly avoidedInterfaces: readonly string[];
+  readonly sparesProbing: boolean;
+  readonly trace: Trace;
 }
 
 export interface SpawnOrder {
@@ -105,6 +113,8 @@ export interface FinishOrder {
 export interface Shepherd {
   /** Makes the job's directories; then `ready` follows. */
   openSession(tmpdir: ByteText | undefined, setup: ProcessSetup): void;
+  /** Writes below the job's temporary directory, in the order of the calls. Once the job is ending, it does nothing. */
+  store(piece: Piece, done: (error?: LaunchError) => void): void;
   spawn(nodeRank: NodeRank, order: SpawnOrder): void;
   /** Asks the ranks to end; `signalled` follows. */
   stop(signal: StopSignal): void;
@@ -132,11 +142,10 @@ export interface Shepherd {
 
 /** What one job looks up in this host's file systems, any of which may never answer. */
 export interface Lookups {
-  /** With `hintTrace`, hints are worked out too. */
   findProgram(
     command: Command,
     env: Environment,
-    hintTrace: Trace | undefined,
+    terms: LookupTerms,
     done: (found: Program | StartError) => void,
   ): void;
   /** Gives those of the paths that are directories in which we may write. */
@@ -151,6 +160,7 @@ export interface HostServices {
   readonly limits: Limits;
   ownAddresses(): readonly string[];
   openLookups(scope: Scope): Lookups;
+  openPreload(items: readonly PreloadItem[], scope: Scope): PieceReader;
   openShepherd(marker: string, scope: Scope, processes: ProcessEvents, channels: ChannelEvents): Shepherd;
   findFreePort(done: (port: number) => void): void;
   readStacks(pids: readonly number[], done: (stacks: string[]) => void): void;

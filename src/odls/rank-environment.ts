@@ -1,7 +1,7 @@
 // The variables that tell a rank who it is: Open MPI's, Hydra's and, on request, torchrun's.
 
 import { defined } from '../core/assert.ts';
-import { parseEnvironment, type Environment } from '../core/byte-text.ts';
+import { parseEnvironment, type ByteText, type Environment } from '../core/byte-text.ts';
 import type { Rank, Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidRangesOf, vpidsOf } from '../core/layout.ts';
@@ -18,6 +18,7 @@ export interface WorldOnHost {
   readonly vpid: Vpid;
   readonly localSize: number;
   readonly session: Session;
+  readonly preloadDir?: ByteText;
 }
 
 /** What the user chose for this app: the variables that the job has on this host, then -x and --prefix. */
@@ -58,10 +59,10 @@ function unlessGiven(variables: Environment, app: App): Environment {
   return Object.fromEntries(Object.entries(variables).filter(([name]) => !(name in given)));
 }
 
-export function appVariables(here: WorldOnHost, appIndex: number): Environment {
-  const { settings, world, localSize, session } = here;
+export function appVariables(here: WorldOnHost, appIndex: number, cwd: ByteText): Environment {
+  const { settings, world, localSize, session, preloadDir } = here;
   const app = defined(world.apps[appIndex]);
-  const { argv, cwd } = app;
+  const { argv } = app;
   const hostCount = countOf(vpidRangesOf(world.layout));
   let nextRank = 0;
   const firstRanks = world.apps.map(({ size }) => (nextRank += size) - size);
@@ -69,6 +70,7 @@ export function appVariables(here: WorldOnHost, appIndex: number): Environment {
     PWD: cwd,
     ORTE_JOB: settings.marker,
     ORTE_SHM_DIR: session.shmDir,
+    ...(preloadDir && { ORTE_PRELOAD_DIR: preloadDir }),
     ORTE_RESTART_COUNT: `${settings.attempt}`,
     OMPI_COMM_WORLD_SIZE: `${world.size}`,
     OMPI_COMM_WORLD_LOCAL_SIZE: `${localSize}`,

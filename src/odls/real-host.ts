@@ -10,33 +10,33 @@ import { Files } from '../core/files.ts';
 import type { Front } from '../core/front.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import { ownAddresses } from '../core/own-addresses.ts';
+import type { PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Scope } from '../core/scope.ts';
-import type { Trace } from '../core/trace.ts';
+import { isUserError } from '../core/user-error.ts';
 import { CHECK_LINKS, type Command } from '../core/world.ts';
 import { findProgram } from './find-program.ts';
+import { readPieces } from './preload/read.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
 import { pidSpace } from './processes.ts';
+import { avoidanceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
-import type { Lookups, Program, HostServices } from './host-services.ts';
+import type { Lookups, LookupTerms, Program, HostServices } from './host-services.ts';
 import { readStacks } from './stacks.ts';
 import { readTopology } from './topology.ts';
 
-function readFacts(environment: Environment): HostFacts {
+function readFacts(environment: Environment, { interfaces }: Front): HostFacts {
   const { bootId, pidNamespace } = pidSpace();
   const name = hostname();
+  const networkId = `${bootId} ${readlinkSync('/proc/self/ns/net')}`;
   const [parent, , own] = environment.SSH_CONNECTION?.split(' ') ?? [];
   return {
     pid: process.pid,
     hostname: name,
     arch: process.arch,
-    machineId: [
-      bootId,
-      pidNamespace,
-      readlinkSync('/proc/self/ns/net'),
-      name,
-      defined(process.getuid)(),
-    ].join(' '),
+    machineId: [networkId, pidNamespace, name, defined(process.getuid)()].join(' '),
     bootId,
+    networkId,
+    interfaces,
     topology: readTopology(),
     hasFabricDevices: hasFabricDevices(),
     addresses: parent && own ? { own, parent } : undefined,
@@ -46,12 +46,21 @@ function readFacts(environment: Environment): HostFacts {
 function openLookups(payloadDir: string, scope: Scope): Lookups {
   const files = new Files();
 
-  async function inspect(command: Command, env: Environment, trace?: Trace): Promise<Program | StartError> {
+  async function inspect(
+    command: Command,
+    env: Environment,
+    terms: LookupTerms,
+  ): Promise<Program | StartError> {
+    const { preloadDir, sparesProbing, avoidedInterfaces: avoided, trace } = terms;
     const checker = [process.execPath, `${payloadDir}/check-links.mjs`].map(toByteText);
     const argv = command.argv[0] === CHECK_LINKS ? checker : command.argv;
-    const found = await findProgram({ ...command, argv }, env, files);
+    const found = await findProgram({ ...command, argv }, env, files, preloadDir);
     if ('reason' in found) return found;
-    return { ...found, hints: trace ? await probeHints(found.path, env, files, trace) : {} };
+    const hints = {
+      ...(sparesProbing && (await probeHints(found.path, env, files, trace))),
+      ...(avoided.length > 0 && (await avoidanceHints(avoided, found.path, env, files, trace))),
+    };
+    return { ...found, hints };
   }
 
   async function keepWritable(paths: readonly ByteText[]): Promise<ByteText[]> {
@@ -62,10 +71,23 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
   }
 
   return {
-    findProgram: (command, env, hintTrace, done) => scope.when(inspect(command, env, hintTrace), done),
+    findProgram: (command, env, terms, done) => scope.when(inspect(command, env, terms), done),
     findWritable: (paths, done) => scope.when(keepWritable(paths), done),
     stuckOn: () => files.stuckOn,
   };
+}
+
+function openPreload(items: readonly PreloadItem[], scope: Scope): PieceReader {
+  const pieces = readPieces(items, new Files());
+  const explain = (error: unknown): { reason: string } => {
+    if (!isUserError(error)) throw error;
+    return { reason: error.message };
+  };
+  return (done) =>
+    scope.when(
+      pieces.next().then(({ value }) => value ?? ('end' as const), explain),
+      done,
+    );
 }
 
 function findFreePort(done: (port: number) => void): void {
@@ -77,7 +99,7 @@ function findFreePort(done: (port: number) => void): void {
 }
 
 export function createHostServices(payloadDir: string, environment: Environment, front: Front): HostServices {
-  const facts = readFacts(environment);
+  const facts = readFacts(environment, front);
   const place = { address: front.shepherd, hostname: facts.hostname };
   return {
     facts,
@@ -85,6 +107,7 @@ export function createHostServices(payloadDir: string, environment: Environment,
     limits: front.setup.limits,
     ownAddresses,
     openLookups: (scope) => openLookups(payloadDir, scope),
+    openPreload,
     openShepherd: (marker, scope, processes, channels) =>
       new ShepherdClient({ ...place, marker }, scope, processes, channels),
     findFreePort,

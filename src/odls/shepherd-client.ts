@@ -4,6 +4,8 @@ import { constants } from 'node:os';
 import { defined } from '../core/assert.ts';
 import { readable, type ByteText } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
+import type { LaunchError } from '../core/io.ts';
+import type { Piece } from '../core/preload.ts';
 import type { ProcessSetup } from '../core/process-setup.ts';
 import { span, subtract, toRanges } from '../core/ranges.ts';
 import type { Scope } from '../core/scope.ts';
@@ -14,6 +16,7 @@ import { messageOf } from '../core/user-error.ts';
 import { JobFiles } from './job-files.ts';
 import { JobWatch } from './job-watch.ts';
 import { killMarked } from './leftovers.ts';
+import { writePiece } from './preload/write.ts';
 import { ProcessTree } from './process-tree.ts';
 import { Segments } from './segments.ts';
 import { describeOwner } from './session-files.ts';
@@ -35,6 +38,7 @@ import { DESCRIPTOR_ADVICE, describeErrno, describeStuckStart, explainStartError
 
 /** A start that has taken this long is named in reports. */
 const SLOW_START_MS = 1000;
+const ROOM_ADVICE = 'make room there, or choose another place with -x TMPDIR=...';
 
 export interface ShepherdPlace {
   /** The root shepherd's socket. */
@@ -59,7 +63,7 @@ export class ShepherdClient implements Shepherd {
   private greet!: (hello: { pid: number; port: number }) => void;
   private readonly hello = new Promise<{ pid: number; port: number }>((resolve) => (this.greet = resolve));
   private port = 0;
-  /** Set while directories are being made, which would outlive a removal that came first. */
+  /** Set while directories or files are being made, which would outlive a removal that came first. */
   private creation?: Promise<void>;
   private ending?: FinishOrder;
   private onSignalled?: () => void;
@@ -88,8 +92,18 @@ export class ShepherdClient implements Shepherd {
       if (this.ending) return;
       if (port < 0)
         return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
-      this.creation = this.createDirectories(pid, port);
-      this.scope.when(this.creation, () => (this.creation = undefined));
+      this.create(() => this.createDirectories(pid, port));
+    });
+  }
+
+  store(piece: Piece, done: (error?: LaunchError) => void): void {
+    const { tmpDir, access } = this.files;
+    const explain = (error: unknown): LaunchError => ({
+      reason: `cannot store ${readable(`${tmpDir}/${piece.name}`)}: ${systemReason(error)}`,
+      advice: ROOM_ADVICE,
+    });
+    this.create(async () => {
+      if (!this.ending) done(await writePiece(tmpDir, piece, access).then(() => undefined, explain));
     });
   }
 
@@ -184,13 +198,21 @@ export class ShepherdClient implements Shepherd {
     return isSlow ? describeStuckStart(oldest.order) : this.files.access.stuckOn;
   }
 
+  /** Runs `make` after whatever is being made already. */
+  private create(make: () => Promise<void>): void {
+    const creation = this.creation ? this.creation.then(make) : make();
+    this.creation = creation;
+    this.scope.when(creation, () => {
+      if (this.creation === creation) this.creation = undefined;
+    });
+  }
+
   private async createDirectories(shepherdPid: number, port: number): Promise<void> {
     const { files } = this;
     try {
       await files.create(describeOwner(this.place.hostname, [process.pid, shepherdPid]));
     } catch (error) {
-      const advice = 'make room there, or choose another place with -x TMPDIR=...';
-      return this.processes.broken({ reason: messageOf(error), advice });
+      return this.processes.broken({ reason: messageOf(error), advice: ROOM_ADVICE });
     }
     if (!this.ending) this.processes.ready({ port, tmpDir: files.tmpDir, shmDir: files.shmDir });
   }

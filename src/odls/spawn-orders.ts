@@ -1,13 +1,14 @@
 // Works out how to start each of a world's ranks on this host.
 
 import { defined } from '../core/assert.ts';
-import type { Environment } from '../core/byte-text.ts';
+import type { ByteText, Environment } from '../core/byte-text.ts';
 import type { StartError } from '../core/failure.ts';
+import type { HostFacts } from '../core/host-facts.ts';
 import type { Rank } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import type { PmiServer } from '../core/pmi-runtime.ts';
 import type { Trace } from '../core/trace.ts';
-import { appIndexOf, cpuListsOn, type World } from '../core/world.ts';
+import { appIndexOf, cpuListsOn, type FoundProgram, type World } from '../core/world.ts';
 import {
   appVariables,
   givenEnvironment,
@@ -16,6 +17,7 @@ import {
   type WorldOnHost,
 } from './rank-environment.ts';
 import type { Lookups, Program, SpawnOrder } from './host-services.ts';
+import { interfacesToAvoid } from './shared-addresses.ts';
 
 export interface FoundApp {
   readonly program: Program;
@@ -31,6 +33,8 @@ export interface AppSearch {
   readonly environment: Environment;
   readonly lookups: Lookups;
   readonly trace: Trace;
+  readonly facts: HostFacts;
+  readonly preloadDir?: ByteText;
 }
 
 /** Looks up the programs of these ranks, one at a time, so that a dead mount takes only one of Node's threads. */
@@ -40,7 +44,9 @@ export function findApps(
   ranks: readonly Rank[],
   done: (apps: FoundApps) => void,
 ): void {
-  const { settings, environment, lookups, trace } = search;
+  const { settings, environment, lookups, trace, facts, preloadDir } = search;
+  const avoidedInterfaces = interfacesToAvoid(facts, settings.sharedAddresses);
+  const terms = { preloadDir, avoidedInterfaces, sparesProbing: settings.spareProbing, trace };
   const apps: FoundApps = new Map();
   const indexes = [...new Set(ranks.map((rank) => appIndexOf(world, rank)))];
   const findNext = (): void => {
@@ -48,12 +54,20 @@ export function findApps(
     if (index === undefined) return done(apps);
     const app = defined(world.apps[index]);
     const given = givenEnvironment(environment, settings, app);
-    lookups.findProgram(app, given, settings.spareProbing ? trace : undefined, (found) => {
+    lookups.findProgram(app, given, terms, (found) => {
       apps.set(index, 'reason' in found ? found : { program: found, given });
       findNext();
     });
   };
   findNext();
+}
+
+export function summarize(apps: FoundApps): FoundProgram[] {
+  return [...apps].flatMap(([app, found]) => {
+    if ('reason' in found) return [];
+    const { fingerprint, isInHome } = found.program;
+    return { app, fingerprint, isInHome };
+  });
 }
 
 interface PreparedApp {
@@ -74,7 +88,7 @@ function prepareApp(
     ...given,
     ...program.hints,
     ...nodeDebuggerGuard(given, program),
-    ...appVariables(here, appIndex),
+    ...appVariables(here, appIndex, program.cwd),
     ...wireUp.shared,
   };
   return { sharedEnv, wireUp: (rank) => wireUp.of(rank) };

@@ -6,6 +6,7 @@ import type { StopSignal } from '../core/failure.ts';
 import type { Vpid } from '../core/ids.ts';
 import { ranksOn } from '../core/layout.ts';
 import type { ProcStatus } from '../core/proc-status.ts';
+import { contains } from '../core/ranges.ts';
 import { stackOf } from '../core/scope.ts';
 import type { Trace, TraceLevels } from '../core/trace.ts';
 import { Collectives } from '../grpcomm/collectives.ts';
@@ -72,6 +73,9 @@ export class DaemonJob {
         return;
       case 'add_local_procs':
         return this.addWorld(message);
+      case 'preload':
+        if (contains(message.hosts, this.deps.router.vpid)) local?.preload?.receive(message.piece);
+        return;
       case 'cancel_world':
         return local?.cancelWorld(message.world);
       case 'blame':

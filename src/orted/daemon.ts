@@ -5,7 +5,6 @@ import type { CleanRequest, CleanResult } from '../core/cleaning.ts';
 import { expandHosts } from '../core/hostlist.ts';
 import type { JobId, Vpid } from '../core/ids.ts';
 import type { ByteStream, Clock, DaemonLauncher } from '../core/io.ts';
-import type { PlmParams } from '../core/params/plm.ts';
 import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
 import { Scope, stackOf } from '../core/scope.ts';
 import { createTrace, type Trace, type TraceLevels } from '../core/trace.ts';
@@ -19,7 +18,7 @@ import { DaemonJob, type JobMessage } from './daemon-job.ts';
 export interface DaemonDependencies {
   readonly clock: Clock;
   readonly host: HostServices;
-  createLauncher(params: PlmParams, trace: Trace): DaemonLauncher;
+  createLauncher(settings: TreeSettings, trace: Trace): DaemonLauncher;
   createPmiServer(runtime: PmiRuntime): PmiServer;
   /** Which of the ways to start this process took. */
   describeStartUp(): string;
@@ -76,7 +75,7 @@ export class Daemon {
     this.launches = new ChildLaunches(
       router,
       deps.clock,
-      deps.createLauncher(settings.plm, router.trace),
+      deps.createLauncher(settings, router.trace),
       settings,
       () => deps.host.ownAddresses(),
     );

@@ -12,7 +12,7 @@ import {
   type StopSignal,
 } from '../core/failure.ts';
 import type { ProcId, Rank } from '../core/ids.ts';
-import type { Cancel } from '../core/io.ts';
+import type { Cancel, LaunchError } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { Latch } from '../core/latch.ts';
 import type { HnpReply, PmiServer } from '../core/pmi-runtime.ts';
@@ -29,11 +29,19 @@ import { directoriesToCheck, mergeEnvironments } from '../odls/forwarding.ts';
 import { LocalProcs, type Ending, type LocalProc } from '../odls/local-procs.ts';
 import { givenEnvironment } from '../odls/rank-environment.ts';
 import type { Lookups, ProcessEvents, Session, Shepherd } from '../odls/host-services.ts';
-import { createOrderMaker, findApps, readsStdin, type OrderMaker } from '../odls/spawn-orders.ts';
+import {
+  createOrderMaker,
+  findApps,
+  readsStdin,
+  summarize,
+  type FoundApps,
+  type OrderMaker,
+} from '../odls/spawn-orders.ts';
 import { LocalLifeCycle } from '../odls/life-cycle.ts';
 import { PendingReplies } from '../routed/pending-replies.ts';
 import type { JobDependencies } from './job-dependencies.ts';
 import { createPmiRuntime } from './pmi-bridge.ts';
+import { PreloadReceiver } from './preload-receiver.ts';
 import { RankChannels } from './rank-channels.ts';
 
 /** A start that a file system has held up for this long is named in a notice. */
@@ -47,6 +55,7 @@ export class LocalJob {
   readonly modex: DirectModex;
   readonly replies = new PendingReplies<HnpReply>();
   readonly ready = new Latch<{ readonly session: Session; readonly server: PmiServer }>();
+  readonly preload?: PreloadReceiver;
   /** The job's variables on this host. */
   private readonly environment = new Latch<Environment>();
   private readonly lookups: Lookups;
@@ -94,6 +103,8 @@ export class LocalJob {
         relay.forward({ type: 'job_clean', job, vpid, ...confirmation });
       },
     });
+    const failHere = (error: LaunchError): void => this.fail({ kind: 'host', vpid, ...error });
+    if (settings.preloads) this.preload = new PreloadReceiver(deps, this.shepherd, this.ready, failHere);
     for (const world of worlds.slice(0, -1)) this.ready.when(({ server }) => server.addWorld(world));
     this.environment.when((environment) => {
       const { TMPDIR } = givenEnvironment(environment, settings, defined(defined(worlds[0]).apps[0]));
@@ -108,8 +119,8 @@ export class LocalJob {
   }
 
   addWorld(world: World, ranks: readonly Rank[]): void {
-    const { settings, lookups } = this;
-    const { router, trace } = this.deps;
+    const { settings } = this;
+    const { vpid } = this.deps.router;
     let makeOrder: OrderMaker | undefined;
     for (const [localRank, rank] of ranks.entries()) {
       const nodeRank = this.procs.byNodeRank.length;
@@ -121,14 +132,13 @@ export class LocalJob {
     if (this.life.signal) return this.procs.cancelUnstarted();
     this.unlaunched.set(world.index, ranks.length);
     this.watchStart();
-    this.environment.when((environment) =>
-      findApps({ settings, environment, lookups, trace }, world, ranks, (apps) =>
-        this.ready.when(({ session, server }) => {
-          const here = { settings, world, vpid: router.vpid, localSize: ranks.length, session };
-          makeOrder = createOrderMaker(here, server, apps);
-          this.procs.startMore();
-        }),
-      ),
+    this.findApps(world, ranks, (apps) =>
+      this.ready.when(({ session, server }) => {
+        const preloadDir = this.preload?.directory.value;
+        const here = { settings, world, vpid, localSize: ranks.length, session, preloadDir };
+        makeOrder = createOrderMaker(here, server, apps);
+        this.procs.startMore();
+      }),
     );
   }
 
@@ -177,6 +187,32 @@ export class LocalJob {
 
   private get stuckOn(): string | undefined {
     return this.lookups.stuckOn() ?? this.shepherd.stuckOn();
+  }
+
+  private findApps(world: World, ranks: readonly Rank[], done: (apps: FoundApps) => void): void {
+    const { settings, lookups } = this;
+    const { job, router, trace, host } = this.deps;
+    const found = (apps: FoundApps): void => {
+      router.report({
+        type: 'programs_found',
+        job,
+        vpid: router.vpid,
+        world: world.index,
+        programs: summarize(apps),
+      });
+      done(apps);
+    };
+    const find = (preloadDir?: ByteText): void =>
+      this.environment.when((environment) =>
+        findApps(
+          { settings, environment, lookups, trace, facts: host.facts, preloadDir },
+          world,
+          ranks,
+          found,
+        ),
+      );
+    if (this.preload) this.preload.directory.when(find);
+    else find();
   }
 
   private settleEnvironment(login: Environment): void {

@@ -5,19 +5,19 @@ import { Files } from '../core/files.ts';
 import { readFront } from '../core/front.ts';
 import type { Cancel, DaemonLauncher } from '../core/io.ts';
 import { nodeClock } from '../core/node-clock.ts';
-import type { PlmParams } from '../core/params/plm.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
 import { createHostServices } from '../odls/real-host.ts';
 import { readBuild } from '../plm/build.ts';
 import { createPmiServer } from '../pmi/server.ts';
+import type { TreeSettings } from '../wire/messages.ts';
 import type { DaemonDependencies } from './daemon.ts';
 
 /** Most daemons launch nothing, and so never load ssh2. */
 export function lazyLauncher(
   payloadDir: string,
   environment: Environment,
-  params: PlmParams,
+  { plm: params, persistent = false }: Pick<TreeSettings, 'plm' | 'persistent'>,
   trace: Trace,
 ): DaemonLauncher {
   let launcher: Promise<DaemonLauncher> | undefined;
@@ -34,6 +34,7 @@ export function lazyLauncher(
           payloadDir,
           nodePath: process.execPath,
           env,
+          outlivesHosts: persistent,
           files: new Files(),
           trace,
         });
@@ -68,7 +69,7 @@ export function nodeDependencies(payloadDir: string, login: Environment): Daemon
   return {
     clock: nodeClock,
     host: createHostServices(payloadDir, login, readFront()),
-    createLauncher: (params, trace) => lazyLauncher(payloadDir, login, params, trace),
+    createLauncher: (settings, trace) => lazyLauncher(payloadDir, login, settings, trace),
     createPmiServer,
     describeStartUp: () => `Node.js ${process.version} started from ${describeStartUp(payloadDir)}`,
     cleanHost: async (request) => (await import('./clean-host.ts')).cleanHost(payloadDir, request),

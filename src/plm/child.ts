@@ -1,13 +1,15 @@
-// A remote shell that a local program carries: ssh, an agent or srun.
+// A remote shell that a local program carries: ssh, an agent or a scheduler's launcher.
 
 import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { Duplex } from 'node:stream';
+import { promisify } from 'node:util';
 import { readable, toByteText } from '../core/byte-text.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { FarHost } from '../core/io.ts';
 import { searchProgram } from '../core/path-search.ts';
 import type { Trace } from '../core/trace.ts';
 import type { HostTry } from './host-try.ts';
+import { quote } from './bootstrap/shell-text.ts';
 import { LaunchFailure } from './failure.ts';
 import { ShellEnd } from './shell-end.ts';
 import { describeExit, type RemoteShell } from './remote-shell.ts';
@@ -21,6 +23,8 @@ export interface ChildCommand {
   readonly env: Variables;
   /** For a program that must not be killed at once: how long it gets to end after its stdin has. */
   readonly unwindSeconds?: number;
+  /** Removed once the program has unwound, even if we were killed. */
+  readonly temporaryFile?: string;
   /** `up` if the program itself notices a lost host. */
   readonly farHost: FarHost;
   /** `reason` says how it ended, and quotes what it said. */
@@ -28,6 +32,7 @@ export interface ChildCommand {
 }
 
 const SYSTEM_PATH = '/usr/bin:/bin';
+const ANSWER_MS = 20_000;
 
 /** Searches PATH, and then `more`. */
 export async function findProgram(
@@ -54,6 +59,12 @@ export function environmentFor(program: string, env: Variables): Variables {
   return { ...Object.fromEntries(kept), PATH };
 }
 
+/** What a program prints. It rejects if the program fails or takes long. */
+export async function askProgram([path = '', ...args]: readonly string[], env: Variables): Promise<string> {
+  const { execFile } = await import('node:child_process');
+  return (await promisify(execFile)(path, args, { env, timeout: ANSWER_MS, maxBuffer: Infinity })).stdout;
+}
+
 /** The program may hand these to a shell, as a ProxyCommand or an agent's script does. */
 export function requirePlainNames({ name, user }: HostAddress, program: string): void {
   const odd = [name, user ?? ''].find((word) => /^-|[\s\p{Cc}'"`$\\;&<>|(){}[\]*?,]/u.test(word));
@@ -65,11 +76,13 @@ export function requirePlainNames({ name, user }: HostAddress, program: string):
  * Runs the program beside a watcher, which ends it once descriptor 3 closes, even if we were killed. A
  * parent-death signal would miss what the program starts, such as the ssh of a ProxyJump.
  */
-function watched({ argv, unwindSeconds }: ChildCommand): string[] {
+function watched({ argv, unwindSeconds, temporaryFile }: ChildCommand): string[] {
   const ending = unwindSeconds
     ? `n=${unwindSeconds * 10}; while kill -0 $$; do [ $((n -= 1)) -gt 0 ] || kill -KILL $$; sleep 0.1; done`
     : 'kill -KILL 0';
-  return ['-c', `{ read -r _ <&3; ${ending}; } >/dev/null 2>&1 & exec "$@" 3<&-`, 'sh', ...argv];
+  const removal = temporaryFile === undefined ? '' : `rm -f ${quote(temporaryFile)}`;
+  const watcher = `read -r _ <&3; ${ending}\n${removal}`;
+  return ['-c', `{ ${watcher}\n} >/dev/null 2>&1 & exec "$@" 3<&-`, 'sh', ...argv];
 }
 
 /** With no `hostTry` to hold it, the caller must release the shell. */

@@ -3,6 +3,8 @@
 import { lstatSync, readdirSync, readFileSync, rmSync, statfsSync, type Stats } from 'node:fs';
 import {
   DAEMON_PREFIX,
+  FALLBACK_MS,
+  FALLBACK_PREFIX,
   INCOMING_PREFIX,
   localCacheRoots,
   RUNTIME_PREFIX,
@@ -53,6 +55,14 @@ function mappedByOwnProcesses(): string {
 export function pruneDaemonCache({ keepId, dryRun, report, roots }: PruneOptions): void {
   const current = [DAEMON_PREFIX + keepId, runtimeEntry()];
   let mapped: string | undefined;
+  function isStale(entry: string, age: number, isLocal: boolean): boolean {
+    if (entry.startsWith(INCOMING_PREFIX)) return age > HOUR_MS;
+    if (entry.startsWith(FALLBACK_PREFIX)) return age > FALLBACK_MS;
+    if (![DAEMON_PREFIX, RUNTIME_PREFIX].some((prefix) => entry.startsWith(prefix))) return false;
+    if (!isLocal && age <= SHARED_UNUSED_MS) return false;
+    mapped ??= mappedByOwnProcesses();
+    return !mapped.includes(`/${entry}/`);
+  }
   for (const root of new Set(roots ?? localCacheRoots(process.env, process.getuid?.() ?? 0))) {
     if (!ownDirectory(root)) continue;
     const isLocal = LOCAL_FILE_SYSTEMS.includes(statfsSync(root).type);
@@ -60,13 +70,7 @@ export function pruneDaemonCache({ keepId, dryRun, report, roots }: PruneOptions
       const path = `${root}/${entry}`;
       const status = ownDirectory(path);
       if (!status || current.includes(entry)) continue;
-      const age = Date.now() - status.mtimeMs;
-      const isStale = entry.startsWith(INCOMING_PREFIX)
-        ? age > HOUR_MS
-        : [DAEMON_PREFIX, RUNTIME_PREFIX].some((prefix) => entry.startsWith(prefix)) &&
-          (isLocal || age > SHARED_UNUSED_MS) &&
-          !(mapped ??= mappedByOwnProcesses()).includes(`/${entry}/`);
-      if (!isStale) continue;
+      if (!isStale(entry, Date.now() - status.mtimeMs, isLocal)) continue;
       report(path);
       if (!dryRun) rmSync(path, { recursive: true, force: true });
     }

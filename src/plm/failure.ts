@@ -7,7 +7,7 @@ export type FailureKind =
   | 'dropped'
   /** The host does not resolve or answer, which is how one that is still starting looks. */
   | 'not-up'
-  /** A shortcut failed, and the next try goes without: an unchecked Node.js, or a step for many hosts. */
+  /** The next try goes another way: without an unchecked Node.js, a call to mpirun or the scheduler's launcher. */
   | 'wrong-guess'
   | 'final';
 

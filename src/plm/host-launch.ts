@@ -5,9 +5,10 @@ import type { Cancel, LaunchEvents } from '../core/io.ts';
 import { messageOf } from '../core/user-error.ts';
 import { HostTry } from './host-try.ts';
 import type { Bootstrap } from './bootstrap/bootstrap.ts';
+import { encrypt } from './encrypt.ts';
 import { LaunchFailure } from './failure.ts';
 import { toLink } from './shell-stream.ts';
-import type { RemoteShell, Transport } from './remote-shell.ts';
+import type { Channel, Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
 import type { LaunchQueue } from './launch-queue.ts';
 
@@ -62,14 +63,15 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     if (path) hostTry.enter(`reading ${path} here`, 'final');
   }
 
-  async function reach(hostTry: HostTry): Promise<RemoteShell | 'this-host'> {
+  async function reach(hostTry: HostTry): Promise<Channel | 'this-host'> {
     const transport = await context.transport();
-    const remote = await transport.open(host, hostTry);
-    if (remote !== 'this-host') await context.bootstrap.startDaemon(remote, host, hostTry);
-    return remote;
+    const reached = await transport.open(host, hostTry);
+    if (reached === 'this-host' || !('diagnose' in reached)) return reached;
+    await context.bootstrap.startDaemon(reached, host, hostTry);
+    return reached.isInClear ? encrypt(reached) : reached;
   }
 
-  function succeeded(hostTry: HostTry, outcome: RemoteShell | 'this-host'): void {
+  function succeeded(hostTry: HostTry, outcome: Channel | 'this-host'): void {
     hostTry.succeed();
     cancel();
     if (outcome === 'this-host') events.isThisHost();

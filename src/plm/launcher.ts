@@ -1,28 +1,47 @@
-// Gets a daemon running on another host: over the built-in ssh client, the system's ssh, an agent or srun.
+// Gets a daemon running on another host: over the built-in ssh client, the system's ssh, an agent or a scheduler.
 
 import type { DaemonLauncher } from '../core/io.ts';
 import { createAgentTransport } from './agent.ts';
 import { Bootstrap } from './bootstrap/bootstrap.ts';
 import { findProgram } from './child.ts';
-import { usesSrun } from './choice.ts';
+import { chooseScheduler } from './choice.ts';
 import { LaunchFailure } from './failure.ts';
+import { withFallback } from './fallback.ts';
 import { launchHost } from './host-launch.ts';
 import type { Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
 import { LaunchQueue } from './launch-queue.ts';
+import { createSchedulerTransport } from './schedulers/transport.ts';
 import { createSlurmTransport } from './slurm/transport.ts';
 import { SshTransport } from './ssh/transport.ts';
 
 export type { LauncherSettings };
+
+/** A site may forbid its scheduler's tasks, as Grid Engine's loose integration does, and leave ssh open. */
+function orElseSsh(tasks: Transport, settings: LauncherSettings): Transport {
+  let hasSaidSo = false;
+  return withFallback(tasks, new SshTransport(settings), (host, reason, hostTry) => {
+    if (hasSaidSo) return;
+    hasSaidSo = true;
+    const why = reason.replaceAll('\n', ': ');
+    hostTry.notice(`using ssh where the scheduler cannot start a daemon, as on ${host.name}: ${why}`);
+  });
+}
 
 async function chooseTransport(settings: LauncherSettings, queue: LaunchQueue): Promise<Transport> {
   const { params, env } = settings;
   if (params.plm === 'isolated') {
     throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', 'add --mca plm rsh');
   }
-  // A container inside a Slurm job has the job's variables, but often no srun.
-  if (usesSrun(params, env) && (params.plm === 'slurm' || (await findProgram('srun', settings))))
-    return createSlurmTransport(settings, queue);
+  const scheduler = chooseScheduler(params, env);
+  if (scheduler === 'slurm') {
+    // A container inside a Slurm job has the job's variables, but often no srun.
+    if (params.plm === 'slurm' || (await findProgram('srun', settings)))
+      return createSlurmTransport(settings, queue);
+  } else if (scheduler) {
+    const tasks = await createSchedulerTransport(scheduler, settings);
+    if (tasks) return params.plm === 'auto' ? orElseSsh(tasks, settings) : tasks;
+  }
   return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
 }
 

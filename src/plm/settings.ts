@@ -10,6 +10,8 @@ export interface LauncherSettings {
   readonly payloadDir: string;
   readonly nodePath: string;
   readonly env: Variables;
+  /** The daemons must go on when one of their hosts fails. */
+  readonly outlivesHosts: boolean;
   readonly files: Files;
   readonly trace: Trace;
 }

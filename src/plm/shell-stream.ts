@@ -2,9 +2,9 @@
 
 import type { ByteStream } from '../core/io.ts';
 import { toByteStream } from '../routed/node-stream.ts';
-import type { RemoteShell } from './remote-shell.ts';
+import type { Channel } from './remote-shell.ts';
 
-export function toLink(remote: RemoteShell): ByteStream {
+export function toLink(remote: Channel): ByteStream {
   const stream = toByteStream(remote.stdout, remote.stdin, {
     release: () => remote.stdin.end(),
     farHost: () => remote.farHost(),

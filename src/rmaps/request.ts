@@ -78,6 +78,8 @@ export interface Policy {
   /** Absent: stated counts are enforced, and others are not. */
   readonly oversubscribe?: boolean;
   readonly noLocal?: boolean;
+  /** A host that has no daemon is passed over. */
+  readonly skipsDeadHosts?: boolean;
   /** Whether a CPU is a hardware thread rather than a core. */
   readonly hwthreads?: boolean;
   /** Logical CPU numbers, in the order given. */

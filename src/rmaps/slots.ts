@@ -142,12 +142,15 @@ export class Slots {
   hostsFor(indexes: readonly number[]): Host[] {
     const lists = indexes.map((index) => defined(this.request.lists[index]));
     const own = defined(lists.at(-1));
-    const lost = own.alreadyLaunched ? undefined : own.entries[this.machinesOf(own).indexOf(undefined)];
-    if (lost) throw new UserError(`${own.origin} names ${lost.address.name}, whose daemon is lost`);
+    const { skipsDeadHosts, pins } = this.request.policy;
+    // A rankfile leaves a rank no other host to go to.
+    const mayPassOver = own.alreadyLaunched || (skipsDeadHosts && !pins);
+    const lost = mayPassOver ? undefined : own.entries[this.machinesOf(own).indexOf(undefined)];
+    if (lost) throw new UserError(`${own.origin} names ${lost.address.name}, which has no daemon`);
     const machines = [...this.talliesOf(own).keys()];
     const usable = machines.filter(({ isLocal }) => !(isLocal && this.request.policy.noLocal));
     if (usable.length === 0)
-      throw new UserError(machines.length > 0 ? '--nolocal leaves no host to run on' : 'every host is lost');
+      throw new UserError(machines.length > 0 ? '--nolocal leaves no host to run on' : 'no host is left');
     return usable.map((machine) => this.hostOf(machine, lists));
   }
 }

@@ -17,10 +17,11 @@ import type { JobSettings } from '../core/job-settings.ts';
 import type { StreamName } from '../core/output.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { HnpReply, HnpRequest } from '../core/pmi-runtime.ts';
+import type { Piece } from '../core/preload.ts';
 import type { PendingCollective, ProcStatus, Straggler } from '../core/proc-status.ts';
 import type { Ranges } from '../core/ranges.ts';
 import type { Topic, TraceLevels } from '../core/trace.ts';
-import type { World } from '../core/world.ts';
+import type { FoundProgram, World } from '../core/world.ts';
 import { bytes, count, flag, list, record, text, type MessageOf } from './fields.ts';
 import { CONTROL, OUTPUT, URGENT } from './frames.ts';
 
@@ -62,6 +63,8 @@ export const DAEMON_MESSAGES = {
   /** The variables of mpirun's own host and login, which go to daemon 0 alone. */
   host_environment: [CONTROL, { job, entries: list<string>() }],
   add_local_procs: [CONTROL, { job, settings: record<JobSettings>(), world: record<World>() }],
+  /** For `hosts`, which the others only relay it to. The last has no piece. */
+  preload: [CONTROL, { job, hosts: ranges, piece: v.optional(record<Piece>()) }],
   cancel_world: [CONTROL, { job, world: count() }],
   /** Others wait in this collective for a process that has exited. */
   blame: [CONTROL, { job, proc, collective: text() }],
@@ -103,6 +106,9 @@ export const HNP_MESSAGES = {
   trace: [CONTROL, { vpid, job: v.optional(job), topic: text<Topic>(), text: text() }],
 
   port_found: [CONTROL, { job, port: count() }],
+  /** The cost of all the pieces that the host has stored. */
+  preload_stored: [CONTROL, { job, vpid, total: count() }],
+  programs_found: [CONTROL, { job, vpid, world: count(), programs: list<FoundProgram>() }],
   world_started: [CONTROL, { job, vpid, world: count(), failure: v.optional(record<ProcFailure>()) }],
   job_failed: [CONTROL, { job, failure: record<ProcFailure | HostFailure | InternalFailure>() }],
   /** The host's ranks have been sent the signal of stop_job. `stuckOn` is a path that kept them from starting. */

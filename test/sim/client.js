@@ -14,7 +14,7 @@ export class SimClient {
 
   /**
    * A job's plan gives `size` and `scriptOf(proc, attempt)`, and may give `byNode`, `children`, `maxRestarts`,
-   * `torchEnv`, `timeoutSeconds`, `stdin` with its `input` and, on a DVM, the `delay` before it is submitted.
+   * `torchEnv`, the `pieces` to preload, `timeoutSeconds`, `stdin` with its `input` and, on a DVM, the `delay` before it is submitted.
    */
   constructor(sim, index) {
     this.sim = sim;
@@ -36,7 +36,8 @@ export class SimClient {
     const names = [...sim.names, ...(sim.spareNames ?? [])];
     const entries = names.map((name) => ({ address: { name }, slots: sim.slots }));
     return {
-      commands: [{ argv: ['rank', `${this.index}`], cwd: '/', env: [], searchPath: [] }],
+      commands: [{ argv: ['rank', `${this.index}`], cwd: '/', cwdRule: 'given', env: [], searchPath: [] }],
+      preload: plan.pieces ? [{ name: 'input', path: `${plan.pieces}` }] : [],
       placement: {
         lists: [{ origin: '-H', bare: 'one', entries, alreadyLaunched: sim.isDvm }],
         apps: [{ lists: [0], size: plan.size }],

@@ -52,7 +52,7 @@ export const SCRIPTED_FAULTS = {
   'a host refuses everyone'(plan, random) {
     const name = random.pick(plan.names.filter((other) => other !== 'head'));
     plan.refuses = (_, to) => to === name;
-    return name ? { cause: { kind: 'launch', reason: 'refused' }, status: 255 } : {};
+    return name ? { cause: { kind: 'launch' }, status: 255 } : {};
   },
   'Ctrl-C right behind the launch'(plan) {
     const cause = { kind: 'interrupted', signal: 'SIGINT' };

@@ -3,9 +3,13 @@
 import assert from 'node:assert/strict';
 import { SimShepherd } from './shepherd.js';
 
+const PIECE = new Uint8Array(250_000);
+
 const lookups = (sim, scope) => ({
-  findProgram: ({ cwd, argv }, _env, _trace, done) =>
-    scope.after(sim.costs.localMs(), () => done({ cwd, argv, path: '/bin/rank', hints: {} })),
+  findProgram: ({ cwd, argv }, _env, _terms, done) =>
+    scope.after(sim.costs.localMs(), () =>
+      done({ cwd, argv, path: '/bin/rank', hints: {}, isInHome: false }),
+    ),
   findWritable: (paths, done) => scope.soon(() => done(paths)),
   stuckOn: () => undefined,
 });
@@ -16,6 +20,8 @@ export const hostServices = (sim, host) => ({
     hostname: host.name,
     arch: 'x64',
     machineId: host.name,
+    networkId: host.name,
+    interfaces: [],
     topology: sim.topology,
     hasFabricDevices: false,
   },
@@ -23,6 +29,16 @@ export const hostServices = (sim, host) => ({
   limits: {},
   ownAddresses: () => [],
   openLookups: (scope) => lookups(sim, scope),
+  /** An item's path is the number of its pieces. */
+  openPreload([{ name, path }], scope) {
+    const pieces = Array.from({ length: Number(path) }, (_, position) => ({
+      name,
+      kind: 'file',
+      position,
+      bytes: PIECE,
+    }));
+    return (done) => scope.after(sim.costs.localMs(), () => done(pieces.shift() ?? 'end'));
+  },
   openShepherd(marker, _scope, processes, channels) {
     const shepherd = new SimShepherd(sim, host, marker, processes, channels);
     host.shepherds.push(shepherd);

@@ -58,6 +58,8 @@ function makeJob(random, size, features) {
   };
   if (features.spawns) addSpawn(job, random);
   if (features.stdin) addStdin(job, random);
+  // The most is more than a window.
+  if (features.preload) job.pieces = random.pick([1, 2, 2, 20]);
   return job;
 }
 
@@ -67,6 +69,7 @@ export function makePlan(random) {
     restarts: random.chance(0.35),
     spawns: random.chance(0.2),
     stdin: random.chance(0.2),
+    preload: random.chance(0.1),
   };
   const count = random.pick(features.dvm ? [1, 2, 3, 5] : [1, 1, 2, 3, 5, 8, 13, 21]);
   const names = Array.from({ length: count }, (_, index) => `n${index + 1}`);

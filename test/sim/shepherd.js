@@ -1,5 +1,6 @@
 // A simulated shepherd, with ranks that follow a script. It keeps the real one's promises of order.
 
+import assert from 'node:assert/strict';
 import { constants } from 'node:os';
 import { vpidOf } from '../../src/core/layout.ts';
 import { channelOf, nodeRankOf } from '../../src/odls/host-services.ts';
@@ -14,6 +15,7 @@ export class SimShepherd {
   #checks;
   #ranks = [];
   #hasFiles = true;
+  #piecesStored = 0;
   #credit = 0;
   #unread = [];
   #live = 0;
@@ -36,12 +38,19 @@ export class SimShepherd {
     this.#tell(() => this.processes.ready({ port: 1, tmpDir: this.tmpDir, shmDir: '/dev/shm/job' }));
   }
 
+  store({ kind, position }, done) {
+    if (kind === 'file')
+      assert.equal(position, this.#piecesStored++, 'preloaded pieces come once, and in order');
+    this.#tell(() => this.#finishing || done());
+  }
+
   spawn(nodeRank, { executable, sharedEnv, ownEnv }) {
     const [role, jobIndex] = executable.argv;
     const attempt = Number(sharedEnv.ORTE_RESTART_COUNT ?? 0);
     this.client = this.sim.clients[jobIndex];
     this.#checks = this.client.checksOf(attempt);
     const { plan } = this.client;
+    assert.equal(this.#piecesStored, plan.pieces ?? 0, 'a rank starts only when its files are there');
     const id = Number(ownEnv.OMPI_COMM_WORLD_RANK) + (role === 'child' ? plan.size : 0);
     this.sim.checks.starting(id, this.host, this);
     this.#checks.starting(id, this.host);

@@ -83,6 +83,7 @@ export class Simulation {
     return {
       ready: () => this.jobs.forEach(({ delay }, index) => process.after(delay, () => this.#submit(index))),
       hostFailed: () => (this.hnp.daemons.isReady ? this.onHostFailed?.(this) : this.#halt()),
+      notice() {},
       jobFinished() {},
     };
   }

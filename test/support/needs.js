@@ -16,6 +16,7 @@ export const PACKAGES = {
   pmi2: ['libpmi2-0-dev'],
   shells: ['dash', 'tcsh', 'zsh', 'fish'],
   slurm: ['slurmctld', 'slurmd', 'slurm-client', 'munge'],
+  gridengine: ['gridengine-master', 'gridengine-exec', 'gridengine-client'],
   gdb: ['gdb'],
   strace: ['strace'],
   sanitizer: ['libasan8', 'libubsan1'],

@@ -73,6 +73,7 @@ export function buildCommands(
     return {
       argv,
       cwd: directory === undefined ? cwd : pathFrom(cwd, directory),
+      cwdRule: directory === undefined ? 'inherited' : 'given',
       env: [...new Map([...carried, ...byName(ownEntries)]).values()],
       searchPath: searchPath.filter(Boolean).map((path) => pathFrom(cwd, path)),
     };

@@ -17,6 +17,7 @@ const NAMES: readonly OptionName[] = [
   'hostfile',
   'default-hostfile',
   'wait-for-hosts',
+  'skip-dead-hosts',
   'mca',
   'tune',
   'oversubscribe',

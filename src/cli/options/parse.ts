@@ -22,6 +22,7 @@ import { helpText, versionText } from './help.ts';
 import { buildOutput, directivesOf } from './output.ts';
 import { findParts } from './parts.ts';
 import { buildPlacement } from './placement.ts';
+import { withPreload } from './preload.ts';
 import { has, Scanner, valueOf } from './scan.ts';
 import { Settings } from './settings.ts';
 import type { OptionName } from './table.ts';
@@ -149,7 +150,7 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
   const pty = !has(options, 'no-pty');
   const isOnlyOnTerminal = caller.isAtTerminal && !output.json && !output.files && !output.patterns;
   const request: JobRequest = {
-    commands: buildCommands(context, parts, defaults),
+    ...withPreload(context, buildCommands(context, parts, defaults)),
     placement,
     environment: inheritsEnvironment(options) ? caller.environment : [],
     prefix: prefix ? pathFrom(cwd, prefix) : undefined,

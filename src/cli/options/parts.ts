@@ -12,7 +12,7 @@ import { splitWords } from '../../core/words.ts';
 /** Each part has its own of these, or they add up. Any other option holds for the whole job. */
 const REPEATABLE = new Set<OptionName>([
   ...(['np', 'host', 'hosts', 'hostfile', 'f', 'wdir', 'path', 'x', 'env'] as const),
-  ...(['genv', 'genvlist', 'pmixmca', 'tune', 'output', 'output-ranks', 'display'] as const),
+  ...(['genv', 'genvlist', 'pmixmca', 'tune', 'output', 'output-ranks', 'display', 'preload-files'] as const),
 ]);
 
 export interface Parts {

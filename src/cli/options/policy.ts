@@ -122,6 +122,7 @@ export function choosePolicy({ options, settings }: Context, isHydra: boolean): 
     bindTo,
     oversubscribe: chooseOversubscription(settings, mapping),
     noLocal: mapping.noLocal ?? settings.get('rmaps_base_no_schedule_local'),
+    skipsDeadHosts: settings.get('plm_skip_dead_hosts'),
     hwthreads: usesThreads || (mapping.hwthreads ?? settings.get('hwloc_base_use_hwthreads_as_cpus')),
     cpuSet: mapping.cpuSet ?? settings.parsed('hwloc_base_cpu_list', parseCpuSet),
     defaultSlots: settings.parsed('orte_set_default_slots', parseDefaultSlots),

@@ -75,7 +75,10 @@ export const NEEDLESS: readonly (readonly [names: string, reason: string])[] = [
   ['orte_hetero_nodes', "Each host's own topology is always read."],
   ['orte_leave_session_attached', 'Daemons never detach.'],
   ['plm_rsh_assume_same_shell orte_assume_same_shell', 'Every login shell reads the remote command alike.'],
-  ['plm_rsh_disable_qrsh plm_rsh_disable_llspawn plm_rsh_force_rsh', 'qrsh and llspawn are never used.'],
+  [
+    'plm_rsh_disable_llspawn plm_rsh_force_rsh',
+    'llspawn is never used, and plm rsh always means ssh or the agent.',
+  ],
   ['rmaps_base_inherit', 'Spawned ranks take free slots, under the same oversubscription rule.'],
   [
     'orte_app_num orte_num_nodes orte_bound_at_launch orte_precondition_transports orte_ess_* orte_launch ' +

@@ -6,7 +6,10 @@ import { flag, integer, text, type Param } from './param.ts';
 const count = (help: string): Param<number> => integer(0, help, 1, MAX_RANKS_PER_HOST);
 
 export const RMAPS_PARAMS = {
-  ras: text('', 'The schedulers to take hosts from (slurm, tm, lsf, gridengine); ^a,b means all but those.'),
+  ras: text(
+    '',
+    'The schedulers to take hosts from (slurm, flux, tm, lsf, gridengine); ^a,b means all but those.',
+  ),
   orte_default_hostfile: text('', 'The hostfile for a job that names no host and has no allocation.'),
   orte_default_dash_host: text('', 'Like -H, for a job that names no host and has no allocation.'),
   orte_set_default_slots: text(

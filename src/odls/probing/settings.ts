@@ -5,8 +5,12 @@ import { parseEnvironment, type ByteText, type Environment } from '../../core/by
 import type { Files } from '../../core/files.ts';
 import { paramLineToWords } from '../../core/params/param-line.ts';
 import { meaningfulLines } from '../../core/text-lines.ts';
+import { linkedMpi } from './linked-mpi.ts';
 
 const PARAMETER_FILE = 'openmpi-mca-params.conf';
+const OVERRIDE_FILE = 'openmpi-mca-params-override.conf';
+/** Debian's and Red Hat's. */
+const SYSTEM_FOLDERS = ['/etc/openmpi', '/etc/openmpi-x86_64', '/etc/openmpi-aarch64'];
 const DEBIAN_LIBRARY = /^\/usr\/lib\/[\w-]+-linux-gnu\/[^/]+$/;
 
 const prefixOf = (library: ByteText): ByteText => dirname(dirname(library));
@@ -47,8 +51,41 @@ export async function openMpiFileSettings(
   if (env.OPAL_PREFIX || env.OPAL_SYSCONFDIR || !(await files.stat(`${site}/${PARAMETER_FILE}`)))
     return undefined;
   // What is in this one may not be set anywhere else.
-  if (await files.stat(`${site}/openmpi-mca-params-override.conf`)) return undefined;
+  if (await files.stat(`${site}/${OVERRIDE_FILE}`)) return undefined;
   return readSettings([`${site}/${PARAMETER_FILE}`, `${env.HOME}/.openmpi/mca-params.conf`], files);
+}
+
+/**
+ * The parameters in the files of every Open MPI that a rank might load. Behind a script or Python we cannot tell
+ * which one it will be, so this reads beside each folder that programs and libraries are looked for in.
+ */
+export async function possibleOpenMpiSettings(
+  program: ByteText,
+  env: Environment,
+  files: Files,
+): Promise<Map<string, ByteText>> {
+  const listed = (...names: string[]): ByteText[] => names.flatMap((name) => env[name]?.split(/[:,]/) ?? []);
+  const library = (await linkedMpi(program, env, files))?.library;
+  const prefixes = [
+    ...[program, library ?? program].map(prefixOf),
+    ...listed('PATH', 'LD_LIBRARY_PATH').map((folder) => dirname(folder)),
+    ...listed('OPAL_PREFIX', 'CONDA_PREFIX'),
+  ];
+  const sites = [
+    ...SYSTEM_FOLDERS,
+    ...listed('OPAL_SYSCONFDIR', 'MPI_SYSCONFIG'),
+    ...prefixes.map((prefix) => `${prefix}/etc`),
+  ];
+  const paths = [
+    ...sites.flatMap((site) => [`${site}/${PARAMETER_FILE}`, `${site}/${OVERRIDE_FILE}`]),
+    `${env.HOME}/.openmpi/mca-params.conf`,
+    ...listed(
+      'OMPI_MCA_mca_base_param_files',
+      'OMPI_MCA_mca_param_files',
+      'OMPI_MCA_mca_base_envar_file_prefix',
+    ),
+  ];
+  return readSettings([...new Set(paths)], files);
 }
 
 /** The names that UCX's files set, in any of their sections. */

@@ -1,6 +1,7 @@
 // Turns a remote shell into a daemon: our side of the dialogue with the scripts of ./scripts.ts.
 
 import type { HostAddress } from '../../core/host.ts';
+import { obtain } from '../../core/keyed.ts';
 import type { HostTry } from '../host-try.ts';
 import { readBuild, type Build } from '../build.ts';
 import { LaunchFailure } from '../failure.ts';
@@ -11,6 +12,8 @@ import { PayloadUploader } from './payload-uploader.ts';
 import { daemonPayload, runtimePayload } from './payload.ts';
 import { Replies } from './replies.ts';
 import { manifestLine, quickStartScript, searchScript } from './scripts.ts';
+
+const linkOption = ({ isInClear }: RemoteShell): string => (isInClear ? '--tls-link' : '--link');
 
 function explainGivingUp(missing: string, tried: Tail, build: Build): LaunchFailure {
   const fail = (reason: string, advice: string): LaunchFailure => new LaunchFailure('final', reason, advice);
@@ -40,7 +43,7 @@ function explainGivingUp(missing: string, tried: Tail, build: Build): LaunchFail
 
 export class Bootstrap {
   private knownBuild: Build | undefined;
-  private quickStart: string | undefined;
+  private readonly quickStarts = new Map<string, string>();
   /** If the quick start has failed on one host, it is likely to fail on the others. */
   private guessing = true;
   private readonly daemon: PayloadUploader;
@@ -73,7 +76,10 @@ export class Bootstrap {
   }
 
   private async startQuickly(remote: RemoteShell, replies: Replies): Promise<boolean> {
-    remote.stdin.write((this.quickStart ??= quickStartScript(this.settings, this.build)));
+    const option = linkOption(remote);
+    remote.stdin.write(
+      obtain(this.quickStarts, option, () => quickStartScript(this.settings, this.build, option)),
+    );
     const { word, detail } = await replies.next();
     if (word !== 'ended') return word === 'ready';
     this.guessing = false;
@@ -86,7 +92,9 @@ export class Bootstrap {
     host: HostAddress,
     hostTry: HostTry,
   ): Promise<void> {
-    remote.stdin.write(searchScript(this.settings, this.build, await this.daemon.payload()));
+    remote.stdin.write(
+      searchScript(this.settings, this.build, await this.daemon.payload(), linkOption(remote)),
+    );
     const tried = new Tail();
     let uploader = this.daemon;
     let delivered = (): void => {};

@@ -7,6 +7,9 @@ import type { Variables } from '../settings.ts';
 export const DAEMON_PREFIX = 'daemon-';
 export const RUNTIME_PREFIX = 'node-';
 export const INCOMING_PREFIX = 'incoming.';
+/** An empty directory that marks a kind of login as one for the system's ssh, for this long. */
+export const FALLBACK_PREFIX = 'ssh-fallback-';
+export const FALLBACK_MS = 24 * 3_600_000;
 
 export function runtimeEntry(): string {
   return `${RUNTIME_PREFIX}${process.version}-${process.arch}`;
@@ -32,7 +35,17 @@ function spareRoots(uid: string): string[] {
   }
 }
 
+function usualCacheRoots(env: Variables, uid: number): string[] {
+  return cacheRoots(env.XDG_CACHE_HOME || `${env.HOME}/.cache`, env.TMPDIR || '/tmp', `${uid}`);
+}
+
+/** Those in the home directory and in /var/tmp. */
+export function lastingCacheRoots(env: Variables, uid: number): string[] {
+  return usualCacheRoots(env, uid)
+    .slice(0, 2)
+    .filter((root) => root.startsWith('/'));
+}
+
 export function localCacheRoots(env: Variables, uid: number): string[] {
-  const homeCache = env.XDG_CACHE_HOME || `${env.HOME}/.cache`;
-  return [...cacheRoots(homeCache, env.TMPDIR || '/tmp', `${uid}`), ...spareRoots(`${uid}`)];
+  return [...usualCacheRoots(env, uid), ...spareRoots(`${uid}`)];
 }

@@ -6,14 +6,11 @@ import { MARKER } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
 import { cacheRoots, INCOMING_PREFIX, runtimeEntry, spareRootPrefix } from './cache-layout.ts';
 import type { Payload } from './payload.ts';
-import { execDaemon, notPlanted, quote, seesOurBuild } from './shell-text.ts';
+import { execDaemon, notPlanted, quote, seesOurBuild, startIfInstalled } from './shell-text.ts';
 
-/** For a host that has the daemon and Node.js where we have them. It starts no process but the daemon. */
-export function quickStartScript({ payloadDir, nodePath, params }: LauncherSettings, build: Build): string {
-  const node = params.plm_node_path || nodePath;
-  const conditions = [seesOurBuild(payloadDir, build.id), `[ -x ${quote(node)} ]`, notPlanted(node)];
-  const start = execDaemon(quote(payloadDir), quote(node));
-  return `${conditions.join(' && ')} && ${start}; echo ${MARKER}elsewhere\n`;
+/** `option` tells the daemon what its link is: see orted/parent-link.ts. */
+export function quickStartScript(settings: LauncherSettings, build: Build, option: string): string {
+  return `${startIfInstalled(settings, build, option)}; echo ${MARKER}elsewhere\n`;
 }
 
 /** The answer to "manifest": one line of NAME:SIZE:SHA256 words. */
@@ -110,7 +107,12 @@ function findNode({ nodePath, params }: LauncherSettings): string {
 }
 
 /** For any other host: checks everything, and asks for what is missing. */
-export function searchScript(settings: LauncherSettings, build: Build, daemon: Payload): string {
+export function searchScript(
+  settings: LauncherSettings,
+  build: Build,
+  daemon: Payload,
+  option: string,
+): string {
   return `{ ${CACHE_FUNCTIONS}
 o_has_daemon() { o_is_intact "$1" ${quote(manifestLine(daemon))} && [ -x "$1/shepherd" ]; }
 o_uid=$(id -u) o_arch=$(uname -m)
@@ -123,6 +125,6 @@ else
   o_obtain daemon ${quote(daemon.entry)} o_has_daemon
   o_daemon=$o_root/${quote(daemon.entry)}
 fi
-${execDaemon('"$o_daemon"', '"$o_node"')}
+${execDaemon('"$o_daemon"', '"$o_node"', option)}
 exit 1; }\n`;
 }

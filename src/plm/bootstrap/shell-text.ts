@@ -1,15 +1,17 @@
-// Pieces of POSIX shell that both the quick start and the search use.
+// Pieces of POSIX shell that the scripts for starting a daemon share.
 
 import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import type { Build } from '../build.ts';
+import type { LauncherSettings } from '../settings.ts';
 
 export function quote(word: string): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 /** The arguments are shell text. scripts/start.sh does the rest. */
-export function execDaemon(directory: string, node: string): string {
-  return `{ orte_command=orted orte_payload=${directory} orte_node=${node}; set -- --link; . "$orte_payload/start.sh"; }`;
+export function execDaemon(directory: string, node: string, args: string): string {
+  return `{ orte_command=orted orte_payload=${directory} orte_node=${node}; set -- ${args}; . "$orte_payload/start.sh"; }`;
 }
 
 function anyoneMayWrite(directory: string): boolean {
@@ -34,4 +36,15 @@ export function notPlanted(path: string): string {
 export function seesOurBuild(payloadDir: string, id: string): string {
   const directory = quote(payloadDir);
   return `[ -r ${directory}/${quote(`id-${id}`)} ] && [ -x ${directory}/shepherd ] && ${notPlanted(payloadDir)}`;
+}
+
+/** Becomes the daemon, on a host that has it and Node.js where we have them. It starts no other process. */
+export function startIfInstalled(
+  { payloadDir, nodePath, params }: LauncherSettings,
+  build: Build,
+  args: string,
+): string {
+  const node = params.plm_node_path || nodePath;
+  const conditions = [seesOurBuild(payloadDir, build.id), `[ -x ${quote(node)} ]`, notPlanted(node)];
+  return [...conditions, execDaemon(quote(payloadDir), quote(node), args)].join(' && ');
 }

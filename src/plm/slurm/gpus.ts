@@ -2,9 +2,9 @@
 // and ours has one task on each node: under --gpus-per-task it would get one task's, and under --gpus it is refused.
 
 import { dirname } from 'node:path';
-import { promisify } from 'node:util';
 import { expandHosts } from '../../core/hostlist.ts';
 import { messageOf } from '../../core/user-error.ts';
+import { askProgram } from '../child.ts';
 import { LaunchFailure } from '../failure.ts';
 import type { Variables } from '../settings.ts';
 
@@ -12,7 +12,6 @@ import type { Variables } from '../settings.ts';
 const REQUESTS = ['SLURM_GPUS', 'SLURM_GPUS_PER_TASK', 'SLURM_GPUS_PER_SOCKET', 'SLURM_NTASKS_PER_GPU'];
 /** From 23.11 on, a step that says it is an external launcher's has all that the job has. */
 const EXTERNAL_LAUNCHER_SINCE = 23.11;
-const ANSWER_MS = 20_000;
 
 export interface GpuRequest {
   readonly env: Variables;
@@ -40,11 +39,9 @@ export async function findGpuRequest(
   env: Variables,
 ): Promise<GpuRequest> {
   if (!REQUESTS.some((name) => callerEnv[name])) return NO_REQUEST;
-  const { execFile } = await import('node:child_process');
   async function scontrol(...args: string[]): Promise<string> {
     try {
-      const options = { env, timeout: ANSWER_MS, maxBuffer: Infinity };
-      return (await promisify(execFile)(`${dirname(srunPath)}/scontrol`, args, options)).stdout;
+      return await askProgram([`${dirname(srunPath)}/scontrol`, ...args], env);
     } catch (error) {
       throw new LaunchFailure('final', `could not ask Slurm for the job's GPUs: ${messageOf(error)}`);
     }

@@ -3,7 +3,9 @@
 import { underCallersLimits } from '../../core/front.ts';
 import { DAEMONS_STEP } from '../../core/slurm-variables.ts';
 import { environmentFor, findProgram, type ChildCommand } from '../child.ts';
+import { isInJobOf } from '../choice.ts';
 import { LaunchFailure } from '../failure.ts';
+import { UNWIND_SECONDS } from '../remote-shell.ts';
 import type { LauncherSettings, Variables } from '../settings.ts';
 import { splitWords } from '../words.ts';
 import { findGpuRequest } from './gpus.ts';
@@ -14,15 +16,7 @@ export interface Srun {
   readonly needsStepForEachNode: boolean;
 }
 
-/**
- * Slurm signals every process of a step, and kills them all when the first has gone, so a task must
- * outlast these until the ranks' last moments are over.
- */
-export const SIGNALS = 'HUP INT TERM USR1 USR2';
-
 const STEP_OPTIONS = ['--job-name=orted', '--cpu-bind=none', '--mpi=none', '--export=ALL'];
-/** A killed srun gets its step killed outright, or not told at all. At end of input the daemon tidies up. */
-const UNWIND_SECONDS = 10;
 
 /** What srun needs to find the job. It would take most other SLURM_ variables as options for our step. */
 const FINDS_THE_JOB = /^SLURM_(JOB_?ID|CONF(_SERVER)?|CLUSTER_NAME|WORKING_CLUSTER|JWT|SACK_SOCKET)$/;
@@ -40,8 +34,7 @@ function srunEnvironment(env: Variables): Variables {
 export async function findSrun(settings: LauncherSettings): Promise<Srun> {
   const advice = 'to launch with ssh instead, add --mca plm rsh';
   const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, advice);
-  if (!(settings.env.SLURM_JOB_ID ?? settings.env.SLURM_JOBID))
-    throw diagnose('plm is slurm, but this is not a Slurm job');
+  if (!isInJobOf('slurm', settings.env)) throw diagnose('plm is slurm, but this is not a Slurm job');
   const path = await findProgram('srun', settings);
   if (!path) throw diagnose('plm is slurm, but srun is not on PATH');
   const options = [...STEP_OPTIONS, ...splitWords(settings.params.plm_slurm_args, 'plm_slurm_args')];
@@ -60,5 +53,11 @@ export async function findSrun(settings: LauncherSettings): Promise<Srun> {
     ]);
     return { name: 'srun', argv, env, diagnose, unwindSeconds: UNWIND_SECONDS, farHost: 'unseen' };
   };
-  return { command, needsStepForEachNode: gpus.needsStepForEachNode };
+  // Slurm drops --no-kill for an external launcher's step, so one failed node would end the daemons on all.
+  const isExternal =
+    'SLURM_EXTERNAL_LAUNCHER' in env || options.some((word) => word.startsWith('--external'));
+  return {
+    command,
+    needsStepForEachNode: gpus.needsStepForEachNode || (isExternal && settings.outlivesHosts),
+  };
 }

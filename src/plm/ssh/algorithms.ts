@@ -1,10 +1,15 @@
 // The algorithms that the built-in client offers: the cheap and sound ones, as far as ssh_config allows.
 
+import ssh2 from 'ssh2/lib/protocol/constants.js';
 import { compilePatterns } from './patterns.ts';
 
-/** Each is one that OpenSSH enables by default too. The first of a list costs the least. */
+const ML_KEM = 'mlkem768x25519-sha256';
+
+/** Each is one that OpenSSH enables by default too. The first of a list costs the least, apart from ML-KEM. */
 const OURS = {
   kexalgorithms: [
+    // ssh2 has it from Node.js 24 on.
+    ...ssh2.SUPPORTED_KEX.filter((name) => name === ML_KEM),
     // sshd does this one in OpenSSL's assembly, and the next in portable C that takes 3 ms longer.
     'ecdh-sha2-nistp256',
     'curve25519-sha256',
@@ -34,8 +39,10 @@ export function chooseAlgorithms(keyword: AlgorithmKeyword, configured = '+'): s
   const isListed = compilePatterns(patterns);
   if (configured.startsWith('-')) return ours.filter((name) => !isListed(name));
   const matching = patterns.map((pattern) => ours.filter(compilePatterns([pattern])));
-  // Whoever puts a post-quantum exchange first means to get it.
-  if (keyword === 'kexalgorithms' && matching[0]?.length === 0) return [];
+  // Whoever puts a post-quantum exchange first means to get it. A list that goes on to plain Diffie-Hellman is
+  // different: it is a system's policy, which names all that is allowed.
+  const isPolicy = patterns.some((pattern) => pattern.startsWith('diffie-hellman-'));
+  if (keyword === 'kexalgorithms' && matching[0]?.length === 0 && !isPolicy) return [];
   return [...new Set([...matching.flat(), ...(configured.startsWith('^') ? ours : [])])];
 }
 

@@ -12,6 +12,7 @@ import { Tail } from '../tail.ts';
 import { asAgent, type Identity } from './identities.ts';
 import { NeedsSystemSsh, type Plan } from './plan.ts';
 import { takeShortcuts } from './shortcuts.ts';
+import { DROPPED_ADVICE } from './system.ts';
 
 export interface Login {
   readonly plan: Plan;
@@ -29,9 +30,7 @@ function judge(error: Ssh2Error): Error {
     return new NeedsSystemSsh('a login that accepts none of our keys');
   if (error.level !== 'client-socket' && !error.message.includes('lost before'))
     return new NeedsSystemSsh(error.message);
-  const advice =
-    "sshd does that when it is overloaded or refuses this client; see the host's log, MaxStartups and PerSourcePenalties";
-  return new LaunchFailure('dropped', 'the host closed the connection before authentication', advice);
+  return new LaunchFailure('dropped', 'the host closed the connection before authentication', DROPPED_ADVICE);
 }
 
 function toRemoteShell(client: Client, channel: ClientChannel, socket: Socket): RemoteShell {

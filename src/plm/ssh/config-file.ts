@@ -12,6 +12,7 @@ const MAX_INCLUDE_DEPTH = 16;
 
 export interface Criterion {
   readonly attribute: string;
+  readonly argument?: string;
   readonly negated: boolean;
   readonly matches: Matcher;
 }
@@ -44,6 +45,7 @@ function parseCriteria(words: readonly string[]): Criterion[] {
     const negated = word.startsWith('!');
     criteria.push({
       attribute: patterns ? attribute : word + '?',
+      argument,
       negated,
       matches: compilePatterns(patterns ?? []),
     });

@@ -38,8 +38,10 @@ export function resolveConfig(
     return chosen.includes(':') ? chosen : chosen.toLowerCase();
   };
 
-  function holds({ attribute, matches }: Criterion): boolean | undefined {
+  function holds({ attribute, argument = '', matches }: Criterion): boolean | undefined {
     if (attribute === 'all') return true;
+    // FreeIPA's client is configured behind this.
+    if (attribute === 'exec') return /^((\/usr)?\/bin\/)?true$/.test(argument) || undefined;
     if (attribute === 'final' || attribute === 'canonical') return finalName !== undefined;
     if (attribute === 'host') return matches(hostName().toLowerCase());
     if (attribute === 'originalhost') return matches(host.name.toLowerCase());

@@ -14,10 +14,16 @@ export class KnownByOtherType extends Error {
   }
 }
 
+/** One by which the host is known comes first. It throws, before any connection, if a key must be recorded. */
 export function hostKeyAlgorithms(plan: Plan, known: KnownHosts): string[] {
-  const likely = plan.knownAs.flatMap((name) => known.likelyTypes(name));
   const allowed = plan.algorithms.hostkeyalgorithms;
-  return [...new Set([...allowed.filter((algorithm) => likely.includes(keyTypeOf(algorithm))), ...allowed])];
+  if (plan.otherKeys === 'accept') return allowed;
+  const first = allowed.find((algorithm) =>
+    plan.knownAs.some((name) => known.hasKeyOfType(name, keyTypeOf(algorithm))),
+  );
+  if (first) return [...new Set([first, ...allowed])];
+  if (plan.otherKeys !== 'refuse') throw new NeedsSystemSsh('a new host key to record');
+  return allowed;
 }
 
 /** Undefined if the key is good. */

@@ -1,5 +1,5 @@
 // The lines of known_hosts files, indexed. A hashed line can only be tried against a name, so trying each for
-// each host would be quadratic; looking up the key that the host presents leaves few to try.
+// each host would be quadratic. A search starts where the last one ended, among the lines of one key or type.
 
 import { createHmac } from 'node:crypto';
 import { obtain } from '../../core/keyed.ts';
@@ -16,7 +16,7 @@ export interface KnownKey {
 
 interface Holders {
   readonly lines: KnownKey[];
-  /** Where the last search ended. Hosts that share a key tend to be asked for in the order of their lines. */
+  /** Where the last search ended. Hosts tend to be asked for in the order of their lines. */
   cursor: number;
 }
 
@@ -30,16 +30,31 @@ function names({ hosts }: KnownKey, name: string): boolean {
   );
 }
 
+function includesName(holders: Holders | undefined, name: string): boolean {
+  if (!holders) return false;
+  const { lines, cursor } = holders;
+  // Outwards from the cursor: 0, +1, -1, +2 ...
+  for (let step = 0; step < lines.length; step++) {
+    const index = (cursor + (step % 2 ? (step + 1) / 2 : lines.length - step / 2)) % lines.length;
+    const known = lines[index];
+    if (!known || !names(known, name)) continue;
+    holders.cursor = index;
+    return true;
+  }
+  return false;
+}
+
 export class KnownHosts {
   private readonly byName = new Map<string, KnownKey[]>();
   private readonly patterned: KnownKey[] = [];
   private readonly hashed: KnownKey[] = [];
   private readonly hashedByKey = new Map<string, Holders>();
-  private readonly hashedTypes = new Set<string>();
+  private readonly hashedByType = new Map<string, Holders>();
   private readonly revoked: KnownKey[] = [];
   private readonly authorities: KnownKey[] = [];
-  /** The key types of the last host whose hashed lines were all found. Its neighbours likely have the same. */
-  private usualTypes: string[] | undefined;
+
+  /** The lines of `shared` count too. They are indexed once, for all hosts. */
+  constructor(private readonly shared?: KnownHosts) {}
 
   add(path: string, text: string): void {
     text.split('\n').forEach((line, index) => {
@@ -55,8 +70,9 @@ export class KnownHosts {
   private index(known: KnownKey): void {
     if (known.hosts.startsWith('|')) {
       this.hashed.push(known);
-      this.hashedTypes.add(known.type);
-      obtain(this.hashedByKey, known.key, (): Holders => ({ lines: [], cursor: 0 })).lines.push(known);
+      const noLines = (): Holders => ({ lines: [], cursor: 0 });
+      obtain(this.hashedByKey, known.key, noLines).lines.push(known);
+      obtain(this.hashedByType, known.type, noLines).lines.push(known);
     } else if (/[*?!]/.test(known.hosts)) this.patterned.push(known);
     else
       for (const name of known.hosts.toLowerCase().split(','))
@@ -64,42 +80,32 @@ export class KnownHosts {
   }
 
   hasAuthorityFor(name: string): boolean {
-    return this.authorities.some((known) => names(known, name));
+    return (
+      this.authorities.some((known) => names(known, name)) || Boolean(this.shared?.hasAuthorityFor(name))
+    );
   }
 
   revocation(name: string, key: string): KnownKey | undefined {
-    return this.revoked.find((known) => known.key === key && names(known, name));
+    return (
+      this.revoked.find((known) => known.key === key && names(known, name)) ??
+      this.shared?.revocation(name, key)
+    );
   }
 
   vouchesFor(name: string, key: string): boolean {
     if (this.plainKeysOf(name).some((known) => known.key === key)) return true;
-    const holders = this.hashedByKey.get(key);
-    if (!holders) return false;
-    const { lines, cursor } = holders;
-    // Outwards from the cursor: 0, +1, -1, +2 ...
-    for (let step = 0; step < lines.length; step++) {
-      const index = (cursor + (step % 2 ? (step + 1) / 2 : lines.length - step / 2)) % lines.length;
-      const known = lines[index];
-      if (!known || !names(known, name)) continue;
-      holders.cursor = index;
-      return true;
-    }
-    return false;
+    return includesName(this.hashedByKey.get(key), name) || Boolean(this.shared?.vouchesFor(name, key));
+  }
+
+  hasKeyOfType(name: string, type: string): boolean {
+    if (this.plainKeysOf(name).some((known) => known.type === type)) return true;
+    return Boolean(this.shared?.hasKeyOfType(name, type)) || includesName(this.hashedByType.get(type), name);
   }
 
   /** Tries every hashed line, so it is for the rare case. */
   keysOf(name: string): KnownKey[] {
     const hashed = this.hashed.filter((known) => names(known, name));
-    if (hashed.length > 0) this.usualTypes = hashed.map((known) => known.type);
-    return [...this.plainKeysOf(name), ...hashed];
-  }
-
-  /** The key types to ask the host for first. With hashed lines this is a guess. */
-  likelyTypes(name: string): string[] {
-    const plain = this.plainKeysOf(name).map((known) => known.type);
-    if (plain.length > 0) return plain;
-    if (this.hashedTypes.size <= 1) return [...this.hashedTypes];
-    return (this.usualTypes ??= this.keysOf(name).map((known) => known.type));
+    return [...this.plainKeysOf(name), ...hashed, ...(this.shared?.keysOf(name) ?? [])];
   }
 
   private plainKeysOf(name: string): KnownKey[] {

@@ -16,10 +16,12 @@ const WITHOUT_EFFECT = wordSet(`
   gssapiauthentication gssapikexalgorithms gssapitrustdns hashknownhosts hostbasedacceptedalgorithms
   hostbasedauthentication hostbasedkeytypes ignoreunknown ipqos kbdinteractiveauthentication localforward
   loglevel numberofpasswordprompts passwordauthentication protocol remotecommand remoteforward requesttty
-  serveralivecountmax serveraliveinterval tcpkeepalive updatehostkeys useroaming visualhostkey xauthlocation`);
+  serveralivecountmax serveraliveinterval tcpkeepalive updatehostkeys useroaming visualhostkey warnweakcrypto
+  xauthlocation`);
 
 const ANY = /./;
 const OFF = /^(no|false|none)$/i;
+const ON = /^(yes|true)$/i;
 const ON_OR_OFF = /^(yes|true|no|false)$/i;
 
 /** The values that we can honour. */
@@ -27,7 +29,8 @@ const HONOURED: Readonly<Record<string, RegExp>> = {
   ...Object.fromEntries(
     [
       ...wordSet(`ciphers globalknownhostsfile hostkeyalgorithms hostkeyalias hostname identityagent identityfile
-        kexalgorithms macs pubkeyacceptedalgorithms pubkeyacceptedkeytypes sendenv user userknownhostsfile`),
+        kexalgorithms knownhostscommand macs pubkeyacceptedalgorithms pubkeyacceptedkeytypes sendenv user
+        userknownhostsfile`),
     ].map((keyword) => [keyword, ANY]),
   ),
   ...Object.fromEntries(
@@ -42,7 +45,7 @@ const HONOURED: Readonly<Record<string, RegExp>> = {
   identitiesonly: ON_OR_OFF,
   port: /^[1-9]\d{0,4}$/,
   preferredauthentications: /^publickey(,|$)/,
-  pubkeyauthentication: /^(yes|true)$/i,
+  pubkeyauthentication: ON,
   requiredrsasize: /^\d+$/,
   stricthostkeychecking: /^(yes|true|no|false|off|ask|accept-new)$/i,
 };
@@ -71,12 +74,16 @@ export interface Plan {
   /** The host's name in known_hosts, then the name that OpenSSH falls back to. */
   readonly knownAs: readonly [string, ...string[]];
   readonly knownHostsFiles: readonly string[];
+  /** It prints more lines of known_hosts. There is one for each name in `knownAs`, or none. */
+  readonly knownHostsCommands: readonly (readonly string[])[];
   /** What becomes of a key that known_hosts does not vouch for. To record one is left to the system's ssh. */
   readonly otherKeys: 'refuse' | 'record-new' | 'record-any' | 'accept';
   readonly identityFiles: readonly string[];
   readonly identitiesOnly: boolean;
   readonly signatureAlgorithms: readonly string[];
   readonly agentSocket: string | undefined;
+  /** The ways to log in with no key and no prompt that are turned on. Only the system's ssh has them. */
+  readonly otherMethods: readonly string[];
 }
 
 /** The built-in client cannot serve this host. The message completes "because of ...". */
@@ -98,6 +105,15 @@ function otherKeysPolicy(checking: string, userFiles: readonly string[]): Plan['
   return userFiles[0] === '/dev/null' ? 'accept' : 'record-any';
 }
 
+function otherMethodsOf({ options }: HostConfig): string[] {
+  const preferred = options.get('preferredauthentications')?.[0]?.split(',');
+  const switches = { hostbased: 'hostbasedauthentication', 'gssapi-with-mic': 'gssapiauthentication' };
+  return Object.entries(switches)
+    .filter(([, keyword]) => ON.test(options.get(keyword)?.[0] ?? ''))
+    .map(([method]) => method)
+    .filter((method) => preferred?.includes(method) ?? true);
+}
+
 export function makePlan(config: HostConfig, originalName: string, account: Account, env: Variables): Plan {
   checkSupported(config, env);
   const { options, hostName, user } = config;
@@ -117,14 +133,14 @@ export function makePlan(config: HostConfig, originalName: string, account: Acco
     '%r': user,
     '%u': account.name,
   };
-  const expand = (path: string): string =>
+  const expand = (path: string, more: Variables = {}): string =>
     path.replace(/^~\/?|%.?|\$\{(.*?)\}/g, (token, variable?: string) => {
-      const value = variable === undefined ? tokens[token] : env[variable];
+      const value = variable === undefined ? (more[token] ?? tokens[token]) : env[variable];
       if (value === undefined) throw new NeedsSystemSsh(`${token} in ${path}`);
       return value;
     });
   const paths = (keyword: string, defaults: readonly string[]): string[] =>
-    (options.get(keyword) ?? defaults).filter((path) => path !== 'none').map(expand);
+    (options.get(keyword) ?? defaults).filter((path) => path !== 'none').map((path) => expand(path));
   const choose = (keyword: AlgorithmKeyword, configured = first(keyword)): string[] => {
     const chosen = chooseAlgorithms(keyword, configured);
     if (chosen.length === 0) throw new NeedsSystemSsh(`the algorithms ${configured}`);
@@ -136,6 +152,10 @@ export function makePlan(config: HostConfig, originalName: string, account: Acco
     '/etc/ssh/ssh_known_hosts',
     '/etc/ssh/ssh_known_hosts2',
   ]);
+  const knownAs: Plan['knownAs'] =
+    alias !== undefined || port === 22 ? [alias ?? hostName] : [`[${hostName}]:${port}`, hostName];
+  const command = options.get('knownhostscommand') ?? ['none'];
+  const isAsked = command[0] !== 'none';
   const agent = first('identityagent') ?? 'SSH_AUTH_SOCK';
   const agentVariable = /^(?:\$(?=\w+$)|(?=SSH_AUTH_SOCK$))(.*)/.exec(agent)?.[1];
   return {
@@ -152,15 +172,19 @@ export function makePlan(config: HostConfig, originalName: string, account: Acco
       hostkeyalgorithms: choose('hostkeyalgorithms'),
     },
     minimumRsaBits: Math.max(1024, Number(first('requiredrsasize') ?? 0)),
-    knownAs: alias !== undefined || port === 22 ? [alias ?? hostName] : [`[${hostName}]:${port}`, hostName],
+    knownAs,
+    knownHostsCommands: isAsked
+      ? knownAs.map((name) => command.map((word) => expand(word, { '%H': name })))
+      : [],
     knownHostsFiles: [...userFiles, ...globalFiles],
     otherKeys: otherKeysPolicy(first('stricthostkeychecking') ?? 'ask', userFiles),
     identityFiles: paths('identityfile', DEFAULT_IDENTITIES),
-    identitiesOnly: /^(yes|true)$/i.test(first('identitiesonly') ?? ''),
+    identitiesOnly: ON.test(first('identitiesonly') ?? ''),
     signatureAlgorithms: choose(
       'hostkeyalgorithms',
       first('pubkeyacceptedalgorithms') ?? first('pubkeyacceptedkeytypes') ?? '+',
     ),
     agentSocket: agentVariable ? env[agentVariable] : paths('identityagent', [])[0],
+    otherMethods: otherMethodsOf(config),
   };
 }

@@ -16,3 +16,8 @@ declare module 'ssh2/lib/protocol/keyParser.js' {
   const keyParser: { parseKey(data: Buffer): ParsedKey | Error | undefined };
   export default keyParser;
 }
+
+declare module 'ssh2/lib/protocol/constants.js' {
+  const constants: { SUPPORTED_KEX: string[] };
+  export default constants;
+}

@@ -21,6 +21,9 @@ const DEFAULTS = ['ClearAllForwardings=yes', 'ControlMaster=no'];
 /** ssh then gives up on a dead host after 35 s. */
 const KEEPALIVE = { ServerAliveInterval: 5, ServerAliveCountMax: 6 };
 
+export const DROPPED_ADVICE =
+  "sshd does that when it is overloaded or refuses this client; see the host's log, MaxStartups and PerSourcePenalties";
+
 const COMPLAINTS: readonly [RegExp, FailureKind, string?][] = [
   [/Host key verification failed/, 'final', 'log in once with ssh to check the host key'],
   [
@@ -29,7 +32,7 @@ const COMPLAINTS: readonly [RegExp, FailureKind, string?][] = [
     'ssh must get in with no prompt: use a key, with ssh-add if it has a passphrase',
   ],
   [/Could not resolve|Connection refused|No route to host|is unreachable|timed out|open failed/, 'not-up'],
-  [/_exchange_identification|Connection (closed|reset) by/, 'dropped'],
+  [/_exchange_identification|Connection (closed|reset) by/, 'dropped', DROPPED_ADVICE],
 ];
 
 export function diagnoseSsh(reason: string, otherwise: FailureKind = 'final'): LaunchFailure {

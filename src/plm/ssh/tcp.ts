@@ -14,8 +14,8 @@ const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
 const BETWEEN_ROUNDS_MS = 1000;
 
-export function isOwnAddress(address: string): boolean {
-  return address.startsWith('127.') || ownAddresses().includes(address);
+export function areOwnAddresses(addresses: readonly string[]): boolean {
+  return addresses.every((address) => address.startsWith('127.') || ownAddresses().includes(address));
 }
 
 export function findAddresses(name: string, family: Plan['family']): Promise<string[]> {
@@ -27,6 +27,10 @@ export function findAddresses(name: string, family: Plan['family']): Promise<str
       reject(new LaunchFailure('not-up', `could not resolve ${name}: ${cause}`, 'check the name'));
     }),
   );
+}
+
+export function isOwnName(name: string): Promise<boolean> {
+  return findAddresses(name, 0).then(areOwnAddresses, () => false);
 }
 
 function pauseBetweenRounds(hostTry: HostTry): Promise<unknown> {

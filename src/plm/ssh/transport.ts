@@ -12,12 +12,14 @@ import { readDirectives } from './arguments.ts';
 import { logIn } from './built-in.ts';
 import type { Directive } from './config-file.ts';
 import { resolveConfig, type HostConfig } from './config.ts';
+import { Fallbacks, kindOfLogin } from './fallbacks.ts';
 import { hostKeyAlgorithms, KnownByOtherType, objectionTo } from './host-key.ts';
 import { Identities } from './identities.ts';
 import { KnownHostsFiles } from './known-hosts-files.ts';
+import { OtherLogins } from './other-logins.ts';
 import { makePlan, NeedsSystemSsh, type Account, type Plan } from './plan.ts';
 import { sshCommand, type SshProgram } from './system.ts';
-import { awaitAddresses, connect, findAddresses, isOwnAddress } from './tcp.ts';
+import { areOwnAddresses, awaitAddresses, connect, isOwnName } from './tcp.ts';
 
 function findAccount({ env }: LauncherSettings): Account {
   try {
@@ -36,6 +38,8 @@ export class SshTransport implements Transport {
   private readonly directives: Promise<readonly Directive[]>;
   private readonly identities: Identities;
   private readonly knownHosts: KnownHostsFiles;
+  private readonly otherLogins: OtherLogins;
+  private readonly fallbacks: Fallbacks;
   private systemSsh?: Promise<string | undefined>;
 
   /** With `chosen`, the user asked for that ssh, and the built-in client is not used. */
@@ -47,7 +51,9 @@ export class SshTransport implements Transport {
     this.args = [...(chosen?.args ?? []), ...splitWords(settings.params.plm_rsh_args, 'plm_rsh_args')];
     this.directives = readDirectives(this.args, this.account.home, settings.files);
     this.identities = new Identities(settings.files);
-    this.knownHosts = new KnownHostsFiles(settings.files);
+    this.knownHosts = new KnownHostsFiles(settings);
+    this.otherLogins = new OtherLogins(this.account, settings);
+    this.fallbacks = new Fallbacks(settings);
   }
 
   async open(host: HostAddress, hostTry: HostTry): Promise<RemoteShell | 'this-host'> {
@@ -58,7 +64,7 @@ export class SshTransport implements Transport {
       if (this.chosen) throw new NeedsSystemSsh('plm_rsh_agent');
       const plan = makePlan(config, host.name, this.account, env);
       const addresses = await awaitAddresses(plan, hostTry);
-      if (this.isThisHost(config, addresses)) return 'this-host';
+      if (this.isOurLogin(config) && areOwnAddresses(addresses)) return 'this-host';
       return await this.openBuiltIn(plan, addresses, hostTry);
     } catch (error) {
       if (!(error instanceof NeedsSystemSsh)) throw error;
@@ -67,9 +73,8 @@ export class SshTransport implements Transport {
     }
   }
 
-  private isThisHost({ options, user }: HostConfig, addresses: readonly string[]): boolean {
-    const isOurLogin = user === this.account.name && (options.get('port')?.[0] ?? '22') === '22';
-    return isOurLogin && addresses.length > 0 && addresses.every(isOwnAddress);
+  private isOurLogin({ options, user }: HostConfig): boolean {
+    return user === this.account.name && (options.get('port')?.[0] ?? '22') === '22';
   }
 
   private async openBuiltIn(
@@ -77,12 +82,19 @@ export class SshTransport implements Transport {
     addresses: readonly string[],
     hostTry: HostTry,
   ): Promise<RemoteShell> {
-    const known = await this.knownHosts.read(plan.knownHostsFiles);
+    const known = await this.knownHosts.forPlan(plan);
     if (plan.knownAs.some((name) => known.hasAuthorityFor(name)))
       throw new NeedsSystemSsh('host certificates');
     if (plan.agentSocket) hostTry.enter(`asking the ssh agent at ${plan.agentSocket} for its keys`);
     const identities = await this.identities.forPlan(plan);
     if (identities.length === 0) throw new NeedsSystemSsh('having no key that works without a passphrase');
+    const isAuthorized = await this.otherLogins.isAnyAuthorizedHere(identities);
+    const otherMethod = isAuthorized ? undefined : await this.otherLogins.likelyMethod(plan);
+    if (otherMethod) throw new NeedsSystemSsh(`${otherMethod}, with none of our keys in authorized_keys`);
+    const kind = kindOfLogin(plan, identities, isAuthorized);
+    const mark = await this.fallbacks.find(kind);
+    if (mark) throw new NeedsSystemSsh(`an earlier login like this one, noted in ${mark}`);
+    const offered = hostKeyAlgorithms(plan, known);
 
     const login = { plan, identities, objectionTo: (key: Buffer) => objectionTo(key, plan, known) };
     const logInWith = async (algorithms: string[]): Promise<RemoteShell> => {
@@ -93,10 +105,15 @@ export class SshTransport implements Transport {
         hostTry,
       );
     };
-    return logInWith(hostKeyAlgorithms(plan, known)).catch((error: unknown) => {
-      if (error instanceof KnownByOtherType) return logInWith(error.algorithms);
+    try {
+      return await logInWith(offered).catch((error: unknown) => {
+        if (error instanceof KnownByOtherType) return logInWith(error.algorithms);
+        throw error;
+      });
+    } catch (error) {
+      if (error instanceof NeedsSystemSsh) await this.fallbacks.remember(kind);
       throw error;
-    });
+    }
   }
 
   private async openSystem(
@@ -108,10 +125,8 @@ export class SshTransport implements Transport {
     const { env } = this.settings;
     // Behind a proxy, an address means what the proxy takes it to mean.
     const isProxied = ['proxyjump', 'proxycommand'].some((keyword) => config.options.has(keyword));
-    if (!isProxied && !config.opaque) {
-      const addresses = await findAddresses(config.hostName, 0).catch(() => []);
-      if (this.isThisHost(config, addresses)) return 'this-host';
-    }
+    const mayBeHere = !isProxied && !config.opaque && this.isOurLogin(config);
+    if (mayBeHere && (await isOwnName(config.hostName))) return 'this-host';
     const path =
       this.chosen?.path ?? (await (this.systemSsh ??= findProgram('ssh', this.settings, ['/usr/bin'])));
     if (!path)

@@ -8,6 +8,7 @@ import { parseRanges } from '../../core/ranges.ts';
 import { isInNumberedStep } from '../../core/slurm-variables.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, userFile, within, withoutComment } from '../lines.ts';
+import { readFluxHosts } from './flux.ts';
 import { addEntry, addMention, parseSlots, type WrittenList } from './mention.ts';
 import type { PinnedRanks } from './rankfile.ts';
 
@@ -71,9 +72,14 @@ const readLsf: Reader = (environment, cwd, add) => {
 const readSge: Reader = (environment, cwd, add) =>
   eachRow('PE_HOSTFILE', environment, cwd, ([host, slots = '']) => add(defined(host), slots));
 
+const readFlux: Reader = (environment, _cwd, add) => {
+  for (const [host, cores] of readFluxHosts(environment)) add(host, `${cores}`);
+};
+
 /** By the name of Open MPI's component. */
 const SCHEDULERS = {
   slurm: ['Slurm', readSlurm],
+  flux: ['Flux', readFlux],
   tm: ['PBS', readPbs],
   lsf: ['LSF', readLsf],
   gridengine: ['SGE', readSge],
