@@ -23,7 +23,9 @@ export function withFallback(
         const reached = await first.open(host, hostTry);
         return reached !== 'this-host' && 'diagnose' in reached ? { ...reached, diagnose: passOn } : reached;
       } catch (error) {
-        throw error instanceof LaunchFailure ? passOn(error.reason) : error;
+        // After a wrong guess, the first way has another of its own to try.
+        const hasFailed = error instanceof LaunchFailure && error.kind !== 'wrong-guess';
+        throw hasFailed ? passOn(error.reason) : error;
       }
     },
   };

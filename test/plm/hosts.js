@@ -48,11 +48,11 @@ export function useHosts(cluster, becomesClean = () => cluster.becomesClean()) {
     hideInstallation: (host) => hosts.mount(host, '-t', 'tmpfs', 'none', `${ROOT}/dist`),
 
     /** A second sshd, on port 2222. Its settings go before the cluster's. Returns a reader of its log. */
-    async sshd(host, settings = '') {
+    async sshd(host, settings = '', program = '/usr/sbin/sshd') {
       const path = `${hosts.scratch}/sshd-${host}`;
       const usual = readFileSync(`${hosts.base}/sshd_config`, 'utf8');
       writeFileSync(path, `Port 2222\nPidFile ${path}.pid\nLogLevel DEBUG3\n${settings}\n${usual}`);
-      await hosts.must(host, ['/usr/sbin/sshd', '-f', path, '-E', `${path}.log`]);
+      await hosts.must(host, [program, '-f', path, '-E', `${path}.log`]);
       const pid = await eventually(
         () => existsSync(`${path}.pid`) && readFileSync(`${path}.pid`, 'utf8'),
         'sshd',
@@ -62,6 +62,19 @@ export function useHosts(cluster, becomesClean = () => cluster.becomesClean()) {
         await eventually(() => !existsSync(`${path}.pid`), 'sshd to stop');
       });
       return () => readFileSync(`${path}.log`, 'utf8');
+    },
+
+    /** Records the TCP traffic of a host. Returns a reader of it, which ends the recording. */
+    async capture(host) {
+      const path = `${hosts.scratch}/capture`;
+      const tcpdump = 'echo $$; exec tcpdump -Z root -i eth0 --immediate-mode -B 16384 -U -w "$0" tcp 2>&1';
+      const recorder = cluster.start(host, ['sh', '-c', tcpdump, path]);
+      await recorder.printed('listening');
+      return async () => {
+        await hosts.must(host, ['sh', '-c', `kill ${parseInt(recorder.stdout)}`]);
+        await recorder.done;
+        return readFileSync(path, 'latin1');
+      };
     },
 
     /** Runs a server on a host until the test ends. `listener` is the source of a handler of sockets. */

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import * as crypto from 'node:crypto';
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { Files } from '../../src/core/files.ts';
 import { readDirectives } from '../../src/plm/ssh/arguments.ts';
@@ -8,6 +9,8 @@ import { sshCommand } from '../../src/plm/ssh/system.ts';
 import { splitWords } from '../../src/plm/words.ts';
 import { useScratch } from '../support/run.js';
 
+const ML_KEM = 'mlkem768x25519-sha256';
+const HAS_ML_KEM = 'encapsulate' in crypto;
 const ACCOUNT = { name: 'ann', uid: 1000, home: '/home/ann' };
 
 describe('what ssh_config means for a launch', () => {
@@ -28,7 +31,7 @@ describe('what ssh_config means for a launch', () => {
     const debian = 'Host *\n SendEnv LANG LC_*\n HashKnownHosts yes\n GSSAPIAuthentication yes';
     const plan = await planOf(debian, { env: { LANG: 'C', SSH_AUTH_SOCK: '/agent' } });
     expect(plan).to.include({ port: 22, user: 'ann', otherKeys: 'refuse', agentSocket: '/agent' });
-    expect(plan.algorithms.kexalgorithms[0]).to.equal('ecdh-sha2-nistp256');
+    expect(plan.algorithms.kexalgorithms[0]).to.equal(HAS_ML_KEM ? ML_KEM : 'ecdh-sha2-nistp256');
     const redHat = `Match final all
       ForwardX11Trusted yes
       Ciphers aes256-gcm@openssh.com,chacha20-poly1305@openssh.com,aes256-ctr
@@ -42,17 +45,34 @@ describe('what ssh_config means for a launch', () => {
     });
   });
 
+  it("keeps it for a system's policy that starts with ML-KEM, but not for a user who asks for what it lacks", async () => {
+    const policy = `KexAlgorithms ${ML_KEM},mlkem768nistp256-sha256,curve25519-sha256,diffie-hellman-group16-sha512`;
+    const { kexalgorithms } = (await planOf(policy)).algorithms;
+    expect(kexalgorithms).to.eql([...(HAS_ML_KEM ? [ML_KEM] : []), 'curve25519-sha256']);
+    const asked = await planOf(`KexAlgorithms ${ML_KEM},curve25519-sha256`).catch((error) => error);
+    expect(asked instanceof NeedsSystemSsh).to.equal(!HAS_ML_KEM);
+  });
+
+  it("keeps it for FreeIPA's client, and asks its command for the host by each of its names", async () => {
+    const plan = await planOf('Port 2\nMatch exec true\n KnownHostsCommand /usr/bin/sss_ssh_knownhosts %H');
+    expect(plan.knownHostsCommands.map((argv) => argv.join(' '))).to.eql([
+      '/usr/bin/sss_ssh_knownhosts [n1]:2',
+      '/usr/bin/sss_ssh_knownhosts n1',
+    ]);
+  });
+
   for (const text of [
     'ProxyJump gateway',
     'ProxyCommand nc %h %p',
     'CertificateFile ~/cert',
-    'Match exec true\nPort 2',
+    'Match exec "nc -z %h 22"\nPort 2',
+    'Match exec *\nPort 2',
     'CanonicalizeHostname yes',
     'ControlPath ~/.ssh/%C',
     'ForwardAgent yes',
     'CheckHostIP yes',
     'RevokedHostKeys /revoked',
-    'KnownHostsCommand /bin/keys',
+    'KnownHostsCommand /bin/keys %H %K',
     'PreferredAuthentications gssapi-with-mic',
     'KexAlgorithms sntrup761x25519-sha512@openssh.com,curve25519-sha256',
     'Ciphers chacha20-poly1305@openssh.com',

@@ -5,14 +5,14 @@ import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
-import { eventually, MPIRUN } from '../support/run.js';
+import { eventually, MPIRUN, ROOT } from '../support/run.js';
 import { expectFailure, expectLines, useHosts } from './hosts.js';
 import { SRUN_PORTS, startSlurm } from './slurm.js';
 
 const STEPS = { 'a shared step': [], 'a step each': ['--mca', 'plm_slurm_shared_step', '0'] };
 
 describe('launching under Slurm', () => {
-  needs('slurm');
+  needs('slurm', 'tcpdump');
   const cluster = useCluster(3);
   let env;
   const strays = () =>
@@ -76,6 +76,21 @@ describe('launching under Slurm', () => {
       expect([status, digest(stdout)]).to.eql([0, digest(input)]);
     });
 
+  for (const [steps, options] of Object.entries(STEPS))
+    it(`lets no command, variable or output cross the network in clear, with ${steps}`, async () => {
+      const captured = await hosts.capture('node1');
+      // Slurm itself is told salloc's command line, so the words are in a file.
+      const appfile = hosts.write(
+        `${hosts.scratch}/app`,
+        `-np 1 -x WORD=canary sh -c 'echo $WORD $0' goldfinch`,
+      );
+      expectLines(await salloc(['-w', 'node1'], [MPIRUN, ...options, '--app', appfile]), [
+        'canary goldfinch',
+      ]);
+      const traffic = await captured();
+      expect([/orted/.test(traffic), /canary|goldfinch/.test(traffic)]).to.eql([true, false]);
+    });
+
   /** A rank's shepherd has the step's variables. */
   const SHOW_STEP = [
     'sh',
@@ -108,7 +123,8 @@ describe('launching under Slurm', () => {
     const rank = `hostname; while [ -e ${gate} ]; do sleep 0.05; done`;
     const job = cluster.start('head', [...argv, 'sh', '-c', rank], { env });
     const call = `exec 3<>/dev/tcp/head/${await eventually(listening, 'a port')}; echo "guess node1 0" >&3; cat <&3`;
-    expect(await hosts.must('node3', ['bash', '-c', call])).to.equal('');
+    // At most an alert of TLS.
+    expect((await cluster.run('node3', ['bash', '-c', call])).stdout).to.have.length.below(8);
     writeFileSync(gate, '');
     await job.printed('^node', 2);
     expect(await listening()).to.equal(undefined);
@@ -186,6 +202,18 @@ describe('launching under Slurm', () => {
       ...cluster.nodes.map((node, index) => `${node} ${index} node[1-3]`),
       'over',
     ]);
+  });
+
+  it('keeps the rest of a DVM when Slurm takes one of its nodes down', async () => {
+    hosts.later(() => slurm('scontrol', 'update', 'nodename=node2', 'state=resume'));
+    const script = `"$0" start >/dev/null; scontrol update nodename=node2 state=down reason=test
+      until [ "$("$1" --dvm -N 1 hostname 2>/dev/null | sort | xargs)" = 'node1 node3' ]; do "$0" status >/dev/null || exit; done
+      "$1" --dvm -N 1 hostname; "$0" stop`;
+    const { status, lines } = await salloc(
+      ['-N3', '--no-kill', '--gpus=3'],
+      ['sh', '-c', script, `${ROOT}/bin/orte-dvm`, MPIRUN],
+    );
+    expect([status, lines]).to.eql([0, ['node1', 'node3']]);
   });
 
   it('quotes srun when a step cannot start', async () => {

@@ -3,7 +3,7 @@
 import { expect } from 'chai';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useCluster } from '../support/cluster.js';
-import { eventually, MPIRUN } from '../support/run.js';
+import { eventually, MPIRUN, ROOT } from '../support/run.js';
 import { expectFailure, expectLines, oneOnEach, useHosts } from './hosts.js';
 
 const SILENT = `(socket) => { socket.on('error', () => {}).resume(); console.log('accepted'); }`;
@@ -32,6 +32,18 @@ describe('hosts that cannot be reached', () => {
           await cluster.mpirun(args('node1,node2')),
           /on node2/,
           /port 2200: connection refused/i,
+        );
+      });
+
+      it('names every bad host in one report, also those that a bad host was to launch', async () => {
+        const result = await cluster.mpirun(
+          args('gone1,node2,gone2,node1,gone3', '--mca', 'routed_radix', '1'),
+        );
+        expectFailure(
+          result,
+          /^mpirun: could not start a daemon on gone1: [^]*^ {2}gone\[2-3\] failed in the same way$/m,
+          /^ {2}could not start a daemon on node2: [^]*refused/im,
+          /--skip-dead-hosts would go on with the 1 host that answered/,
         );
       });
 
@@ -64,6 +76,58 @@ describe('hosts that cannot be reached', () => {
       });
     });
   }
+
+  it('does not keep the report waiting for a host that is silent', async () => {
+    await hosts.serve('node2', 2200, SILENT);
+    const result = await cluster.mpirun([
+      ...oneOnEach('node2,gone'),
+      '--mca',
+      'plm_launch_timeout',
+      '600',
+      'true',
+    ]);
+    expectFailure(result, /on gone/, /no answer yet from node2 \(waiting for sshd/);
+  });
+
+  describe('with --skip-dead-hosts', () => {
+    const skipping = (...args) => cluster.mpirun(['--skip-dead-hosts', ...args, 'hostname']);
+
+    it('goes on without them, and says which and why', async () => {
+      const { status, lines, stderr } = await skipping(
+        '-H',
+        'gone:2,node2:2,node1:2,head:1',
+        '--mca',
+        'routed_radix',
+        '1',
+      );
+      expect([status, lines]).to.eql([0, ['head', 'node1', 'node1']]);
+      expect(stderr).to.match(/^mpirun: going on without gone,node2\n.*could not resolve[^]*refused/);
+    });
+
+    it('refuses a job that no longer fits, or whose rankfile needs such a host', async () => {
+      expectFailure(
+        await skipping('-H', 'gone:2,node1:2', '-np', '3'),
+        /without gone/,
+        /not enough slots for 3/,
+      );
+      expectFailure(await skipping('-H', 'gone,node2'), /no host is left/);
+      const rankfile = hosts.write(`${hosts.scratch}/ranks`, 'rank 0=node1 slot=0\nrank 1=gone slot=0\n');
+      expectFailure(await skipping('--rankfile', rankfile), /names gone, which has no daemon/);
+    });
+
+    it('starts a DVM on the rest', async () => {
+      const script = `"$0" start -H gone:1,node1:1 --skip-dead-hosts && "$1" --dvm hostname; "$0" stop`;
+      const { stdout, stderr } = await cluster.run('head', [
+        'sh',
+        '-c',
+        script,
+        `${ROOT}/bin/orte-dvm`,
+        MPIRUN,
+      ]);
+      expect(stdout).to.match(/ready on 1 host .*\nnode1\n$/);
+      expect(stderr).to.match(/^orte-dvm: going on without gone\n/);
+    });
+  });
 
   it('gives up on a host that drops every connection', async () => {
     await hosts.serve('node2', 2200, '(socket) => socket.destroy()');

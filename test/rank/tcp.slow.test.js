@@ -69,7 +69,7 @@ describe('TypeScript ranks on several hosts', function () {
           ],
           { env: { CONTRACT_SCALE: '0.25' } },
         ),
-      /^(?=[^]*rank 0 reaches rank 2 on node1 by sm)[^]*rank 0 reaches rank 1 on node2 by tcp: .*172.17.0.1.*not sm: another host/,
+      /^(?=[^]*rank 0 reaches rank 2 on node1 by sm)[^]*rank 0 reaches rank 1 on node2 by tcp: .*192.168.122.2.*not sm: another host/,
     ));
 
   it('listens only where btl_tcp_if_include says', async () => {

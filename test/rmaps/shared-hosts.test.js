@@ -87,7 +87,7 @@ describe('jobs on persistent daemons', () => {
 
   it('pass over a lost host unless they name it', () => {
     expect(summary(ranksFor('-np 0', idle.slice(1)))).to.equal('b:01 b:23');
-    expect(() => ranksFor('-H a,b', idle.slice(1))).to.throw('-H names a, whose daemon is lost');
+    expect(() => ranksFor('-H a,b', idle.slice(1))).to.throw('-H names a, which has no daemon');
   });
 
   it('never share a slot or a core with a running job, where no slots were stated either', () => {

@@ -70,7 +70,8 @@ function explains(fault, sim, client) {
   // A DVM refuses a job for which too few hosts are left.
   if (cause.kind === 'refused') return sim.isDvm && (fault.losesHost || fault.takesSlots);
   if (fault.status !== client.outcome.status) return false;
-  if (fault.losesHost) return sim.hnp.daemons.get(cause.vpid).name === fault.victim?.name;
+  if (fault.losesHost)
+    return (cause.hosts ?? [cause]).some(({ vpid }) => sim.hnp.daemons.get(vpid).name === fault.victim?.name);
   return client.index === 0 && Object.entries(fault.cause).every(([field, value]) => cause[field] === value);
 }
 

@@ -98,6 +98,7 @@ const HUNTING_GROUNDS = {
     'a daemon with no job left is killed',
   ],
   'a spawn whose new hosts are not waited for': ['spawns', 'dvm'],
+  "a restart in another job's slots": ['restarts', 'dvm', 'a rank exits 3'],
 };
 
 /** The first complaint of that kind, from up to SEEDS seeds that have these contents. */

@@ -17,6 +17,9 @@ export const PACKAGES = {
   shells: ['dash', 'tcsh', 'zsh', 'fish'],
   slurm: ['slurmctld', 'slurmd', 'slurm-client', 'munge'],
   gridengine: ['gridengine-master', 'gridengine-exec', 'gridengine-client'],
+  tcpdump: ['tcpdump'],
+  /** No package of Debian's: it needs micromamba. */
+  conda: [],
   gdb: ['gdb'],
   strace: ['strace'],
   sanitizer: ['libasan8', 'libubsan1'],
@@ -39,6 +42,7 @@ export const PACKAGES = {
 const FOR_ROOT = ['cluster', 'guest'];
 
 function missingOf(packages) {
+  if (packages.length === 0) return [];
   const query = spawnSync('dpkg-query', ['-W', '-f=${Package} ${db:Status-Status}\n', ...packages]);
   const present = String(query.stdout ?? '').split('\n');
   return packages.filter((name) => !present.includes(`${name} installed`));
@@ -79,6 +83,8 @@ export function needs(...groups) {
     const missing = missingOf(groups.flatMap((group) => PACKAGES[group]));
     let remedy;
     if (groups.some((group) => FOR_ROOT.includes(group)) && !canIsolate()) remedy = 'sudo npm test';
+    else if (groups.includes('conda') && spawnSync('micromamba', ['--version']).error)
+      remedy = 'put micromamba on PATH';
     else if (missing.length > 0) remedy = `sudo apt-get install --no-install-recommends ${missing.join(' ')}`;
     else return;
     const line = `${this.test.parent.fullTitle()}; to run it: ${remedy}`;

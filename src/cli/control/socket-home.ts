@@ -100,8 +100,11 @@ export class SocketHome {
       await new Promise((resolve) => (this.timer = setTimeout(resolve, SOCKET_CHECK_MS)));
       const isThere = path !== undefined && (await this.files.stat(path))?.isSocket();
       if (isThere || this.isClosed) continue;
-      void this.directory.close();
+      const old = this.directory;
       this.directory = new SocketDirectory(this.host, this.name, this.serve);
+      // While the old socket is bound, orte-ps knows to wait for the new one.
+      await this.listening.catch(ignore);
+      void old.close();
     }
   }
 }
