@@ -40,9 +40,12 @@ export interface Program extends Executable, Omit<FoundProgram, 'app'> {
   readonly hints: Environment;
 }
 
+/** By name. Those that are avoided have no address that is this host's alone. */
+export type InterfaceChoice = Readonly<Record<'usable' | 'avoided', readonly string[]>>;
+
 export interface LookupTerms {
   readonly preloadDir?: ByteText;
-  readonly avoidedInterfaces: readonly string[];
+  readonly interfaces?: InterfaceChoice;
   readonly sparesProbing: boolean;
   readonly trace: Trace;
 }

@@ -18,7 +18,7 @@ import { findProgram } from './find-program.ts';
 import { readPieces } from './preload/read.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
 import { pidSpace } from './processes.ts';
-import { avoidanceHints } from './shared-addresses.ts';
+import { interfaceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
 import type { Lookups, LookupTerms, Program, HostServices } from './host-services.ts';
 import { readStacks } from './stacks.ts';
@@ -51,14 +51,14 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
     env: Environment,
     terms: LookupTerms,
   ): Promise<Program | StartError> {
-    const { preloadDir, sparesProbing, avoidedInterfaces: avoided, trace } = terms;
+    const { preloadDir, sparesProbing, interfaces, trace } = terms;
     const checker = [process.execPath, `${payloadDir}/check-links.mjs`].map(toByteText);
     const argv = command.argv[0] === CHECK_LINKS ? checker : command.argv;
     const found = await findProgram({ ...command, argv }, env, files, preloadDir);
     if ('reason' in found) return found;
     const hints = {
       ...(sparesProbing && (await probeHints(found.path, env, files, trace))),
-      ...(avoided.length > 0 && (await avoidanceHints(avoided, found.path, env, files, trace))),
+      ...(interfaces && (await interfaceHints(interfaces, found.path, env, files, trace))),
     };
     return { ...found, hints };
   }

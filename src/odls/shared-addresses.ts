@@ -1,14 +1,16 @@
-// Keeps ranks off an interface whose address other hosts of the job have too, as docker0's usually is. Open MPI
-// would offer that address to its peers, whose connections then end at their own hosts, and the job hangs.
+// Keeps ranks off an interface whose address other hosts of the job have too, as docker0's usually is. Open MPI and
+// libfabric would offer that address to their peers, whose connections then end at their own hosts, and the job hangs.
 
+import { defined } from '../core/assert.ts';
 import type { ByteText, Environment } from '../core/byte-text.ts';
 import type { Files } from '../core/files.ts';
 import type { HostFacts } from '../core/host-facts.ts';
-import { groupBy } from '../core/keyed.ts';
 import type { Trace } from '../core/trace.ts';
+import type { InterfaceChoice } from './host-services.ts';
 import { possibleOpenMpiSettings } from './probing/settings.ts';
 
-const CHOICES = ['btl_tcp_if_include', 'btl_tcp_if_exclude'];
+const OPEN_MPI_CHOICES = ['btl_tcp_if_include', 'btl_tcp_if_exclude'];
+const LIBFABRIC_CHOICE = /^(FI_\w+_IFACE|I_MPI_OFI_NIC\w*|I_MPI_MULTIRAIL|MPIR_CVAR_\w*_NIC\w*)$/;
 /** Open MPI's own default, which any other value replaces. */
 const ALWAYS_EXCLUDED = '127.0.0.1/8,sppp';
 
@@ -25,26 +27,43 @@ export function findSharedAddresses(hosts: readonly HostFacts[]): string[] {
   return [...shared];
 }
 
-/** Those that have no address of their own. Empty if that would leave the host no interface. */
-export function interfacesToAvoid({ interfaces }: HostFacts, shared: readonly string[]): string[] {
-  const byName = groupBy(interfaces, ([name]) => name);
-  const avoided = [...byName].filter(([, entries]) =>
-    entries.every(([, address]) => shared.includes(address)),
-  );
-  return avoided.length < byName.size ? avoided.map(([name]) => name) : [];
+/** Undefined if there is nothing to avoid, or if that would leave the host no interface. */
+export function chooseInterfaces(
+  { interfaces }: HostFacts,
+  shared: readonly string[],
+): InterfaceChoice | undefined {
+  const usable = new Set(interfaces.filter(([, address]) => !shared.includes(address)).map(([name]) => name));
+  const avoided = new Set(interfaces.map(([name]) => name).filter((name) => !usable.has(name)));
+  return usable.size > 0 && avoided.size > 0 ? { usable: [...usable], avoided: [...avoided] } : undefined;
 }
 
-/** Nothing if the user or the site chose the interfaces: Open MPI refuses to be given both lists. */
-export async function avoidanceHints(
-  names: readonly string[],
+/** libfabric's TCP takes one interface, and left alone prefers the fastest. One with no link has no speed. */
+async function findFastest(names: readonly string[], files: Files): Promise<string> {
+  const speedOf = (name: string): Promise<number> =>
+    files.readWhole(`/sys/class/net/${name}/speed`).then(
+      (text) => Number(text),
+      () => -1,
+    );
+  const speeds = await Promise.all(names.map(speedOf));
+  return defined(names[speeds.indexOf(Math.max(...speeds))]);
+}
+
+/** Nothing if the user or the site chose the interfaces. Open MPI refuses to be given both of its lists. */
+export async function interfaceHints(
+  { usable, avoided }: InterfaceChoice,
   program: ByteText,
   env: Environment,
   files: Files,
   trace: Trace,
 ): Promise<Environment> {
-  if (CHOICES.some((name) => `OMPI_MCA_${name}` in env)) return {};
+  const hints: Environment = {};
   const inFiles = await possibleOpenMpiSettings(program, env, files).catch(() => undefined);
-  if (!inFiles || CHOICES.some((name) => inFiles.has(name))) return {};
-  trace.odls?.(1, `keeping Open MPI off ${names.join(', ')}: other hosts have the same address`);
-  return { OMPI_MCA_btl_tcp_if_exclude: [ALWAYS_EXCLUDED, ...names].join(',') };
+  const isChosen = (name: string): boolean => `OMPI_MCA_${name}` in env || (inFiles?.has(name) ?? true);
+  if (!OPEN_MPI_CHOICES.some(isChosen))
+    hints.OMPI_MCA_btl_tcp_if_exclude = [ALWAYS_EXCLUDED, ...avoided].join(',');
+  if (!Object.keys(env).some((name) => LIBFABRIC_CHOICE.test(name)))
+    hints.FI_TCP_IFACE = await findFastest(usable, files);
+  for (const [name, value] of Object.entries(hints))
+    trace.odls?.(1, `other hosts have the address of ${avoided.join(' and ')} too: ${name}=${value}`);
+  return hints;
 }

@@ -17,7 +17,7 @@ import {
   type WorldOnHost,
 } from './rank-environment.ts';
 import type { Lookups, Program, SpawnOrder } from './host-services.ts';
-import { interfacesToAvoid } from './shared-addresses.ts';
+import { chooseInterfaces } from './shared-addresses.ts';
 
 export interface FoundApp {
   readonly program: Program;
@@ -45,8 +45,8 @@ export function findApps(
   done: (apps: FoundApps) => void,
 ): void {
   const { settings, environment, lookups, trace, facts, preloadDir } = search;
-  const avoidedInterfaces = interfacesToAvoid(facts, settings.sharedAddresses);
-  const terms = { preloadDir, avoidedInterfaces, sparesProbing: settings.spareProbing, trace };
+  const interfaces = chooseInterfaces(facts, settings.sharedAddresses);
+  const terms = { preloadDir, interfaces, sparesProbing: settings.spareProbing, trace };
   const apps: FoundApps = new Map();
   const indexes = [...new Set(ranks.map((rank) => appIndexOf(world, rank)))];
   const findNext = (): void => {

@@ -48,6 +48,17 @@ describe('on hosts with no shared file system', () => {
       expect((await inOwnDirectory(script)).lines).to.eql(onEach('1'));
     });
 
+    it('sends them to a host that a spawn brings in', async () => {
+      const spawn = 'mcmd=spawn nprocs=2 execname=./job totspawns=1 argcnt=1 arg1=child endcmd';
+      const script = `cat >job <<'END'
+#!/bin/bash
+[ $1 ] && exec echo $(hostname) $(cat input)
+printf '%s\\n' ${spawn} >&3; read -r -u 3 reply; echo $(hostname) $(cat input)
+END
+        chmod +x job; echo sent >input; run -np 1 -s --preload-files input ./job`;
+      expectLines(await inOwnDirectory(script), onEach('sent'));
+    });
+
     it('sends a large file once over each link, in bounded memory', async () => {
       const sent = 'cat /sys/class/net/eth0/statistics/tx_bytes';
       const peak = "awk '/VmHWM/ { print $2 * 1024 }' /proc/${ORTE_SHM_DIR##*.}/status";

@@ -187,16 +187,15 @@ describe('hosts that cannot be reached', () => {
     );
   });
 
-  it('honours ConnectionAttempts for a name that does not resolve yet', async () => {
-    const options = [
-      '--mca',
-      'plm_rsh_args',
-      '-o ConnectionAttempts=30 -o HostKeyAlias=node1',
-      '--mca',
-      'plm_base_verbose',
-      '5',
-    ];
-    const job = cluster.start('head', [MPIRUN, ...oneOnEach('pod'), ...options, 'hostname']);
+  it("honours ConnectionAttempts for a name that does not resolve yet, as Kubeflow's operator sets it", async () => {
+    hosts.sshConfig('StrictHostKeyChecking no\nUserKnownHostsFile /dev/null');
+    const env = {
+      OMPI_MCA_orte_default_hostfile: hosts.write(`${hosts.scratch}/hostfile`, 'pod slots=1\n'),
+      OMPI_MCA_orte_keep_fqdn_hostnames: 'true',
+      OMPI_MCA_orte_set_default_slots: '1',
+      OMPI_MCA_plm_rsh_args: '-o ConnectionAttempts=30',
+    };
+    const job = cluster.start('head', [MPIRUN, '--mca', 'plm_base_verbose', '5', 'hostname'], { env });
     await eventually(() => job.stderr.split('pod: looking up').length > 2, 'a second look');
     hosts.append(`${hosts.base}/etc_hosts`, '10.77.1.1 pod\n');
     expect(await job.done).to.include({ status: 0, stdout: 'node1\n' });

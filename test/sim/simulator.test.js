@@ -135,7 +135,9 @@ describe('the simulator', function () {
     expect([...new Set(played.flatMap(({ faults }) => faults))]).to.have.members(Object.keys(FAULTS));
     expect([...new Set(played.flatMap(({ features }) => features))]).to.have.members([
       'dvm',
+      'preload',
       'restarts',
+      'preload',
       'spawns',
       'stdin',
     ]);

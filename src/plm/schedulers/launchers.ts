@@ -16,7 +16,7 @@ export interface TaskLauncher {
   /** What users call the scheduler. */
   readonly title: string;
   readonly program: string;
-  /** Whether its stdin and stdout are the task's for as long as that runs. */
+  /** Whether its stdin and stdout can carry a link. */
   readonly hasStreams: boolean;
   /** Where the scheduler keeps the program, since a job's PATH may be bare. */
   findFolder(settings: LauncherSettings): string | undefined | Promise<string | undefined>;
@@ -60,11 +60,11 @@ const GRID_ENGINE: TaskLauncher = {
   prepare: (path) => (host) => ({ argv: [path, '-inherit', '-noshell', host, '/bin/sh'] }),
 };
 
-/** Flux names a host by its place in the instance. */
+/** Flux names a host by its place in the instance. A dialogue through `flux exec` stalls in its buffers. */
 const FLUX: TaskLauncher = {
   title: 'Flux',
   program: 'flux',
-  hasStreams: true,
+  hasStreams: false,
   findFolder: () => undefined,
   async prepare(path, env) {
     const hosts = expandHosts((await askProgram([path, 'getattr', 'hostlist'], env)).trim());

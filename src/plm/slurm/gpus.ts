@@ -38,7 +38,9 @@ export async function findGpuRequest(
   callerEnv: Variables,
   env: Variables,
 ): Promise<GpuRequest> {
-  if (!REQUESTS.some((name) => callerEnv[name])) return NO_REQUEST;
+  // Current releases put --gpus-per-task here, among a task's other resources.
+  const isForEachTask = callerEnv.SLURM_TRES_PER_TASK?.includes('gpu');
+  if (!isForEachTask && !REQUESTS.some((name) => callerEnv[name])) return NO_REQUEST;
   async function scontrol(...args: string[]): Promise<string> {
     try {
       return await askProgram([`${dirname(srunPath)}/scontrol`, ...args], env);

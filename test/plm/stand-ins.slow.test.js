@@ -1,4 +1,4 @@
-// Jobs under stand-ins for PBS and LSF, of which there are no packages, on hosts that the user cannot ssh to.
+// Jobs under stand-ins for PBS, LSF and Flux, of which we have no packages, on hosts that the user cannot ssh to.
 
 import { expect } from 'chai';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
@@ -26,6 +26,11 @@ const SCHEDULERS = {
       LSB_MCPU_HOSTS: 'head 1 node1 2 node2 1',
       LSF_BINDIR: `${job}/bin`,
     }),
+  },
+  Flux: {
+    program: 'flux',
+    names: ['--mca plm flux'],
+    variables: (job) => ({ FLUX_URI: `local://${job}`, PATH: `${job}/bin:${process.env.PATH}` }),
   },
 };
 
@@ -102,14 +107,14 @@ describe("launching through a scheduler's own launcher", () => {
         const { status, lines, stderr } = await mpirun(
           '--mca',
           'ras',
-          '^tm,lsf',
+          '^tm,lsf,flux',
           '-H',
           'node1:1,extra:1',
           'hostname',
         );
         expect([status, lines]).to.eql([0, ['node1', 'node2']]);
         expect(stderr).to.match(
-          /^mpirun: using ssh where the scheduler cannot .* on extra: .* not (a node|in the).*\n$/,
+          /^mpirun: using ssh where the scheduler cannot .* on extra: .* not (a node|in the|a host of).*\n$/,
         );
       });
     });
@@ -120,6 +125,22 @@ describe("launching through a scheduler's own launcher", () => {
     it('sends the daemon through blaunch', async () => {
       await hosts.hideInstallation('node1');
       expectLines(await mpirun('hostname'), ALL);
+    });
+  });
+
+  describe('Flux', () => {
+    useScheduler(SCHEDULERS.Flux);
+
+    it("gives ranks their own host's broker", async () => {
+      expectLines(await mpirun('--nolocal', '-N', '1', 'printenv', 'FLUX_URI'), [
+        'local://node1',
+        'local://node2',
+      ]);
+    });
+
+    it("takes no hosts from another user's instance, or within a task", async () => {
+      for (const more of [{ OWNER_OF_FLUX: '999' }, { FLUX_JOB_ID: 'f2' }])
+        expectLines(await cluster.mpirun(['-N', '1', 'hostname'], { env: { ...env, ...more } }), ['head']);
     });
   });
 
