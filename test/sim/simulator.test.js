@@ -137,7 +137,6 @@ describe('the simulator', function () {
       'dvm',
       'preload',
       'restarts',
-      'preload',
       'spawns',
       'stdin',
     ]);
