@@ -3,7 +3,15 @@
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
-import { optionSections, PARAM_SUMMARY, paramSections, SUMMARY, SYNOPSIS } from '../src/cli/options/help.ts';
+import {
+  optionSections,
+  PARAM_SUMMARY,
+  paramSections,
+  SUMMARY,
+  SYNOPSIS,
+  VARIABLE_SUMMARY,
+  variableSections,
+} from '../src/cli/options/help.ts';
 import { UNSUPPORTED } from '../src/cli/options/table.ts';
 import { SYNONYMS } from '../src/core/params/index.ts';
 
@@ -64,6 +72,7 @@ function manPage() {
       `.SH MCA PARAMETERS\n${roff(PARAM_SUMMARY)}\n.PP\n${roff(PARAM_RULES)}`,
       ...sections(paramSections()),
     ],
+    ...[`.SH ENVIRONMENT\n${roff(VARIABLE_SUMMARY)}`, ...sections(variableSections())],
     ...['.SH EXIT STATUS', ...list(STATUSES)],
     ...['.SH EXAMPLES', ...list(EXAMPLES)],
     `.SH SEE ALSO\n${roff("The package's docs directory: placement.md has hostfiles, slots and binding.")}`,
@@ -90,7 +99,7 @@ function optionsPage() {
       .join('\n');
   const sections = (heads, all) => all.flatMap(([title, rows]) => [`### ${title}`, table(heads, rows)]);
   const blocks = [
-    '<!-- Written by scripts/generate-docs.js from src/cli/options/table.ts and src/core/params/. -->',
+    '<!-- Written by scripts/generate-docs.js from src/cli/options/ and src/core/params/. -->',
     '# Options of mpirun',
     `\`\`\`\n${SYNOPSIS.join('\n')}\n\`\`\``,
     `${SUMMARY} [Placement](placement.md) has hostfiles, slots and binding, and [Output](output.md) the formats.`,
@@ -105,6 +114,7 @@ function optionsPage() {
       ...sections(['Parameter', 'Effect'], paramSections()),
     ],
     ...['### Other names', table(['Name', 'Stands for'], synonyms())],
+    ...['## Variables', prose(VARIABLE_SUMMARY), ...sections(['Variable', 'Effect'], variableSections())],
     ...['## Exit status', table(['Status', 'Meaning'], STATUSES)],
   ];
   return blocks.join('\n\n');

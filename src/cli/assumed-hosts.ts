@@ -3,13 +3,12 @@
 import { hostname } from 'node:os';
 import { defined } from '../core/assert.ts';
 import type { HostAddress } from '../core/host.ts';
-import type { Topology } from '../core/topology.ts';
 import { isPlainlyHere } from '../hnp/daemon-table.ts';
 import { mapRequest, showMap } from '../hnp/mapping.ts';
-import type { JobRequest } from '../hnp/request.ts';
 import { hostsOf, type Machine } from '../rmaps/index.ts';
+import type { JobInvocation } from './options/parse.ts';
 
-export function showAssumedMap(request: JobRequest, topology: Topology): ReturnType<typeof showMap> {
+export function showAssumedMap({ request, topology, tracing }: JobInvocation): ReturnType<typeof showMap> {
   const ownName = hostname();
   const hosts = hostsOf(request.placement);
   const named: [string, HostAddress[]][] = [[ownName, hosts.filter((host) => isPlainlyHere(host, ownName))]];
@@ -19,9 +18,10 @@ export function showAssumedMap(request: JobRequest, topology: Topology): ReturnT
     name,
     addresses,
     isLocal: vpid === 0,
-    topology,
+    topology: defined(topology),
     busy: 0,
     busyCpus: [],
   }));
-  return showMap(request, defined(mapRequest(request, machines, {})));
+  const map = showMap(request, defined(mapRequest(request, machines, {})));
+  return tracing.levels.rmaps ? [['stderr', `mpirun: ${request.reading}\n`], ...map] : map;
 }

@@ -47,6 +47,7 @@ export function readCaller(args: readonly string[]): Caller {
     environment,
     cwd: currentDirectory(environment),
     setup: readFront().setup,
+    pid: readFront().pid,
     isAtTerminal: describeDescriptor(1).kind === 'terminal',
     bytesOf(arg) {
       // Two arguments may read alike and differ in their bytes, so each is used once, in order.

@@ -1,7 +1,12 @@
 // The entry point of mpirun and mpiexec.
 
+import { writeFileSync } from 'node:fs';
 import { defined } from '../core/assert.ts';
+import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
+import { mayBlock } from '../core/front.ts';
 import type { StreamName } from '../core/output.ts';
+import { systemReason } from '../core/system-error.ts';
+import { UserError } from '../core/user-error.ts';
 import { BROKEN_LINKS, CHECK_LINKS, type Command } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/client-protocol.ts';
@@ -15,7 +20,8 @@ import { connectToDvm } from './control/client.ts';
 import { ControlServer } from './control/server.ts';
 import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { HeadNode } from './head-node.ts';
-import { parseMpirun, type Caller, type JobInvocation } from './options/parse.ts';
+import { readCommandLine, scanMpirun, type Caller, type JobInvocation } from './options/parse.ts';
+import { findLibrary } from './program-library.ts';
 import { JobClient } from './terminal/job-client.ts';
 import { Screen } from './terminal/screen.ts';
 
@@ -88,17 +94,28 @@ async function printOnly(screen: Screen, texts: [StreamName, string][]): Promise
   return (await screen.drain()) ? 0 : 1;
 }
 
+function reportPid(where: ByteText, { pid }: Caller, screen: Screen): void {
+  if (where === '-' || where === '+') return screen.print(where === '-' ? 'stdout' : 'stderr', `${pid}\n`);
+  try {
+    mayBlock(readable(where), () => writeFileSync(bytesOf(where), `${pid}\n`));
+  } catch (error) {
+    throw new UserError(`--report-pid cannot write ${readable(where)}: ${systemReason(error)}`);
+  }
+}
+
 async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   const caller = readCaller(args);
   // The front is what users know as mpirun. This also takes the values of -x off our command line.
   process.title = 'orte-hnp';
   sizeThreadPool(false);
-  const invocation = parseMpirun(args, caller);
+  const line = scanMpirun(args, caller);
   const screen = new Screen();
-  if (invocation.kind === 'print') return printOnly(screen, [['stdout', invocation.text]]);
+  if (line.kind === 'print') return printOnly(screen, [['stdout', line.text]]);
+  const invocation = readCommandLine(line, caller, await findLibrary(line.program));
+  if (invocation.reportPid !== undefined) reportPid(invocation.reportPid, caller, screen);
   for (const warning of invocation.quiet ? [] : invocation.warnings)
     screen.print('stderr', `mpirun: ${warning}\n`);
-  if (invocation.topology) return printOnly(screen, showAssumedMap(invocation.request, invocation.topology));
+  if (invocation.topology) return printOnly(screen, showAssumedMap(invocation));
 
   const client = new JobClient(invocation, screen);
   const outcome = invocation.dvm

@@ -58,16 +58,18 @@ export function tellFront(note: NameIn<'note'>, text = ''): void {
     writeSync(notes, `${namesIn('note').indexOf(note)} ${text.replaceAll('\0', '')}\0`);
 }
 
-/**
- * For reading a user's path in a way that blocks, which only a command's start may do. Until we are ready the
- * front answers signals and --timeout for us, and it then names the path.
- */
+/** Until we are ready the front answers signals and --timeout for us, and it then names this path. */
+export function noteAwaitedPath(path?: string): void {
+  tellFront('waiting', path && `still waiting for ${path}`);
+}
+
+/** For reading a user's path in a way that blocks, which only a command's start may do. */
 export function mayBlock<Result>(path: string, action: () => Result): Result {
-  tellFront('waiting', `still waiting for ${path}`);
+  noteAwaitedPath(path);
   try {
     return action();
   } finally {
-    tellFront('waiting');
+    noteAwaitedPath();
   }
 }
 

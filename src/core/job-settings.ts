@@ -22,6 +22,10 @@ export interface JobSettings {
   readonly sharedAddresses: readonly string[];
   /** Files come down the tree, and the ranks wait for them. */
   readonly preloads: boolean;
+  /** MPICH's ranks connect to the job's port, in place of using the descriptor that they inherit. */
+  readonly pmiPort: boolean;
+  /** On daemon 0's host, it holds the descriptors that the caller gave mpirun. */
+  readonly callerPid: number;
   readonly levels: TraceLevels;
   /** Counts from 0. */
   readonly attempt: number;

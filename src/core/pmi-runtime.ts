@@ -23,11 +23,17 @@ export interface Gathered {
   readonly serial: number;
 }
 
-/** `cwd` may be relative to the parent's, or empty; `env` is set over the parent's. */
-export interface SpawnApp extends Omit<Command, 'cwdRule'> {
-  readonly size: number;
-  /** As for -H. Without it, the children take any free slots. */
+/** What a spawn's info keys say of where its children go. Each is written as for the option of its name. */
+export interface SpawnPlacement {
   readonly hosts?: string;
+  readonly hostfile?: ByteText;
+  readonly mapBy?: string;
+  readonly bindTo?: string;
+}
+
+/** `cwd` may be relative to the parent's, or empty; `env` is set over the parent's. */
+export interface SpawnApp extends Omit<Command, 'cwdRule'>, SpawnPlacement {
+  readonly size: number;
 }
 
 export interface PublishedName {
@@ -80,6 +86,8 @@ export interface PmiRuntime {
   readonly shmDir: ByteText;
   /** On 127.0.0.1. Only connections from the job's own user reach the server. */
   readonly port: number;
+  /** PMI-1 and PMI-2 clients are sent to the port, rather than to their descriptor. */
+  readonly pmiPort: boolean;
   readonly clock: Clock;
   readonly trace: Trace;
   hostName(vpid: Vpid): string;

@@ -48,7 +48,13 @@ export function coalesce(clock: Clock, action: () => void): () => void {
 }
 
 /** Settles as `work` does, or resolves once the time is up. */
-export function waitAtMost(clock: Clock, milliseconds: number, work: Promise<unknown>): Promise<unknown> {
-  const outOfTime = new Promise<void>((resolve) => clock.after(milliseconds, resolve));
-  return Promise.race([work, outOfTime]);
+export function waitAtMost<Result>(
+  clock: Clock,
+  milliseconds: number,
+  work: Promise<Result>,
+): Promise<Result | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(milliseconds, () => resolve(undefined));
+    void work.then(resolve, reject).finally(cancel);
+  });
 }

@@ -6,6 +6,12 @@ import type { ProcId, Rank, Vpid } from './ids.ts';
 import type { Layout } from './layout.ts';
 import { contains, type Ranges } from './ranges.ts';
 
+/** A program that some ranks run under, such as a profiler. */
+export interface Tool {
+  readonly ranks: Ranges;
+  readonly argv: readonly ByteText[];
+}
+
 /** What to run. */
 export interface Command {
   readonly argv: readonly ByteText[];
@@ -22,6 +28,7 @@ export interface Command {
   readonly env: readonly ByteText[];
   /** Searched before the rank's PATH (--path). */
   readonly searchPath: readonly ByteText[];
+  readonly tools?: readonly Tool[];
 }
 
 /** As a command's program, the link checker that every daemon carries. */
@@ -55,7 +62,9 @@ export interface World {
   readonly name: string;
   readonly firstProc: ProcId;
   readonly size: number;
+  /** These two are the first world's in every world. */
   readonly universeSize: number;
+  readonly isUniverseOpen: boolean;
   /** Ranks are numbered through the apps in order. */
   readonly apps: readonly App[];
   readonly layout: Layout;

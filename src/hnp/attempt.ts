@@ -69,6 +69,8 @@ export class Attempt {
       spareProbing: params.odls_spare_probing && !hasFabric,
       sharedAddresses: findSharedAddresses(hosts),
       preloads: request.preload.length > 0,
+      pmiPort: request.pmiPort,
+      callerPid: request.callerPid,
       setup,
       prefix,
       stdin,

@@ -1,11 +1,15 @@
 // The error manager: the whole policy for failures. It is told each fact, and says whether the job goes on, is
 // aborted, restarts or is finished, and what its cause is. It changes nothing: life-cycle.ts acts on the decision.
 
+import { defined } from '../core/assert.ts';
 import { reactionLevel, type Failure, type HostLoss, type Interruption } from '../core/failure.ts';
 import { exitStatusOf } from './exit-status.ts';
 
 export interface ErrorPolicy {
   readonly abortOnNonZeroStatus: boolean;
+  /** Without it, no end of a rank aborts the job. */
+  readonly autoCleanup: boolean;
+  readonly excusesUnfinalized: boolean;
   readonly maxRestarts: number;
 }
 
@@ -19,6 +23,8 @@ export interface Findings {
   /** The user or the time limit has asked for the end. */
   readonly isEndRequested?: boolean;
   readonly lostHost?: HostLoss;
+  /** A rank left without finalizing, which is no failure unless the others cannot end without it. */
+  readonly excused?: Failure;
 }
 
 export type Fact =
@@ -27,6 +33,7 @@ export type Fact =
   /** `wasRunning`: ranks there had neither been signalled nor been cleaned up. */
   | { readonly type: 'host lost'; readonly failure: HostLoss; readonly wasRunning: boolean }
   | { readonly type: 'interruption'; readonly failure: Interruption }
+  | { readonly type: 'excuse expired' }
   /** The ranks run on while they are asked where they are; a `failure` follows. */
   | { readonly type: 'time is up'; readonly failure: Failure }
   /** A host's teardown killed unfinished work, or left something behind. */
@@ -53,10 +60,10 @@ const RESTARTABLE = new Set<Failure['kind']>([
 
 export function decide(policy: ErrorPolicy, findings: Findings, fact: Fact): Decision {
   switch (fact.type) {
-    case 'failure': {
-      const isTolerated = fact.failure.kind === 'exit' && !policy.abortOnNonZeroStatus;
-      return isTolerated ? goOn(findings, fact.failure) : abort(findings, fact.failure, fact.afterSignal);
-    }
+    case 'failure':
+      return judge(policy, findings, fact.failure, fact.afterSignal);
+    case 'excuse expired':
+      return policy.autoCleanup ? abort(findings, defined(findings.excused)) : goOn(findings);
     case 'host lost': {
       const afterLoss = { ...findings, lostHost: findings.lostHost ?? fact.failure };
       return fact.wasRunning ? abort(afterLoss, fact.failure) : goOn(afterLoss);
@@ -72,6 +79,22 @@ export function decide(policy: ErrorPolicy, findings: Findings, fact: Fact): Dec
         return { action: 'restart', findings: { restarts: findings.restarts + 1 } };
       return { action: 'finish', findings };
   }
+}
+
+function judge(policy: ErrorPolicy, findings: Findings, failure: Failure, afterSignal?: boolean): Decision {
+  const { kind } = failure;
+  const isUnfinalized = kind === 'unfinalized' || kind === 'disconnected';
+  if (kind === 'unfinalized' && policy.excusesUnfinalized)
+    return { action: 'go on', findings: { ...findings, excused: findings.excused ?? failure } };
+  const isTolerated = policy.autoCleanup
+    ? kind === 'exit' && !policy.abortOnNonZeroStatus
+    : kind === 'exit' || kind === 'signal' || isUnfinalized;
+  if (isTolerated) return goOn(findings, failure);
+  return abort(
+    findings,
+    kind === 'exited-without-sync' ? (findings.excused ?? failure) : failure,
+    afterSignal,
+  );
 }
 
 /** The failure becomes the cause if there is none yet, and is final. */

@@ -253,6 +253,7 @@ export class Hnp implements JobOwner {
     if (levels.daemons && vpid !== HNP_VPID)
       this.tellAll({ type: 'trace', topic: 'daemons', host: name, prefix: '', text });
     this.markTimeline(vpid, 'wait for other hosts');
+    for (const job of this.jobs) if (job.request.showProgress) job.showDaemonsUp();
   }
 
   private markTimeline(vpid: Vpid, phase: string): void {

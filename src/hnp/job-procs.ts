@@ -21,6 +21,8 @@ export class JobProcs {
   readonly worlds: World[] = [];
   readonly hosts = new Set<Vpid>();
   readonly failed: Ranges[] = [];
+  /** Those that are not 0, as wait(2) gives them. */
+  readonly waitStatuses = new Map<ProcId, number>();
   stopped = 0;
   live = 0;
   /** A byte each, so that a million cost a megabyte. */
@@ -41,7 +43,8 @@ export class JobProcs {
     for (const vpid of vpidsOf(world.layout)) this.hosts.add(vpid);
   }
 
-  recordEnds({ procs, failed, stopped }: Of<'procs_ended'>): void {
+  recordEnds({ procs, failed, stopped, statuses }: Of<'procs_ended'>): void {
+    for (const [proc, status] of statuses) this.waitStatuses.set(proc, status);
     for (const [first, last] of procs) this.ended.fill(1, first, last + 1);
     this.live -= countOf(procs);
     this.stopped += stopped;

@@ -32,6 +32,7 @@ export class Job implements JobContext {
   readonly stdin: StdinSource;
   /** Undefined once its mpirun has gone, or has been told the outcome. */
   private client?: (event: JobUpdate) => void;
+  private daemonsUp = 0;
   private readonly timers: Cancel[] = [];
 
   constructor(
@@ -68,6 +69,20 @@ export class Job implements JobContext {
 
   command(command: JobCommand): void {
     this.clock.run(() => this.obey(command));
+  }
+
+  /** For --show-progress: a line for each tenth of the daemons. */
+  showDaemonsUp(): void {
+    const { daemons } = this.hnp;
+    const total = daemons.records.length;
+    const step = Math.ceil(total / 10);
+    this.daemonsUp++;
+    if (this.daemonsUp % step !== 0 && this.daemonsUp < total) return;
+    this.emit({
+      type: 'print',
+      stream: 'stderr',
+      text: `mpirun: ${this.daemonsUp} of ${total} daemons are up\n`,
+    });
   }
 
   hostsLost(failure: HostLoss, subtree: readonly Vpid[]): void {

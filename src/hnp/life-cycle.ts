@@ -18,6 +18,7 @@ import type { JobContext } from './job-context.ts';
 import { addLoad, type Load } from './loads.ts';
 import { mapRequest, showMap } from './mapping.ts';
 import { announceRestart, outcomeOf } from './outcome.ts';
+import { describeExitCodes } from './report.ts';
 import { masterAddress } from './torch-master.ts';
 
 export type JobState = 'queued' | 'mapped' | 'running' | 'finishing' | 'stopping' | 'done';
@@ -41,6 +42,9 @@ const CONFIRM_MS = 10_000;
 /** The same, when the user has said that they will wait no longer. */
 const HURRIED_CONFIRM_MS = 3000;
 
+/** How long the other ranks have to follow one that was excused for not finalizing. */
+const EXCUSE_MS = 10_000;
+
 export class LifeCycle {
   state: JobState = 'queued';
   findings: Findings = { restarts: 0 };
@@ -56,6 +60,7 @@ export class LifeCycle {
   private torchMaster?: JobSettings['torchMaster'];
   private isKnownToFit = false;
   private cancelDeadline?: Cancel;
+  private cancelExcuse?: Cancel;
 
   constructor(private readonly job: JobContext) {}
 
@@ -107,12 +112,15 @@ export class LifeCycle {
   /** Has errmgr judge the fact, and acts on its decision. */
   report(fact: Fact): void {
     const { request, trace } = this.job;
-    const { maxRestarts, params } = request;
-    const policy = { maxRestarts, abortOnNonZeroStatus: params.orte_abort_on_non_zero_status };
+    const { maxRestarts, params, excusesUnfinalized } = request;
+    const { orte_abort_on_non_zero_status: abortOnNonZeroStatus, errmgr_base_auto_cleanup: autoCleanup } =
+      params;
+    const policy = { maxRestarts, abortOnNonZeroStatus, autoCleanup, excusesUnfinalized };
     const before = this.findings;
     const { action, findings } = decide(policy, before, fact);
     trace.errmgr?.(1, `${fact.type}${'failure' in fact ? ` of kind ${fact.failure.kind}` : ''}: ${action}`);
     this.findings = findings;
+    if (findings.excused && !before.excused) this.awaitOthers();
     if (action === 'restart') this.job.emit(announceRestart(defined(this.attempt), before));
     if (action !== 'go on') this.advance(action);
   }
@@ -204,7 +212,10 @@ export class LifeCycle {
   }
 
   private enterDone(): void {
+    const { attempt, job } = this;
     this.closeAttempt();
+    if (attempt && job.request.printExitCodes)
+      job.emit({ type: 'print', stream: 'stdout', text: describeExitCodes(attempt) });
     this.job.finished(outcomeOf(this.job, this.attempt, this.findings, this.whereStuck));
   }
 
@@ -213,6 +224,14 @@ export class LifeCycle {
     const { cause, restarts } = this.findings;
     defined(this.attempt).end({ keepDescendants: request.keepDescendants && !cause });
     if (restarts === request.maxRestarts) hnp.lastAttemptEnding();
+  }
+
+  /** Ranks that outlast one that never finalized may be waiting for it. */
+  private awaitOthers(): void {
+    const expire = (): void => {
+      if (this.state === 'running') this.report({ type: 'excuse expired' });
+    };
+    this.cancelExcuse = deadline(this.job.clock, EXCUSE_MS, expire, () => this.suspended);
   }
 
   private awaitConfirmations(milliseconds: number): void {
@@ -236,6 +255,7 @@ export class LifeCycle {
 
   private closeAttempt(): void {
     this.cancelDeadline?.();
+    this.cancelExcuse?.();
     this.inbox?.close();
   }
 }

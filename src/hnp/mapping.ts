@@ -3,7 +3,7 @@
 import type { StreamName } from '../core/output.ts';
 import type { Trace } from '../core/trace.ts';
 import { UserError } from '../core/user-error.ts';
-import { describeBindings, describeMap } from '../rmaps/display.ts';
+import { describeBindings, describeMap, describeRanksByHost } from '../rmaps/display.ts';
 import { fitsNow, place, type Machine, type Placement } from '../rmaps/index.ts';
 import type { JobRequest } from './request.ts';
 
@@ -15,6 +15,7 @@ export interface Mapping {
 /** Undefined while other jobs hold the slots that it needs. */
 export function mapRequest(request: JobRequest, machines: Machine[], trace: Trace): Mapping | undefined {
   if (machines.some(({ busy }) => busy > 0) && !fitsNow(request.placement, machines)) return undefined;
+  trace.rmaps?.(1, request.reading);
   const placement = place(request.placement, machines);
   const { size, layout, universeSize } = placement;
   if (typeof request.stdin === 'number' && request.stdin >= size) {
@@ -27,11 +28,12 @@ export function mapRequest(request: JobRequest, machines: Machine[], trace: Trac
 }
 
 export function showMap(
-  { dryRun, displayMap, reportBindings }: JobRequest,
+  { dryRun, displayMap, reportBindings, printRankMap }: JobRequest,
   { placement, machines }: Mapping,
 ): [StreamName, string][] {
   const shown: [StreamName, string][] = [];
   if (dryRun || displayMap) shown.push(['stdout', describeMap(placement, machines, dryRun ?? 'text')]);
+  if (printRankMap) shown.push(['stdout', describeRanksByHost(placement, machines)]);
   if (reportBindings) shown.push(['stderr', describeBindings(placement, machines)]);
   return shown;
 }

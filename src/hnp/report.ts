@@ -3,6 +3,7 @@
 import { constants } from 'node:os';
 import { defined } from '../core/assert.ts';
 import type { Failure, LaunchFailures, ProcFailure } from '../core/failure.ts';
+import { HNP_VPID } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
 import { clip, firstFew, nameGroup, plural, toLines } from '../core/phrases.ts';
 import { span, subtract, union } from '../core/ranges.ts';
@@ -161,6 +162,17 @@ export function describeStragglers({ stragglers, procs, job }: Attempt, cause?: 
     );
   const wasGivenTime = !cause || cause.kind === 'cut-short';
   return [`killed ${count} that the ranks left running${wasGivenTime ? limit : ''}`, ...firstFew(lines, 5)];
+}
+
+/** As Hydra's -print-all-exitcodes has it. */
+export function describeExitCodes({ procs, job }: Attempt): string {
+  const { daemons } = job.hnp;
+  const byHost = groupBy(Array(procs.worlds[0]?.size).keys(), (proc) => procs.vpidOf(proc));
+  const lines = [...byHost].map(
+    ([vpid, own]) =>
+      `[${daemons.get(vpid).name}] ${own.map((proc) => procs.waitStatuses.get(proc) ?? 0).join()}\n`,
+  );
+  return `[mpiexec@${daemons.factsOf(HNP_VPID).hostname}] Exit codes: ${lines.join('')}`;
 }
 
 export function formatReport(lines: readonly string[], command = 'mpirun'): string {

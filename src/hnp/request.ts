@@ -27,6 +27,16 @@ export interface JobRequest {
   readonly setup: ProcessSetup;
   readonly graceSeconds: number;
   readonly timeoutSeconds?: number;
+  /** Whose launcher the command line was taken to be for, and why. */
+  readonly reading: string;
+  /** As under Hydra, ranks may exit 0 without finalizing, if the others soon end too. */
+  readonly excusesUnfinalized: boolean;
+  readonly pmiPort: boolean;
+  /** The process that holds the descriptors that the caller gave mpirun. */
+  readonly callerPid: number;
+  readonly showProgress: boolean;
+  readonly printRankMap: boolean;
+  readonly printExitCodes: boolean;
   readonly stackTraces: boolean;
   readonly keepDescendants: boolean;
   readonly maxRestarts: number;

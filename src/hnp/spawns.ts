@@ -29,16 +29,17 @@ export class Spawns {
     const { attempt } = this;
     const { hnp, request: jobRequest, clock } = attempt.job;
     if (!attempt.isRunning) return answer({ kind: 'refused', reason: 'the job is ending' });
+    const commands = request.apps.map((app) => this.inherit(parent, app));
+    const apps = request.apps.map((app) => ({ ...app, cwd: this.commandOf(parent).cwd }));
     let placement: Placement;
     try {
-      placement = placeSpawn(jobRequest.placement, request.apps, hnp.machines());
+      placement = placeSpawn(jobRequest.placement, apps, hnp.machines());
     } catch (error) {
       if (!isUserError(error)) throw error;
       if (retries === 0 || attempt.procs.worlds.length === 1) return this.refuse(answer, error.message);
       clock.after(RETRY_MS, () => this.spawn(parent, request, answer, retries - 1));
       return;
     }
-    const commands = request.apps.map((app) => this.inherit(parent, app));
     const world = {
       ...attempt.nextWorld(commands, placement),
       spawn: { parent, preput: request.preput },
@@ -67,11 +68,13 @@ export class Spawns {
     answer({ kind: 'refused', reason });
   }
 
+  private commandOf(proc: ProcId): Command {
+    const world = worldOf(this.attempt.procs.worlds, proc);
+    return defined(world.apps[appIndexOf(world, proc - world.firstProc)]);
+  }
+
   private inherit(parent: ProcId, app: SpawnApp): Command {
-    const world = worldOf(this.attempt.procs.worlds, parent);
-    const { cwd, cwdRule, env, searchPath } = defined(
-      world.apps[appIndexOf(world, parent - world.firstProc)],
-    );
+    const { cwd, cwdRule, env, searchPath } = this.commandOf(parent);
     // A library may pass on the parent's own directory, and that of preloaded files differs from host to host.
     const ruleForNamed = cwdRule === 'preloaded' ? 'inherited' : 'given';
     return {

@@ -10,22 +10,17 @@ export function nextWorld(
   commands: readonly Command[],
   placement: Placement,
 ): World {
-  const { size, universeSize, layout, bindings, oversubscribed, appSizes } = placement;
+  const { size, layout, bindings, oversubscribed, appSizes } = placement;
+  const { universeSize, isUniverseOpen } = procs.worlds[0] ?? placement;
   const index = procs.worlds.length;
-  const apps = commands.map(({ argv, cwd, cwdRule, env, searchPath }, app) => ({
-    argv,
-    cwd,
-    cwdRule,
-    env,
-    searchPath,
-    size: defined(appSizes[app]),
-  }));
+  const apps = commands.map((command, app) => ({ ...command, size: defined(appSizes[app]) }));
   return {
     index,
     name: `orte-${secret}@${index + 1}`,
     firstProc: procs.count,
     size,
     universeSize,
+    isUniverseOpen,
     apps,
     layout,
     bindings,

@@ -4,16 +4,17 @@ import type { ProcId } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
 import { toRanges } from '../core/ranges.ts';
 import type { Of } from '../wire/messages.ts';
-import type { Ending } from './local-procs.ts';
+import type { Ending, LocalProc } from './local-procs.ts';
 
 const BATCH_MS = 50;
 
-type Batch = Pick<Of<'procs_ended'>, 'procs' | 'failed' | 'stopped'>;
+type Batch = Pick<Of<'procs_ended'>, 'procs' | 'failed' | 'stopped' | 'statuses'>;
 
 export class ExitReports {
   private procs: ProcId[] = [];
   private failed: ProcId[] = [];
   private stopped = 0;
+  private statuses: [ProcId, number][] = [];
   private cancelTimer?: Cancel;
 
   constructor(
@@ -21,7 +22,8 @@ export class ExitReports {
     private readonly send: (batch: Batch) => void,
   ) {}
 
-  add(proc: ProcId, ending: Ending, last: boolean): void {
+  add({ proc, waitStatus }: LocalProc, ending: Ending, last: boolean): void {
+    if (waitStatus) this.statuses.push([proc, waitStatus]);
     this.procs.push(proc);
     if (ending === 'failed') this.failed.push(proc);
     if (ending === 'stopped') this.stopped++;
@@ -31,7 +33,9 @@ export class ExitReports {
 
   private flush(): void {
     this.cancelTimer?.();
-    this.send({ procs: toRanges(this.procs), failed: toRanges(this.failed), stopped: this.stopped });
+    const { stopped, statuses } = this;
+    this.send({ procs: toRanges(this.procs), failed: toRanges(this.failed), stopped, statuses });
+    this.statuses = [];
     this.procs = [];
     this.failed = [];
     this.stopped = 0;

@@ -42,13 +42,13 @@ const showsScheduledGpus = anyOf(
 /** These name the host where all ranks meet, though a start-up file may have each host name itself. */
 const MEETING_POINT = /MASTER|HEAD|SERVER|COORDINATOR|RDZV/;
 
-/** The identity of a rank of an enclosing job, and what only our own start-up reads. No rank gets these. */
+/** The identity of a rank of an enclosing job, the way to another launcher, and what only our own start-up reads. No rank gets these. */
 const isIdentity = anyOf(`
   PMI_FD PMI_PORT PMI_ID PMI_RANK PMI_SIZE PMI_JOBID PMI_KVS PMI_SPAWNED PMI_HOSTNAME PMI_SUBVERSION PMIX_*
   OMPI_COMM_WORLD_* OMPI_WORLD_* OMPI_PARENT_PORT OMPI_ARGV OMPI_MCA_ess* OMPI_MCA_pmix
   OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri OMPI_MCA_orte_launch OMPI_MCA_orte_ess_*
   OMPI_MCA_orte_*_session_dir OMPI_MCA_orte_precondition_transports OMPI_MCA_orte_bound_at_launch
-  PRTE_LAUNCHED HYDI_CONTROL_FD MPI_LOCALNRANKS MPI_LOCALRANKID
+  I_MPI_PMI_LIBRARY I_MPI_PMI PRTE_LAUNCHED HYDI_CONTROL_FD MPI_LOCALNRANKS MPI_LOCALRANKID
   SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_TASK_PID
   ORTE_JOB ORTE_SHM_DIR ORTE_PRELOAD_DIR _
 `);

@@ -23,6 +23,8 @@ export interface LocalProc {
   note?: string;
   /** Settled before it exits if it aborts, or if we signal it. */
   ending?: Ending;
+  /** As wait(2) gives it. */
+  waitStatus?: number;
   everFinalized?: boolean;
   usesPmix?: boolean;
   /** Its MPI program has gone without finalizing, though the rank itself may run on. */
@@ -150,6 +152,7 @@ export class LocalProcs {
       5,
       `process ${local.proc} ${signal ? `died of signal ${signal}` : `exited with code ${code}`}`,
     );
+    local.waitStatus = signal || code << 8;
     const diedOfOurs = this.sent.has(signal) || this.sent.has(code - SHELL_SIGNAL_BASE);
     const fault = diedOfOurs ? this.faultBeforeSignal(local) : this.faultOfExit(local, code, signal);
     if (fault) this.fail(local, fault);

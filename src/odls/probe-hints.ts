@@ -6,14 +6,12 @@ import { readable, type ByteText, type Environment } from '../core/byte-text.ts'
 import type { Files } from '../core/files.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
-import { linkedMpi, type LinkedMpi } from './probing/linked-mpi.ts';
+import { linkedMpi, MPICH_LIBRARY, OPEN_MPI_LIBRARY, type LinkedMpi } from './probing/linked-mpi.ts';
 import { openMpiFileSettings, ucxFileSettings } from './probing/settings.ts';
 
 /** Network adapters, accelerators, and the kernel's helpers for copying between processes. */
 const DEVICE = /^(infiniband|hfi1|ipath|cxi|kgni|bxi|portals|nvidia|kfd|dxg|accel|neuron|gdrdrv|knem|xpmem)/;
 
-const OPEN_MPI_LIBRARY = /\/libmpi(_\w+)?\.so\.[48]0[.\d]*$/;
-const MPICH_LIBRARY = /\/libmpi(ch)?(fort|cxx)?\.so\.12[.\d]*$/;
 const MCA_PREFIX = 'OMPI_MCA_';
 
 /** The components that need a fabric, unless told to use libfabric's TCP. */

@@ -6,9 +6,11 @@ import type { StartError } from '../core/failure.ts';
 import type { HostFacts } from '../core/host-facts.ts';
 import type { Rank } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
+import { obtain } from '../core/keyed.ts';
 import type { PmiServer } from '../core/pmi-runtime.ts';
+import { contains } from '../core/ranges.ts';
 import type { Trace } from '../core/trace.ts';
-import { appIndexOf, cpuListsOn, type FoundProgram, type World } from '../core/world.ts';
+import { appIndexOf, cpuListsOn, type App, type FoundProgram, type World } from '../core/world.ts';
 import {
   appVariables,
   givenEnvironment,
@@ -24,8 +26,34 @@ export interface FoundApp {
   readonly given: Environment;
 }
 
-/** By the app's index. */
-export type FoundApps = Map<number, FoundApp | StartError>;
+/** Ranks of one app differ in whether a tool runs them. */
+type Variant = `${number} ${number}`;
+const NO_TOOL = -1;
+
+export type FoundApps = Map<Variant, FoundApp | StartError>;
+
+function variantOf(world: World, rank: Rank): Variant {
+  const appIndex = appIndexOf(world, rank);
+  const tool = world.apps[appIndex]?.tools?.findIndex(({ ranks }) => contains(ranks, rank));
+  return `${appIndex} ${tool ?? NO_TOOL}`;
+}
+
+const partsOf = (variant: Variant): [app: number, tool: number] =>
+  variant.split(' ').map(Number) as [number, number];
+
+/** A shell turns `<(command)` into /dev/fd/63, which only mpirun has open. Its own descriptors are below 10. */
+const CALLERS_DESCRIPTOR = /(?<=^|[=:@])\/(?:dev|proc\/self)\/fd\/(?=[1-9]\d+$)/;
+
+function commandOf(world: World, variant: Variant, { settings, isCallersHost }: AppSearch): App {
+  const [appIndex, tool] = partsOf(variant);
+  const app = defined(world.apps[appIndex]);
+  const argv = [...(app.tools?.[tool]?.argv ?? []), ...app.argv];
+  const reachable = (arg: ByteText): ByteText =>
+    isCallersHost && arg.includes('/fd/')
+      ? arg.replace(CALLERS_DESCRIPTOR, `/proc/${settings.callerPid}/fd/`)
+      : arg;
+  return { ...app, argv: argv.map(reachable) };
+}
 
 export interface AppSearch {
   readonly settings: JobSettings;
@@ -34,6 +62,7 @@ export interface AppSearch {
   readonly lookups: Lookups;
   readonly trace: Trace;
   readonly facts: HostFacts;
+  readonly isCallersHost: boolean;
   readonly preloadDir?: ByteText;
 }
 
@@ -48,14 +77,14 @@ export function findApps(
   const interfaces = chooseInterfaces(facts, settings.sharedAddresses);
   const terms = { preloadDir, interfaces, sparesProbing: settings.spareProbing, trace };
   const apps: FoundApps = new Map();
-  const indexes = [...new Set(ranks.map((rank) => appIndexOf(world, rank)))];
+  const variants = [...new Set(ranks.map((rank) => variantOf(world, rank)))];
   const findNext = (): void => {
-    const index = indexes.shift();
-    if (index === undefined) return done(apps);
-    const app = defined(world.apps[index]);
+    const variant = variants.shift();
+    if (variant === undefined) return done(apps);
+    const app = commandOf(world, variant, search);
     const given = givenEnvironment(environment, settings, app);
     lookups.findProgram(app, given, terms, (found) => {
-      apps.set(index, 'reason' in found ? found : { program: found, given });
+      apps.set(variant, 'reason' in found ? found : { program: found, given });
       findNext();
     });
   };
@@ -63,8 +92,9 @@ export function findApps(
 }
 
 export function summarize(apps: FoundApps): FoundProgram[] {
-  return [...apps].flatMap(([app, found]) => {
-    if ('reason' in found) return [];
+  return [...apps].flatMap(([variant, found]) => {
+    const [app, tool] = partsOf(variant);
+    if ('reason' in found || tool !== NO_TOOL) return [];
     const { fingerprint, isInHome } = found.program;
     return { app, fingerprint, isInHome };
   });
@@ -103,13 +133,14 @@ export function readsStdin(
 
 export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: FoundApps): OrderMaker {
   const { settings, world } = here;
-  const prepared: PreparedApp[] = [];
+  const prepared = new Map<Variant, PreparedApp>();
   const cpuLists = cpuListsOn(world, here.vpid);
   return (rank, localRank, nodeRank) => {
     const appIndex = appIndexOf(world, rank);
-    const found = defined(apps.get(appIndex));
+    const variant = variantOf(world, rank);
+    const found = defined(apps.get(variant));
     if ('reason' in found) return found;
-    const app = (prepared[appIndex] ??= prepareApp(here, server, appIndex, found));
+    const app = obtain(prepared, variant, () => prepareApp(here, server, appIndex, found));
     const ownEnv = rankVariables(settings, defined(world.apps[appIndex]), rank, localRank, nodeRank);
     return {
       executable: found.program,

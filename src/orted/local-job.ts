@@ -11,7 +11,7 @@ import {
   type RelayedSignal,
   type StopSignal,
 } from '../core/failure.ts';
-import type { ProcId, Rank } from '../core/ids.ts';
+import { HNP_VPID, type ProcId, type Rank } from '../core/ids.ts';
 import type { Cancel, LaunchError } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { Latch } from '../core/latch.ts';
@@ -205,7 +205,15 @@ export class LocalJob {
     const find = (preloadDir?: ByteText): void =>
       this.environment.when((environment) =>
         findApps(
-          { settings, environment, lookups, trace, facts: host.facts, preloadDir },
+          {
+            settings,
+            environment,
+            lookups,
+            trace,
+            facts: host.facts,
+            isCallersHost: router.vpid === HNP_VPID,
+            preloadDir,
+          },
           world,
           ranks,
           found,
@@ -240,7 +248,8 @@ export class LocalJob {
 
   private openServer(session: Session): void {
     const { collectives, modex, replies, procs, shepherd, absenceWatch, channels } = this;
-    const services = { collectives, modex, replies, procs, shepherd, absenceWatch, channels };
+    const { pmiPort } = this.settings;
+    const services = { collectives, modex, replies, procs, shepherd, absenceWatch, channels, pmiPort };
     this.ready.set({
       session,
       server: this.deps.createPmiServer(createPmiRuntime(this.deps, session, services)),
@@ -287,7 +296,7 @@ export class LocalJob {
   private ended(local: LocalProc, ending: Ending): void {
     this.server?.procEnded(local.proc);
     if (this.settings.requireFinalize) this.absenceWatch.ended(local);
-    this.exits.add(local.proc, ending, this.procs.allEnded);
+    this.exits.add(local, ending, this.procs.allEnded);
     if (!this.procs.allEnded) return;
     this.deps.trace.timeline?.(1, 'ranks ended');
     this.life.review();

@@ -20,6 +20,7 @@ export interface PmiServices {
   readonly shepherd: Shepherd;
   readonly absenceWatch: AbsenceWatch;
   readonly channels: RankChannels;
+  readonly pmiPort: boolean;
 }
 
 function handleEvent(deps: JobDependencies, services: PmiServices, proc: ProcId, event: ClientEvent): void {
@@ -57,6 +58,7 @@ export function createPmiRuntime(deps: JobDependencies, session: Session, servic
   const { vpid } = router;
   return {
     ...session,
+    pmiPort: services.pmiPort,
     vpid,
     clock,
     trace,

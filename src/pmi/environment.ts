@@ -1,6 +1,7 @@
 // The variables by which every MPI library finds its server, and those that keep it inside the job's bounds.
 
 import type { ByteText, Environment } from '../core/byte-text.ts';
+import type { Rank } from '../core/ids.ts';
 import { PMI_FD, type WireUpEnvironment } from '../core/pmi-runtime.ts';
 import { contains } from '../core/ranges.ts';
 import type { World } from '../core/world.ts';
@@ -60,7 +61,7 @@ export function wireUpEnvironment(job: PmiJob, world: World, given: Environment)
     // Otherwise Open MPI 4 looks for its own daemon, finds none, and runs as a job of one.
     OMPI_MCA_schizo: 'ompi',
     OMPI_MCA_orte_precondition_transports: transportKey(job),
-    PMI_FD: String(PMI_FD),
+    ...(runtime.pmiPort ? { PMI_PORT: `127.0.0.1:${runtime.port}` } : { PMI_FD: String(PMI_FD) }),
     PMI_SIZE: String(world.size),
     PMI_HOSTNAME: host,
     PMI_SPAWNED: world.spawn ? '1' : '0',
@@ -69,7 +70,12 @@ export function wireUpEnvironment(job: PmiJob, world: World, given: Environment)
     if (names.some((name) => name in given)) continue;
     for (const name of names) job.defaults.add(`${name}=${(shared[name] = value)}`);
   }
-  return { shared, of: (rank) => ({ PMIX_RANK: String(rank), PMI_RANK: String(rank) }) };
+  const of = (rank: Rank): Environment => ({
+    PMIX_RANK: String(rank),
+    PMI_RANK: String(rank),
+    ...(runtime.pmiPort && { PMI_ID: String(world.firstProc + rank) }),
+  });
+  return { shared, of };
 }
 
 /** Open MPI hands all its variables to the processes that it spawns, which must not take ours for the user's. */

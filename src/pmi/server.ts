@@ -6,6 +6,7 @@ import { wireUpEnvironment } from './environment.ts';
 import { PmiJob } from './job.ts';
 import { pmi1Greeting, pmi1Protocol } from './pmi1/protocol.ts';
 import { pmixHandshake } from './pmix/handshake.ts';
+import { kvsKey } from './store.ts';
 
 const LINE_START = 'cmd=';
 
@@ -26,7 +27,12 @@ export function createPmiServer(runtime: PmiRuntime): PmiServer {
   const job = new PmiJob(runtime);
   return {
     addWorld: (world) => job.addWorld(world),
-    environment: (world, given) => wireUpEnvironment(job, world, given),
+    environment(world, given) {
+      // Open MPI reads this request from its variable, and MPICH from a key.
+      const kinds = given.OMPI_MCA_mpi_memory_alloc_kinds;
+      if (kinds) job.store.set(kvsKey(world, 'PMI_mpi_memory_alloc_kinds'), kinds);
+      return wireUpEnvironment(job, world, given);
+    },
     connect: (socket, proc) =>
       new Connection(job, socket, (connection) =>
         proc === undefined ? eitherProtocol(connection) : pmi1Protocol(connection.identify(proc)),

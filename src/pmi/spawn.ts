@@ -29,9 +29,12 @@ export function pmiSpawnRequest(apps: PmiApp[], preput: [string, string][]): Spa
       env: info.get('env')?.split('\n').filter(Boolean) ?? [],
       searchPath: info.get('path')?.split(':') ?? [],
       hosts: info.get('host') ?? info.get('hosts'),
+      hostfile: info.get('hostfile'),
+      mapBy: info.has('npernode') ? `ppr:${info.get('npernode')}:node` : info.get('map_by'),
+      bindTo: info.get('bind_to'),
     })),
     preput,
-    unserved: apps.some(({ info }) => info.has('hostfile')) ? ['hostfile'] : [],
+    unserved: [],
   };
 }
 

@@ -1,16 +1,46 @@
 // Requests for daemons that run already: those of a spawn, and those of a job on a DVM.
 
 import { defined } from '../core/assert.ts';
+import type { ByteText } from '../core/byte-text.ts';
 import { obtain } from '../core/keyed.ts';
+import type { SpawnPlacement } from '../core/pmi-runtime.ts';
+import { UserError } from '../core/user-error.ts';
+import { readHostfile } from './hosts/hostfile.ts';
 import { parseHostOption } from './hosts/mention.ts';
 import { narrow } from './hosts/narrow.ts';
 import { hostsOf, place } from './index.ts';
+import { userFile, within } from './lines.ts';
+import { parseBindTo, parseMapBy } from './policy.ts';
 import type { AppRequest, HostList, Machine, Placement, PlacementRequest, Policy } from './request.ts';
 
-/** Places the children of a running job in its free slots. `hosts` is written as for -H. */
+/** The job's way of going round its hosts, under what the spawn's own keys say. A world has one policy. */
+function policyOfSpawn(parent: Policy, apps: readonly SpawnPlacement[]): Policy {
+  const mapByText = apps.find((app) => app.mapBy)?.mapBy;
+  const bindToText = apps.find((app) => app.bindTo)?.bindTo;
+  const asked = mapByText ? within('the map_by key', () => parseMapBy(mapByText)) : {};
+  if (asked.file !== undefined)
+    throw new UserError('the map_by key cannot name a file; use the hostfile key');
+  const bindTo = bindToText ? within('the bind_to key', () => parseBindTo(bindToText)) : undefined;
+  const { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots, goesRoundAgain } = parent;
+  // A pattern or a file counts out the ranks of the first world, and has nothing left for the children.
+  const isInherited = !mapByText && ['node', 'span', 'cycle'].includes(parent.spread.kind);
+  return {
+    spread: isInherited ? parent.spread : { kind: 'fill' },
+    oversubscribe,
+    noLocal,
+    hwthreads,
+    cpuSet,
+    defaultSlots,
+    goesRoundAgain,
+    ...asked,
+    bindTo: bindTo ?? (parent.bindTo?.to === 'none' ? parent.bindTo : undefined),
+  };
+}
+
+/** Places the children of a running job in its free slots. A hostfile is looked for from its app's `cwd`. */
 export function placeSpawn(
   parent: PlacementRequest,
-  apps: readonly { readonly size: number; readonly hosts?: string }[],
+  apps: readonly (SpawnPlacement & { readonly size: number; readonly cwd: ByteText })[],
   machines: readonly Machine[],
 ): Placement {
   const isAlreadyLaunched = (index: number): boolean => defined(parent.lists[index]).alreadyLaunched === true;
@@ -38,19 +68,15 @@ export function placeSpawn(
     alreadyLaunched: true,
   };
 
-  const requests = apps.map(({ size, hosts }): AppRequest => {
-    if (!hosts) return { size, lists: [0] };
-    const written = parseHostOption('the host key', hosts);
-    return { size, lists: [0, lists.push(narrow(written, running)) - 1] };
+  const requests = apps.map(({ size, hosts, hostfile, cwd }): AppRequest => {
+    const written = [
+      hostfile && readHostfile(userFile('hostfile', cwd, hostfile)),
+      hosts && parseHostOption('the host key', hosts),
+    ];
+    const own = written.flatMap((list) => (list ? lists.push(narrow(list, running)) - 1 : []));
+    return { size, lists: [0, ...own] };
   });
-  const { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots, bindTo } = parent.policy;
-  const inherited = { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots };
-  const policy: Policy = {
-    ...inherited,
-    spread: { kind: 'fill' },
-    bindTo: bindTo?.to === 'none' ? bindTo : undefined,
-  };
-  return place({ lists, apps: requests, policy }, named);
+  return place({ lists, apps: requests, policy: policyOfSpawn(parent.policy, apps) }, named);
 }
 
 /** The request as it applies to persistent daemons, which were started with the request `dvm`. */
@@ -77,5 +103,10 @@ export function onDvm(request: PlacementRequest, dvm: PlacementRequest): Placeme
   });
   const { oversubscribe = dvm.policy.oversubscribe, defaultSlots = dvm.policy.defaultSlots } = request.policy;
   const hwthreads = request.policy.hwthreads || dvm.policy.hwthreads;
-  return { lists, apps, policy: { ...request.policy, oversubscribe, defaultSlots, hwthreads } };
+  // Its slots are shared with other jobs, so they are limits under any reading.
+  return {
+    lists,
+    apps,
+    policy: { ...request.policy, oversubscribe, defaultSlots, hwthreads, goesRoundAgain: false },
+  };
 }

@@ -139,3 +139,10 @@ export function describeBindings(placement: Placement, machines: readonly Machin
       `[${name}] MCW rank ${rank} ${cpus ? `bound to ${spelled(topology, cpus)}` : 'is not bound'}\n`,
   );
 }
+
+/** As Intel MPI's -print-rank-map has it: `(node1:0,1)` for each host, and an empty line. */
+export function describeRanksByHost(placement: Placement, machines: readonly Machine[]): string {
+  const ranks = new Map<Machine, Rank[]>();
+  eachRank(placement, machines, ({ rank, machine }) => obtain(ranks, machine, () => []).push(rank));
+  return `${[...ranks].map(([{ name }, own]) => `(${name}:${own.join()})\n`).join('')}\n`;
+}

@@ -46,6 +46,19 @@ function oversubscribed(
   });
 }
 
+function universeOf(
+  { vpids, hosts, hasRoom }: Mapping,
+  { universe }: Policy,
+): Pick<Placement, 'universeSize' | 'isUniverseOpen'> {
+  if (typeof universe === 'number') return { universeSize: universe, isUniverseOpen: false };
+  const slots = [...hosts.values()].reduce((sum, host) => sum + host.slots, 0);
+  const isMisleading = universe === undefined && slots <= vpids.length && hasRoom;
+  return {
+    universeSize: Math.max(vpids.length, slots),
+    isUniverseOpen: universe === 'INFINITE' || isMisleading,
+  };
+}
+
 function attempt(request: PlacementRequest, machines: readonly Machine[]): [Placement, crowded: boolean] {
   const shapeOf = createShapes(request.policy);
   const mapping = map(request, machines, shapeOf);
@@ -61,10 +74,7 @@ function attempt(request: PlacementRequest, machines: readonly Machine[]): [Plac
     layout: compressLayout(mapping.vpids),
     bindings: bind(mapping, withDefaultMapping(request.policy, size), shapeOf),
     oversubscribed: toRanges(oversubscribed(mapping, machines, request.policy, shapeOf)),
-    universeSize: Math.max(
-      size,
-      hosts.reduce((sum, host) => sum + host.slots, 0),
-    ),
+    ...universeOf(mapping, request.policy),
     slots,
   };
   return [placement, mapping.crowded];

@@ -10,7 +10,8 @@ import { renumber } from './ranking.ts';
 import { notEnoughSlots } from './refusal.ts';
 import type { AppRequest, HostList, Machine, PlacementRequest } from './request.ts';
 import { Slots, type Host } from './slots.ts';
-import { quotaOf, spreadOver, type Give } from './spread.ts';
+import { goRound, quotaOf, spreadOver, type Give } from './spread.ts';
+import { turnsOf, type Turn } from './turns.ts';
 
 export interface MappedHost {
   readonly machine: Machine;
@@ -28,6 +29,8 @@ export interface Mapping {
   readonly hosts: ReadonlyMap<Vpid, MappedHost>;
   /** Ranks went beyond the slots while other ranks held some. */
   readonly crowded: boolean;
+  /** Some host may take more ranks than it has been given. */
+  readonly hasRoom: boolean;
 }
 
 /**
@@ -52,6 +55,7 @@ class Mapper {
   readonly pieces: Int32Array[] = [];
   size = 0;
   crowded = false;
+  hasRoom = false;
 
   constructor(
     private readonly request: PlacementRequest,
@@ -72,7 +76,19 @@ class Mapper {
     return sequence.filter((host) => host !== undefined);
   }
 
-  private mapRanks(size: number, hosts: readonly Host[], sequence: readonly Host[] | undefined): Int32Array {
+  private turnsOf(list: HostList, hosts: readonly Host[]): Turn[] | undefined {
+    const { spread } = this.request.policy;
+    return spread.kind === 'cycle'
+      ? turnsOf(list, this.slots.machinesOf(list), hosts, spread, this.shapeOf)
+      : undefined;
+  }
+
+  private mapRanks(
+    size: number,
+    hosts: readonly Host[],
+    sequence?: readonly Host[],
+    turns?: readonly Turn[],
+  ): Int32Array {
     const { policy } = this.request;
     const vpids = new Int32Array(size);
     let next = 0;
@@ -81,6 +97,7 @@ class Mapper {
       for (const end = next + count; next < end;) vpids[next++] = host.machine.vpid;
     };
     if (sequence) for (let rank = 0; rank < size; rank++) give(defined(sequence[rank]), 1);
+    else if (turns) goRound(turns, size, policy, give);
     else spreadOver(hosts, size, policy, this.shapeOf, give);
     const overfull = hosts.find((host) => host.ranks > host.limit.ranks);
     if (overfull) throw notEnoughSlots(overfull.ranks, [overfull], policy);
@@ -102,6 +119,7 @@ class Mapper {
       defined(tallies[0]).offered += added;
       total.slots += added;
       if (defined(lists[0]).alreadyLaunched) total.sharedSlots = wholeSlots;
+      if (ranks < limit.ranks) this.hasRoom = true;
       if (isShared && ranks > Math.max(0, spare)) this.crowded = true;
     }
   }
@@ -114,14 +132,17 @@ class Mapper {
     const { origin } = defined(lists.at(-1));
     const hosts = this.slots.hostsFor(indexes);
     const sequence = this.sequenceOf(defined(lists.at(-1)), hosts);
+    const turns = this.turnsOf(defined(lists.at(-1)), hosts);
     const usual =
-      sequence?.length ?? hosts.reduce((sum, host) => sum + quotaOf(host, policy, this.shapeOf), 0);
-    // As in Open MPI, a pattern that is used up starts again for the next app.
+      sequence?.length ??
+      turns?.reduce((sum, { count }) => sum + count, 0) ??
+      hosts.reduce((sum, host) => sum + quotaOf(host, policy, this.shapeOf), 0);
+    // As in Open MPI, a pattern that is used up starts again for the next app, and a mapping by node always does.
     const sizes = sizesOfGroup(
       apps,
       this.appSizes.length,
       usual,
-      policy.spread.kind === 'ppr' ? usual : Infinity,
+      policy.spread.kind === 'ppr' ? usual : policy.spread.kind === 'node' ? 0 : Infinity,
     );
     const size = sizes.reduce((sum, own) => sum + own);
     if (size === 0) throw new UserError(`${origin} gives no slots`);
@@ -129,7 +150,7 @@ class Mapper {
       throw new UserError(`${this.size} ranks were asked for; a job has at most ${MAX_RANKS}`);
     if (sequence && size > usual)
       throw new UserError(`${size} ranks were asked for, but ${origin} has lines for only ${usual}`);
-    this.pieces.push(this.mapRanks(size, hosts, sequence));
+    this.pieces.push(this.mapRanks(size, hosts, sequence, turns));
     for (const own of sizes) this.appSizes.push(own);
     this.record(hosts, lists);
   }
@@ -144,5 +165,6 @@ export function map(request: PlacementRequest, machines: readonly Machine[], sha
     vpids.set(piece, first);
     first += piece.length;
   }
-  return { vpids, appSizes: mapper.appSizes, hosts: mapper.hosts, crowded: mapper.crowded };
+  const { appSizes, hosts, crowded, hasRoom } = mapper;
+  return { vpids, appSizes, hosts, crowded, hasRoom };
 }

@@ -45,6 +45,8 @@ export interface MapBy extends Partial<Policy> {
   readonly file?: string;
   readonly isRankfile?: boolean;
   readonly span?: boolean;
+  /** What `dist` names, which may be nothing. */
+  readonly device?: string;
 }
 
 function parseModifier(word: string): MapBy {
@@ -54,10 +56,12 @@ function parseModifier(word: string): MapBy {
     if (name === 'pe') return { cpusPerRank: parseCount('PE', value) };
     if (name === 'pe-list') return { cpuSet: parseCpuSet(value) };
     if (name === 'file') return { file: value };
+    if (name === 'device') return { device: value };
   } else {
     if (name === 'span') return { span: true };
     if (name === 'oversubscribe' || name === 'nooversubscribe') return { oversubscribe: name[0] === 'o' };
     if (name === 'hwtcpus' || name === 'corecpus') return { hwthreads: name[0] === 'h' };
+    if (name === 'inherit' || name === 'noinherit') return {};
     if (name === 'nolocal') return { noLocal: true };
     if (name === 'ordered') return { bindTo: { to: 'ordered', whenOverloaded: 'refuse' } };
   }
@@ -74,6 +78,12 @@ function takeMapping(words: string[]): MapBy {
   if (name === 'slot') return { mapBy: 'slot' };
   if (name === 'node') return { spread: { kind: 'node' }, mapBy: 'slot' };
   if (name === 'seq' || name === 'sequential') return { spread: { kind: 'seq' } };
+  // Open MPI 4 writes dist:mlx5_0, and maps by slot where the device is absent.
+  if (name === 'dist')
+    return {
+      mapBy: 'slot',
+      device: /^(?!span$|oversubscribe$)[\w.-]+$/i.test(words[0] ?? '') ? words.shift() : '',
+    };
   if (name === 'rankfile') return { isRankfile: true };
   if (name !== 'ppr')
     return {
@@ -108,9 +118,7 @@ export function parseRankBy(text: string): Ranking {
   return { by: modifiers.includes('fill') ? 'fill' : by, span: modifiers.includes('span') };
 }
 
-export function parseBindTo(
-  text: string,
-): BindingRule & { readonly report: boolean; readonly isList: boolean } {
+export function parseBindTo(text: string): BindingRule & { readonly isList: boolean } {
   const [name = '', ...modifiers] = text.toLowerCase().split(/[:,]/);
   const known = ['overload-allowed', 'overload', 'no-overload', 'if-supported', 'ordered', 'report'];
   for (const word of modifiers) if (!known.includes(word)) unknown('modifier', word, known.join(', '));
@@ -123,7 +131,6 @@ export function parseBindTo(
   return {
     to: to ?? unknown('policy', name, `none, ${OBJECTS}, cpu-list`),
     whenOverloaded: modifiers.some((word) => word.startsWith('overload')) ? 'share' : 'refuse',
-    report: modifiers.includes('report'),
     isList,
   };
 }

@@ -45,7 +45,10 @@ export type Spread =
   | { readonly kind: 'fill' | 'node' | 'span' | 'seq' }
   | { readonly kind: 'ppr'; readonly count: number; readonly per: Level }
   /** Hydra's way: round and round the hosts, `count` (or a host's slots) at a time. */
-  | { readonly kind: 'cycle'; readonly count?: number };
+  | { readonly kind: 'cycle'; readonly count?: TurnSize };
+
+/** A number of ranks, or one for each such object of the host. */
+export type TurnSize = number | 'core' | 'hwthread';
 
 export interface Ranking {
   /** `slot` keeps the order of mapping, and `fill` finishes one mapped object before the next. */
@@ -68,6 +71,32 @@ export interface Pins {
   readonly slots: readonly string[];
 }
 
+/** So many objects in a row, as in Hydra's `core:2`. */
+export interface Objects {
+  readonly level: Level;
+  readonly count: number;
+}
+
+export interface IntelDomains {
+  readonly kind: 'intel';
+  /** A number counts hardware threads. */
+  readonly size: Level | number | 'auto';
+  readonly order: 'bunch' | 'compact' | 'scatter' | 'spread';
+  readonly excluded?: readonly number[];
+  /** Only the first hardware thread of each core is used. */
+  readonly isByCore?: boolean;
+  /** A rank gets only the first hardware thread of its domain. */
+  readonly isNarrowed?: boolean;
+}
+
+/** Binding in Hydra's and Intel MPI's terms, which is the same on every host. */
+export type Domains =
+  | IntelDomains
+  | { readonly kind: 'hydra'; readonly bind: Objects; readonly map: Objects }
+  | { readonly kind: 'round robin' }
+  /** The kernel's CPUs, by local rank. Ranks beyond the list start it again, or else are unbound. */
+  | { readonly kind: 'listed'; readonly cpus: readonly (readonly number[])[]; readonly repeats: boolean };
+
 export interface Policy {
   readonly spread: Spread;
   /** The objects of a host that its ranks go round. */
@@ -75,6 +104,11 @@ export interface Policy {
   readonly cpusPerRank?: number;
   readonly rankBy?: Ranking;
   readonly bindTo?: BindingRule;
+  /** In place of `mapBy` and `bindTo`. */
+  readonly domains?: Domains;
+  /** As to Hydra, a count is a host's turn and not its limit, unless `oversubscribe` is false. */
+  readonly goesRoundAgain?: boolean;
+  readonly universe?: number | 'SYSTEM' | 'INFINITE';
   /** Absent: stated counts are enforced, and others are not. */
   readonly oversubscribe?: boolean;
   readonly noLocal?: boolean;
@@ -119,6 +153,8 @@ export interface Placement {
   readonly bindings: readonly Binding[];
   readonly oversubscribed: Ranges;
   readonly universeSize: number;
+  /** A spawn may go beyond `universeSize`, which leaves it no room. MPICH is then told no size. */
+  readonly isUniverseOpen: boolean;
   /** The daemons that the job may use, by how many slots they have. For display. */
   readonly slots: readonly { readonly count: number; readonly vpids: Ranges }[];
 }

@@ -93,7 +93,14 @@ export class Slots {
 
   /** Goes from the widest list to the app's own. Each may change the count, and set a limit. */
   private hostOf(machine: Machine, lists: readonly HostList[]): Host {
-    const { oversubscribe, defaultSlots = 'hwthread', cpusPerRank, spread, pins } = this.request.policy;
+    const {
+      oversubscribe,
+      defaultSlots = 'hwthread',
+      cpusPerRank,
+      spread,
+      pins,
+      goesRoundAgain,
+    } = this.request.policy;
     const shape = this.shapeOf(machine);
     const tallies = lists.map(
       (list) => this.talliesOf(list).get(machine) ?? { bare: 1, max: Infinity, taken: 0, offered: 0 },
@@ -126,7 +133,8 @@ export class Slots {
       if (hasCount) slots = Math.min((stated ?? 0) + bare, list.insists ? Infinity : ceiling);
       const isStated = hasCount ? stated !== undefined : typeof defaultSlots === 'number';
       if (isStated) ceiling = Math.min(ceiling, slots);
-      if (mayEnforce && (isStated || oversubscribe === false)) tighten(slots - used, list.origin, false);
+      if (mayEnforce && ((isStated && !goesRoundAgain) || oversubscribe === false))
+        tighten(slots - used, list.origin, false);
       free = Math.min(slots, mostSlots) - used;
       if (isWhole) {
         spare = free;

@@ -8,6 +8,7 @@ import { deal } from './deal.ts';
 import { notEnoughSlots } from './refusal.ts';
 import type { Policy } from './request.ts';
 import type { Host } from './slots.ts';
+import type { Turn } from './turns.ts';
 
 export type Give = (host: Host, count: number) => void;
 type Measure = (host: Host) => number;
@@ -15,7 +16,7 @@ type Measure = (host: Host) => number;
 /** The ranks that a host gets when no -np is given. */
 export function quotaOf(host: Host, { spread }: Policy, shapeOf: ShapeOf): number {
   if (spread.kind === 'ppr') return spread.count * shapeOf(host.machine).objects(spread.per).length;
-  return (spread.kind === 'cycle' && spread.count) || host.slots;
+  return host.slots;
 }
 
 /** The rounds of dealing: each takes hosts up to `most` ranks, `turn` at a time. */
@@ -40,15 +41,6 @@ function passesOf(
   switch (spread.kind) {
     case 'ppr':
       return [[quota, all]];
-    case 'cycle': {
-      // Hosts that other jobs have filled are passed over first, so that this one need not queue for them.
-      const isShared = hosts.some(({ machine }) => machine.busy > 0);
-      const wholeTurns: Measure = (host) => host.spare - (spread.count ? host.spare % spread.count : 0);
-      return [
-        [isShared ? wholeTurns : () => 0, quota],
-        [spread.count ? all : limit, quota],
-      ];
-    }
     case 'node': {
       // Once slots cannot hold the job they no longer shape it, and every host takes its turn.
       const room = hosts.reduce((sum, host) => sum + Math.max(0, host.free, host.spare), 0);
@@ -59,6 +51,27 @@ function passesOf(
     default:
       return thenEvenly(all);
   }
+}
+
+export function goRound(turns: readonly Turn[], size: number, policy: Policy, give: Give): void {
+  const hosts = [...new Set(turns.map(({ host }) => host))];
+  const isCounted = policy.spread.kind === 'cycle' && policy.spread.count !== undefined;
+  const dealUpTo = (count: number, order: readonly Turn[], most: (turn: Turn) => number): number =>
+    deal(
+      count,
+      order,
+      (turn) => most(turn) - turn.host.ranks,
+      (turn) => turn.count,
+      (turn, share) => give(turn.host, share),
+    );
+  // Slots that other ranks have left free go first, so that a job on a DVM need not queue.
+  const isShared = hosts.some(({ machine }) => machine.busy > 0);
+  const wholeTurns = ({ host, count }: Turn): number => host.spare - (isCounted ? host.spare % count : 0);
+  const beyondFree = isShared ? dealUpTo(size, turns, wholeTurns) : size;
+  const loadOf = ({ host, count }: Turn): number => Math.floor((host.machine.busy + host.ranks) / count) || 0;
+  const idlestFirst = isShared ? turns.toSorted((a, b) => loadOf(a) - loadOf(b)) : turns;
+  const left = dealUpTo(beyondFree, idlestFirst, ({ host }) => (isCounted ? Infinity : host.limit.ranks));
+  if (left > 0) throw notEnoughSlots(size, hosts, policy);
 }
 
 export function spreadOver(

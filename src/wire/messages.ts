@@ -117,8 +117,18 @@ export const HNP_MESSAGES = {
   start_stuck: [CONTROL, { job, vpid, path: text() }],
   /** The grace period is over, and these descendants are waited for. */
   lingering: [CONTROL, { job, vpid, busy: list<Straggler>() }],
-  /** Of `procs`, those in `failed` did so by themselves, and `stopped` of them ended after our signal. */
-  procs_ended: [CONTROL, { job, vpid, procs: ranges, failed: ranges, stopped: count() }],
+  /** Of `procs`, those in `failed` did so by themselves, and `stopped` of them ended after our signal. `statuses` has those that are not 0. */
+  procs_ended: [
+    CONTROL,
+    {
+      job,
+      vpid,
+      procs: ranges,
+      failed: ranges,
+      stopped: count(),
+      statuses: list<readonly [ProcId, waitStatus: number]>(),
+    },
+  ],
   suspended: [URGENT, { job, vpid }],
   /** How much all of the host's readers have taken; infinite once none is left. */
   stdin_taken: [CONTROL, { job, vpid, total: v.number() }],

@@ -5,12 +5,14 @@ const crash = { kind: 'signal', proc: 1, signal: 11 };
 const exit = { kind: 'exit', proc: 2, code: 3 };
 const abort = { kind: 'abort', proc: 0, code: 14 };
 const loss = { kind: 'lost', vpid: 1, reason: 'the connection closed' };
+const unfinalized = { kind: 'unfinalized', proc: 3 };
 const ctrlC = { kind: 'interrupted', signal: 'SIGINT' };
 
 const failed = (failure, more) => ({ type: 'failure', failure, ...more });
 const lost = (wasRunning) => ({ type: 'host lost', failure: loss, wasRunning });
 const interrupted = { type: 'interruption', failure: ctrlC };
 const over = { type: 'attempt over', allClean: true, canReplayStdin: true };
+const EXCUSES = { excusesUnfinalized: true };
 const RESTARTS = { maxRestarts: 1 };
 
 /** What happens, the facts, the actions, the final cause, and the policy. */
@@ -33,6 +35,16 @@ const CASES = [
     exit,
   ],
   ['a tolerated exit', [failed(exit), failed(crash)], 'go on, abort', exit, { abortOnNonZeroStatus: false }],
+  ['a crash without auto-cleanup', [failed(crash), over], 'go on, finish', crash, { autoCleanup: false }],
+  ['an abort without auto-cleanup', [failed(abort)], 'abort', abort, { autoCleanup: false }],
+  ['ranks that all leave unfinalized', [failed(unfinalized), over], 'go on, finish', undefined, EXCUSES],
+  [
+    'an unfinalized rank that the others outlast',
+    [failed(unfinalized), { type: 'excuse expired' }],
+    'go on, abort',
+    unfinalized,
+    EXCUSES,
+  ],
   ['a host lost under running ranks', [lost(true), over], 'abort, finish', loss, RESTARTS],
   ['a host lost after a successful clean-up', [lost(false), over], 'go on, finish', undefined],
   [
@@ -59,7 +71,7 @@ describe('the error manager', () => {
       let findings = { restarts: 0 };
       const taken = facts.map((fact) => {
         const decision = decide(
-          { abortOnNonZeroStatus: true, maxRestarts: 0, ...policy },
+          { abortOnNonZeroStatus: true, autoCleanup: true, maxRestarts: 0, ...policy },
           Object.freeze(findings),
           fact,
         );

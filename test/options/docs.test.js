@@ -19,7 +19,8 @@ describe('the reference of options', () => {
         env: { MANWIDTH: '120' },
       });
       expect(stderr).to.equal('');
-      for (const { flags } of allOptions()) expect(stdout).to.include(flags.replaceAll(' ', ', '));
+      for (const { flags } of allOptions())
+        expect(stdout.replace(/\s+/g, ' ')).to.include(flags.replaceAll(' ', ', '));
     });
   });
 });

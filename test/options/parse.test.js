@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Command } from 'commander';
 import { addHostOptions, readHostOptions } from '../../src/cli/options/host-options.ts';
-import { parseMpirun } from '../../src/cli/options/parse.ts';
+import { readCommandLine, scanMpirun } from '../../src/cli/options/parse.ts';
 import { allOptions, spellingsOf } from '../../src/cli/options/scan.ts';
 import { UserError } from '../../src/core/user-error.ts';
 import { hostsOf } from '../../src/rmaps/index.ts';
@@ -26,7 +26,8 @@ describe("mpirun's command line", () => {
 
   it('keeps bytes that are not UTF-8', () => {
     const caller = { environment: ['A=\xff'], cwd: '/\xfe', bytesOf: (arg) => arg.replace('?', '\xa0\xff') };
-    const { request } = parseMpirun(['-x', 'A', '-x', 'B=?', '-wdir', '?', 'p', '?'], caller);
+    const line = scanMpirun(['-x', 'A', '-x', 'B=?', '-wdir', '?', 'p', '?'], caller);
+    const { request } = readCommandLine(line, caller, {});
     expect(request.commands[0]).to.deep.include({
       argv: ['p', '\xa0\xff'],
       cwd: '/\xfe/\xa0\xff',
@@ -128,7 +129,7 @@ describe("mpirun's command line", () => {
 
   it('prints help, and a version that Horovod takes for Open MPI', () => {
     expect(parse('--version').text).to.include('OpenRTE');
-    expect(parse('-h').text).to.include('--map-by POLICY');
+    expect(parse('-h').text).to.include('--map-by, --mapby POLICY');
     expect(parse('--help mca').text).to.include('routed_radix').and.include('btl_tcp_if_include');
   });
 

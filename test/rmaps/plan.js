@@ -3,7 +3,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { parseMpirun } from '../../src/cli/options/parse.ts';
+import { readCommandLine, scanMpirun } from '../../src/cli/options/parse.ts';
 import { toByteText } from '../../src/core/byte-text.ts';
 import { describeMap } from '../../src/rmaps/display.ts';
 import { hostsOf, place } from '../../src/rmaps/index.ts';
@@ -24,11 +24,16 @@ export function withFiles(files, work) {
 }
 
 /** `line` is an array, or words parted by spaces. The directory of `files` is the caller's, and its home. */
-export function parse(line, { files = {}, env = {} } = {}) {
+export function parse(line, { files = {}, env = {}, library } = {}) {
   return withFiles(files, (cwd) => {
     const environment = Object.entries({ HOME: cwd, ...env }).map((entry) => toByteText(entry.join('=')));
     const args = Array.isArray(line) ? line : line.split(' ');
-    return { cwd, ...parseMpirun(args, { environment, cwd, bytesOf: toByteText }) };
+    const caller = { environment, cwd, bytesOf: toByteText };
+    const scanned = scanMpirun(args, caller);
+    return {
+      cwd,
+      ...(scanned.kind === 'line' ? readCommandLine(scanned, caller, { dialect: library }) : scanned),
+    };
   });
 }
 

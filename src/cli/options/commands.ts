@@ -1,10 +1,12 @@
 // What each part of the command line runs: its program, its directory and its variables.
 
-import { readable, type ByteText } from '../../core/byte-text.ts';
+import { parseEnvironment, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Command } from '../../core/world.ts';
 import { pathFrom } from '../../rmaps/lines.ts';
+import type { ProgramSearch } from '../program-library.ts';
 import type { Context } from './context.ts';
+import { toolsOf } from './gtool.ts';
 import { has, splitPair, valueOf, valuesOf, type Given, type Part } from './scan.ts';
 import { isOurs } from './settings.ts';
 
@@ -27,8 +29,41 @@ function exported(item: ByteText, { environment, settings }: Context): ByteText[
   return entries;
 }
 
-export const inheritsEnvironment = (options: readonly Given[]): boolean =>
-  !has(options, 'genvnone', 'genvlist');
+const inheritsEnvironment = (options: readonly Given[]): boolean => !has(options, 'genvnone', 'genvlist');
+
+export function inheritedEnvironment(
+  options: readonly Given[],
+  entries: readonly ByteText[],
+): readonly ByteText[] {
+  const withheld = valuesOf(options, 'genvexcl').flatMap((list) => list.split(','));
+  return inheritsEnvironment(options)
+    ? entries.filter((entry) => !withheld.includes(splitPair(entry)[0]))
+    : [];
+}
+
+const searchPathOf = (options: readonly Given[], cwd: ByteText): ByteText[] =>
+  valuesOf(options, 'path')
+    .flatMap((list) => list.split(':'))
+    .filter(Boolean)
+    .map((path) => pathFrom(cwd, path));
+
+/** Where the first part's program is, as far as mpirun's host can tell. */
+export function firstProgram(
+  parts: readonly Part[],
+  defaults: readonly Given[],
+  environment: Environment,
+  cwd: ByteText,
+): ProgramSearch {
+  const options = [...defaults, ...(parts[0]?.options ?? [])];
+  const ranks = { ...environment, ...parseEnvironment(valuesOf(options, 'genv', 'env', 'x')) };
+  const directory = valueOf(options, 'wdir') ?? valueOf(options, 'gwdir');
+  return {
+    name: parts[0]?.argv[0] ?? '',
+    folders: [...searchPathOf(options, cwd), ...(ranks.PATH?.split(':') ?? []), '.'],
+    cwd: directory && !has(options, 'preload-binary') ? pathFrom(cwd, directory) : cwd,
+    environment: ranks,
+  };
+}
 
 function sharedVariables(context: Context): ByteText[] {
   const { options, settings } = context;
@@ -61,6 +96,7 @@ export function buildCommands(
   const exportsOf = (given: readonly Given[], ...names: ('x' | 'env')[]): ByteText[] =>
     valuesOf(given, ...names).flatMap((item) => exported(item, context));
   const carried = new Map(byName([...sharedVariables(context), ...exportsOf(defaults, 'x', 'env')]));
+  const tools = toolsOf(context);
   const sharedDirectory = valueOf(defaults, 'wdir') ?? valueOf(options, 'gwdir');
 
   return parts.map(({ options: own, argv }) => {
@@ -69,13 +105,13 @@ export function buildCommands(
     const ownEntries = [...ownParams.map((pair) => `OMPI_MCA_${pair}`), ...exportsOf(own, 'env')];
     const directory = valueOf(own, 'wdir') ?? sharedDirectory;
     if (directory === '') throw new UserError('--wdir names no directory');
-    const searchPath = valuesOf([...own, ...defaults], 'path').flatMap((list) => list.split(':'));
     return {
       argv,
       cwd: directory === undefined ? cwd : pathFrom(cwd, directory),
       cwdRule: directory === undefined ? 'inherited' : 'given',
       env: [...new Map([...carried, ...byName(ownEntries)]).values()],
-      searchPath: searchPath.filter(Boolean).map((path) => pathFrom(cwd, path)),
+      searchPath: searchPathOf([...own, ...defaults], cwd),
+      ...(tools.length > 0 && { tools }),
     };
   });
 }

@@ -4,7 +4,9 @@ import { Help } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { NEEDLESS, PARAM_GROUPS } from '../../core/params/index.ts';
 import type { Param } from '../../core/params/param.ts';
-import { OPTION_GROUPS, type OptionSpec } from './table.ts';
+import { OPTION_GROUPS } from './table.ts';
+import type { OptionSpec } from './option-spec.ts';
+import { IGNORED_VARIABLES, OPTION_VARIABLES, OTHER_VARIABLES, PARAM_VARIABLES } from './variables.ts';
 
 export const SYNOPSIS = [
   'mpirun [options] program [arguments]',
@@ -43,6 +45,23 @@ export function paramSections(): Section[] {
   ];
 }
 
+export const VARIABLE_SUMMARY =
+  "Hydra's and Intel MPI's launchers read these, and so does mpirun, unless the program is linked to another " +
+  'library and the line has none of their options. An option beats a variable.';
+
+export function variableSections(): Section[] {
+  const rows = (table: Section[1], describe: (effect: string) => string): Section[1] =>
+    table.map(([names, effect]) => [names.replaceAll(' ', ', '), describe(effect)]);
+  const defaults = rows([...OPTION_VARIABLES, ...PARAM_VARIABLES], (name) => `The default for ${name}.`);
+  return [
+    ['Variables that are obeyed', [...rows(OTHER_VARIABLES, (help) => help), ...defaults]],
+    [
+      'Variables that are ignored, with a warning',
+      rows(IGNORED_VARIABLES, (advice) => `Ignored: ${advice}.`),
+    ],
+  ];
+}
+
 export const PARAM_SUMMARY =
   'A parameter comes from --mca KEY VALUE, then --tune, then OMPI_MCA_KEY or PRTE_MCA_KEY, then ' +
   '~/.openmpi/mca-params.conf or ~/.prte/mca-params.conf. An option beats the parameter that it stands for.';
@@ -68,6 +87,7 @@ function format(opening: string, sections: readonly Section[], termWidth: number
 
 export function helpText(topic: string | undefined): string {
   if (topic === 'mca') return format(PARAM_SUMMARY, paramSections(), 36);
+  if (topic === 'variables') return format(VARIABLE_SUMMARY, variableSections(), 36);
   return format(`Usage: ${SYNOPSIS.join('\n       ')}\n\n${SUMMARY}`, optionSections(), 28);
 }
 

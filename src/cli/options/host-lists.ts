@@ -12,6 +12,7 @@ import { userFile } from '../../rmaps/lines.ts';
 import type { HostList } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';
 import { has, valuesOf, type Given } from './scan.ts';
+import { variablesIn } from './variables.ts';
 
 /** Indexes into the lists, widest first. */
 export type Chain = readonly number[];
@@ -24,57 +25,72 @@ const THIS_HOST: HostList = {
 };
 
 export const namesHosts = (options: readonly Given[]): boolean =>
-  has(options, 'host', 'hosts', 'hostfile', 'f');
+  has(options, 'host', 'hosts', 'hostfile', 'f', 'machine');
 
 function hostfileOf(options: readonly Given[]): ByteText | undefined {
-  const [path, other] = new Set(valuesOf(options, 'hostfile', 'f'));
+  const [path, other] = new Set(valuesOf(options, 'hostfile', 'f', 'machine'));
   if (other !== undefined)
     throw new UserError(`give one hostfile, not both ${readable(defined(path))} and ${readable(other)}`);
   return path;
 }
 
+/** Intel's launcher obeys a list's counts only in a machine file, and there it ignores -ppn. */
+export const hasMachineFile = ({ options, reading }: Context): boolean =>
+  reading.dialect === 'intel' && options.some(({ flag }) => /^--?machine(file)?$/.test(flag));
+
+/** To Intel's launcher each host has a slot for each core, whatever the list says. */
+function withoutCounts(list: HostList): HostList {
+  const entries = list.entries.filter(
+    ({ address }, index) => address.name !== list.entries[index - 1]?.address.name,
+  );
+  return { ...list, bare: 'all', entries: entries.map(({ address, maxSlots }) => ({ address, maxSlots })) };
+}
+
 export class HostLists {
   readonly lists: HostList[] = [];
   readonly allocation: HostList | undefined;
-  /** Hosts are given in Hydra's words, and so are used in its way. */
-  readonly isHydra: boolean;
-  private readonly hydraHostfile: ByteText | undefined;
   private readonly known = new Map<string, number>();
 
   constructor(private readonly context: Context) {
-    const { options, settings, environment, cwd } = context;
+    const { settings, environment, cwd } = context;
     this.allocation = readAllocation(environment, cwd, settings.get('ras'));
-    if (!this.allocation && !namesHosts(options) && !settings.bytes('orte_default_hostfile'))
-      this.hydraHostfile = environment.HYDRA_HOST_FILE || environment.I_MPI_HYDRA_HOST_FILE || undefined;
-    this.isHydra = this.hydraHostfile !== undefined || has(options, 'hosts', 'f');
+  }
+
+  /** The list as the line's launcher understands it. */
+  private inDialect(list: HostList): HostList {
+    const { reading, namesWholeHosts } = this.context;
+    if (reading.dialect === 'hydra' || hasMachineFile(this.context)) return { ...list, bare: 'one' };
+    if (reading.dialect === 'intel') return withoutCounts(list);
+    const isLoneHost = list.insists && list.entries.length === 1;
+    return isLoneHost && namesWholeHosts ? { ...list, bare: 'all' } : list;
   }
 
   /** Adds a list that chooses from the chain's last. Parts with one `key` share the list, and its slots. */
   extend(chain: Chain, key: string, read: () => HostList): Chain {
     const add = (): number => {
-      const list = read();
-      // To Hydra a host with no count has one slot, which is how many ranks it takes at a time.
-      const bare = this.isHydra && chain.length === 0 && list !== this.allocation ? 'one' : list.bare;
       const widerIndex = chain.at(-1);
       const wider = widerIndex === undefined ? undefined : this.lists[widerIndex];
-      return this.lists.push(narrow({ ...list, bare }, wider)) - 1;
+      return this.lists.push(narrow(read(), wider)) - 1;
     };
     return [...chain, obtain(this.known, `${chain.join()} ${key}`, add)];
   }
 
   private readHostfile(path: ByteText): HostList {
-    return readHostfile(userFile('hostfile', this.context.cwd, path));
+    return this.inDialect(readHostfile(userFile('hostfile', this.context.cwd, path)));
   }
 
   private withDefaults(): Chain {
-    const { settings } = this.context;
-    const path = this.hydraHostfile ?? settings.bytes('orte_default_hostfile');
-    const hosts = settings.get('orte_default_dash_host');
+    const { settings, environment, reading } = this.context;
+    const ofHydra = (names: string): ByteText | undefined =>
+      variablesIn([[names, 0]], environment, reading)[0]?.value;
+    const path = settings.bytes('orte_default_hostfile') ?? ofHydra('HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE');
+    const hosts =
+      settings.get('orte_default_dash_host') || readable(ofHydra('I_MPI_HYDRA_HOSTS_GROUP') ?? '');
     if (path && path !== 'none')
       return this.extend([], 'default', () => ({ ...this.readHostfile(path), implicit: true }));
     if (!hosts) return [];
     return this.extend([], 'default', () => ({
-      ...parseHostOption('orte_default_dash_host', hosts),
+      ...this.inDialect(parseHostOption('the default hosts', hosts)),
       implicit: true,
     }));
   }
@@ -96,11 +112,11 @@ export class HostLists {
     if (hosts.length === 0) return chain.length > 0 ? chain : this.withDefaults();
     const origin = has(from, 'hosts') ? '-hosts' : '-H';
     return this.extend(chain, from === shared ? 'shared' : `part ${part}`, () =>
-      parseHostOption(origin, readable(hosts.join())),
+      this.inDialect(parseHostOption(origin, readable(hosts.join()))),
     );
   }
 
   orThisHost(chain: Chain): Chain {
-    return chain.length > 0 ? chain : this.extend([], 'local', () => THIS_HOST);
+    return chain.length > 0 ? chain : this.extend([], 'local', () => this.inDialect(THIS_HOST));
   }
 }

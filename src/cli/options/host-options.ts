@@ -6,10 +6,10 @@ import { parseEnvironment, toByteText } from '../../core/byte-text.ts';
 import { PLM_PARAMS, type PlmParams } from '../../core/params/plm.ts';
 import { RUNTIME_PARAMS, type RuntimeParams } from '../../core/params/runtime.ts';
 import type { PlacementRequest } from '../../rmaps/request.ts';
+import { createContext } from './context.ts';
 import type { Caller } from './parse.ts';
 import { buildPlacement } from './placement.ts';
 import { allOptions, declare, nameOf, respell, spellingsOf, type Given } from './scan.ts';
-import { Settings } from './settings.ts';
 import type { OptionName } from './table.ts';
 
 const NAMES: readonly OptionName[] = [
@@ -58,10 +58,10 @@ export function readHostOptions(
   { environment: entries, cwd }: Pick<Caller, 'environment' | 'cwd'>,
 ): { placement: PlacementRequest; params: RuntimeParams & PlmParams; warnings: string[] } {
   const options = defined(givenTo.get(command));
-  const environment = parseEnvironment(entries);
-  const settings = new Settings(options, environment, cwd);
+  const context = createContext(options, parseEnvironment(entries), cwd, 'openmpi');
+  const { settings } = context;
   return {
-    placement: buildPlacement({ options, settings, environment, cwd }, [options], options),
+    placement: buildPlacement({ ...context, namesWholeHosts: true }, [options], options),
     params: { ...settings.all(RUNTIME_PARAMS), ...settings.all(PLM_PARAMS) },
     warnings: [...settings.warnings],
   };

@@ -84,10 +84,15 @@ export function buildOutput(context: Context): PresentOptions {
   const ranks = parseRanges(listed);
   if (has(options, 'output-ranks') && !ranks)
     throw new UserError(`--output-ranks must be a list of ranks like 0-3,8, not "${readable(listed)}"`);
+  const tagPattern = valueOf(options, 'prepend-pattern');
+  const unknown = tagPattern?.match(/%.?/gs)?.find((field) => !/%[rRgjht%]/.test(field));
+  if (unknown)
+    throw new UserError(`-prepend-pattern has no ${readable(unknown)}; it has %r, %h, %g, %t and %%`);
   const isTagged =
     settings.get('orte_tag_output') || [...directives.keys()].some((word) => word.startsWith('tag'));
   return {
     tag: has(options, 'l') || directives.has('rank') ? 'hydra' : isTagged ? 'ompi' : 'none',
+    tagPattern,
     timestamp: settings.get('orte_timestamp_output') || directives.has('timestamp'),
     json: has(options, 'json') || directives.has('json'),
     mergeStderr:

@@ -1,7 +1,7 @@
 // Turns mpirun's command line, environment and files into what it must do.
 
 import { defined } from '../../core/assert.ts';
-import { parseEnvironment, readable, type ByteText } from '../../core/byte-text.ts';
+import { parseEnvironment, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
 import { MAX_RANKS } from '../../core/limits.ts';
 import { integer, parseValue, seconds } from '../../core/params/param.ts';
 import { PLM_PARAMS } from '../../core/params/plm.ts';
@@ -13,18 +13,18 @@ import { UserError } from '../../core/user-error.ts';
 import type { JobRequest } from '../../hnp/request.ts';
 import type { PresentOptions } from '../../iof/present/options.ts';
 import { pathFrom } from '../../rmaps/lines.ts';
-import { parseBindTo } from '../../rmaps/policy.ts';
 import type { PlacementRequest } from '../../rmaps/request.ts';
 import { parseTopology } from '../../rmaps/synthetic.ts';
-import { buildCommands, inheritsEnvironment } from './commands.ts';
-import type { Context } from './context.ts';
+import { buildCommands, firstProgram, inheritedEnvironment } from './commands.ts';
+import type { ProgramLibrary, ProgramSearch } from '../program-library.ts';
+import { createContext, type Context } from './context.ts';
 import { helpText, versionText } from './help.ts';
 import { buildOutput, directivesOf } from './output.ts';
-import { findParts } from './parts.ts';
+import { findParts, type Parts } from './parts.ts';
 import { buildPlacement } from './placement.ts';
 import { withPreload } from './preload.ts';
 import { has, Scanner, valueOf } from './scan.ts';
-import { Settings } from './settings.ts';
+import { forSingleton } from './singleton.ts';
 import type { OptionName } from './table.ts';
 
 export interface Caller {
@@ -34,6 +34,8 @@ export interface Caller {
   /** The raw bytes of one of the arguments, which need not be UTF-8. */
   bytesOf(arg: string): ByteText;
   readonly setup: ProcessSetup;
+  /** The process that holds the descriptors that the caller gave us. */
+  readonly pid: number;
   readonly isAtTerminal: boolean;
   /** Called with --timeout before any file is read, since that may never end. */
   limitTime?(seconds: number): void;
@@ -54,9 +56,14 @@ export interface JobInvocation {
   /** Assume this for every host, and contact none. */
   readonly topology?: Topology;
   readonly checkLinks: boolean;
+  /** A path, `-` for stdout or `+` for stderr. */
+  readonly reportPid?: ByteText;
 }
 
-export type Invocation = { readonly kind: 'print'; readonly text: string } | JobInvocation;
+interface Printing {
+  readonly kind: 'print';
+  readonly text: string;
+}
 
 function textOf({ options }: Pick<Context, 'options'>, name: OptionName): string | undefined {
   const value = valueOf(options, name);
@@ -101,6 +108,8 @@ function timeoutOf(context: Pick<Context, 'options' | 'environment'>): number | 
 function checkOutput({ json, ranks }: PresentOptions, request: JobRequest): void {
   if (ranks && defined(ranks[0])[0] >= mostRanks(request.placement))
     throw new UserError('--output-ranks names no rank of this job');
+  if (json && (request.printRankMap || request.printExitCodes))
+    throw new UserError('-print-rank-map and -print-all-exitcodes would put text among the JSON lines');
   if (json && request.displayMap && !request.dryRun)
     throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
 }
@@ -117,10 +126,17 @@ function onEveryHost(placement: PlacementRequest, context: Context): PlacementRe
   return { ...placement, policy };
 }
 
-export function parseMpirun(args: readonly string[], caller: Caller): Invocation {
+/** A command line that has been cut into its parts, and whose meaning may yet depend on its program's library. */
+export interface CommandLine extends Parts {
+  readonly kind: 'line';
+  readonly environment: Environment;
+  readonly program: ProgramSearch;
+}
+
+export function scanMpirun(args: readonly string[], caller: Caller): CommandLine | Printing {
   const { cwd } = caller;
   const scanner = new Scanner();
-  const written = scanner.scan(args.map((arg) => caller.bytesOf(arg)));
+  const written = scanner.scan(forSingleton(args).map((arg) => caller.bytesOf(arg)));
   if (has(defined(written[0]).options, 'help'))
     return { kind: 'print', text: helpText(defined(written[0]).argv[0]) };
   if (has(defined(written[0]).options, 'version')) return { kind: 'print', text: versionText() };
@@ -130,9 +146,26 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
   if (timeoutAsWritten) caller.limitTime?.(timeoutAsWritten);
 
   const { parts, defaults } = findParts(scanner, written, cwd);
-  const options = [...defaults, ...parts.flatMap((part) => part.options)];
-  const settings = new Settings(options, environment, cwd);
-  const context: Context = { options, settings, environment, cwd };
+  return {
+    kind: 'line',
+    parts,
+    defaults,
+    environment,
+    program: firstProgram(parts, defaults, environment, cwd),
+  };
+}
+
+export function readCommandLine(line: CommandLine, caller: Caller, library: ProgramLibrary): JobInvocation {
+  const { cwd } = caller;
+  const { parts, defaults, environment } = line;
+  const context = createContext(
+    [...defaults, ...parts.flatMap((part) => part.options)],
+    environment,
+    cwd,
+    library.dialect,
+  );
+  const { options, settings, reading } = context;
+  if (library.stuckOn) settings.warnings.add(`${library.stuckOn} does not answer; ${reading.explanation}`);
 
   const defaultSize = defaults.filter(({ name }) => name === 'np');
   const ownOptions = parts.map((part) => [...defaultSize, ...part.options]);
@@ -152,7 +185,7 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
   const request: JobRequest = {
     ...withPreload(context, buildCommands(context, parts, defaults)),
     placement,
-    environment: inheritsEnvironment(options) ? caller.environment : [],
+    environment: inheritedEnvironment(options, caller.environment),
     prefix: prefix ? pathFrom(cwd, prefix) : undefined,
     stdin: stdinOf(context, placement),
     pty,
@@ -160,6 +193,13 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
     setup: caller.setup,
     graceSeconds: settings.get('odls_base_sigkill_timeout'),
     timeoutSeconds: timeoutOf(context),
+    reading: reading.explanation,
+    excusesUnfinalized: reading.dialect !== 'openmpi',
+    pmiPort: has(options, 'pmi-port'),
+    callerPid: caller.pid,
+    showProgress: has(options, 'show-progress'),
+    printRankMap: has(options, 'print-rank-map'),
+    printExitCodes: has(options, 'print-all-exitcodes'),
     stackTraces: has(options, 'get-stack-traces'),
     keepDescendants: has(options, 'keep-descendants'),
     maxRestarts: parseValue(integer(0, ''), '--max-restarts', textOf(context, 'max-restarts') ?? '0'),
@@ -168,7 +208,7 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
     reportBindings:
       settings.get('hwloc_base_report_bindings') ||
       display.has('bindings') ||
-      settings.parsed('hwloc_base_binding_policy', parseBindTo)?.report === true,
+      /[:,]report\b/i.test(settings.get('hwloc_base_binding_policy')),
     dryRun: isDryRun ? (output.json ? 'json' : 'text') : undefined,
     params: { ...settings.all(RUNTIME_PARAMS), ...settings.all(PLM_PARAMS) },
   };
@@ -185,5 +225,6 @@ export function parseMpirun(args: readonly string[], caller: Caller): Invocation
     dvm: textOf(context, 'dvm-name') ?? (has(options, 'dvm') ? 'default' : undefined),
     topology: shape ? parseTopology(shape) : undefined,
     checkLinks,
+    reportPid: valueOf(options, 'report-pid'),
   };
 }

@@ -11,8 +11,19 @@ import { splitWords } from '../../core/words.ts';
 
 /** Each part has its own of these, or they add up. Any other option holds for the whole job. */
 const REPEATABLE = new Set<OptionName>([
-  ...(['np', 'host', 'hosts', 'hostfile', 'f', 'wdir', 'path', 'x', 'env'] as const),
-  ...(['genv', 'genvlist', 'pmixmca', 'tune', 'output', 'output-ranks', 'display', 'preload-files'] as const),
+  ...(['np', 'host', 'hosts', 'hostfile', 'f', 'machine', 'wdir', 'path', 'x', 'env'] as const),
+  ...([
+    'genv',
+    'genvlist',
+    'pmixmca',
+    'tune',
+    'output',
+    'output-ranks',
+    'display',
+    'preload-files',
+    'gtool',
+    'genvexcl',
+  ] as const),
 ]);
 
 export interface Parts {
@@ -37,13 +48,20 @@ function readAppfile(scanner: Scanner, cwd: ByteText, path: ByteText): Part[] {
 
 /** Were the last to win, an earlier part's choice would be dropped silently. */
 function checkAgreement(parts: readonly Part[]): void {
+  const forOnePart = parts
+    .flatMap(({ options }) => options)
+    .find(({ flag }) => /^--?env(none|list)$/.test(flag));
+  if (forOnePart)
+    throw new UserError(
+      `${flagOf(forOnePart)} cannot hold for one of several parts; use -genvnone or -genvlist`,
+    );
   const chosen = new Map<string, ByteText>();
   for (const { options } of parts) {
     const own = new Map<string, ByteText>();
     for (const given of options) {
       const [key] = splitPair(given.value);
       if (given.name === 'mca' ? isOurs(key) : !REPEATABLE.has(given.name))
-        own.set(given.name === 'mca' ? `--mca ${key}` : flagOf(given), given.value);
+        own.set(given.name === 'mca' ? `--mca ${key}` : defined(given.spec.flags.split(' ')[0]), given.value);
     }
     for (const [flag, value] of own) {
       if ((chosen.get(flag) ?? value) !== value)

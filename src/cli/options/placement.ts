@@ -42,6 +42,7 @@ function withPins(policy: Policy, { pins }: PinnedRanks, { settings }: Context):
     ...policy,
     spread: { kind: 'seq' },
     cpusPerRank: undefined,
+    domains: undefined,
     pins: to === 'none' ? undefined : pins,
   };
 }
@@ -53,7 +54,7 @@ export function buildPlacement(
   shared: readonly Given[],
 ): PlacementRequest {
   const hostLists = new HostLists(context);
-  const choice = choosePolicy(context, hostLists.isHydra);
+  const choice = choosePolicy(context, hostLists);
   const pinned = pinnedRanksOf(context, choice, hostLists);
 
   let firstRank = 0;

@@ -1,9 +1,9 @@
 // Settles the policy of mapping and binding from options and parameters, which may overlap or disagree.
 
 import { readable, toByteText, type ByteText } from '../../core/byte-text.ts';
-import { MAX_RANKS_PER_HOST } from '../../core/limits.ts';
+import { MAX_RANKS, MAX_RANKS_PER_HOST } from '../../core/limits.ts';
 import type { ParamName } from '../../core/params/index.ts';
-import { integer, parseValue } from '../../core/params/param.ts';
+import { flag, integer, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
 import { parseSlots } from '../../rmaps/hosts/mention.ts';
 import {
@@ -14,8 +14,11 @@ import {
   parseRankBy,
   type MapBy,
 } from '../../rmaps/policy.ts';
-import type { Policy, Spread } from '../../rmaps/request.ts';
+import { parseHydraBinding, parseObjects } from '../../rmaps/hydra-policy.ts';
+import type { Domains, Policy, Spread, TurnSize } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';
+import { hasMachineFile, type HostLists } from './host-lists.ts';
+import { intelPinning } from './intel-pinning.ts';
 import { valueOf } from './scan.ts';
 import type { Settings } from './settings.ts';
 
@@ -29,6 +32,7 @@ export interface PolicyChoice {
 }
 
 const MAP_BY = 'rmaps_base_mapping_policy';
+const BIND_TO = 'hwloc_base_binding_policy';
 
 function isSequential(settings: Settings): boolean | undefined {
   return settings.parsed('rmaps', (text) => {
@@ -42,7 +46,7 @@ function isSequential(settings: Settings): boolean | undefined {
 function chooseSpread(
   settings: Settings,
   mapping: MapBy,
-  ppn: number | undefined,
+  ppn: TurnSize | undefined,
 ): Spread | 'rankfile' | undefined {
   const perHost = settings.get('rmaps_base_n_pernode');
   const perPackage = settings.get('rmaps_base_n_persocket');
@@ -92,14 +96,52 @@ function checkBinding({ bindTo, cpusPerRank, cpuSet }: Policy, isList = false): 
     );
 }
 
-export function choosePolicy({ options, settings }: Context, isHydra: boolean): PolicyChoice {
-  const mapping = settings.parsed(MAP_BY, parseMapBy) ?? {};
-  const binding = settings.parsed('hwloc_base_binding_policy', parseBindTo);
-  const givenPpn = valueOf(options, 'ppn');
-  const ppn =
-    givenPpn === undefined
-      ? undefined
-      : parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), '-ppn', readable(givenPpn));
+function parsePerHost(source: string, given: ByteText): TurnSize {
+  if (given === 'all' || given === 'allcores') return given === 'all' ? 'hwthread' : 'core';
+  return parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), source, readable(given));
+}
+
+function choosePerHost(context: Context, { allocation }: HostLists): TurnSize | undefined {
+  const { options, launcherVariables, reading } = context;
+  const given = valueOf(options, 'ppn');
+  if (hasMachineFile(context)) return undefined;
+  if (given !== undefined) return parsePerHost('-ppn', given);
+  const { I_MPI_PERHOST: perHost, I_MPI_JOB_RESPECT_PROCESS_PLACEMENT: respect = '1' } = launcherVariables;
+  if (!perHost || reading.dialect !== 'intel') return undefined;
+  const isSchedulers =
+    allocation && parseValue(flag(true, ''), 'I_MPI_JOB_RESPECT_PROCESS_PLACEMENT', readable(respect));
+  return isSchedulers ? undefined : parsePerHost('I_MPI_PERHOST', perHost);
+}
+
+/** Undefined unless the line is read as Hydra does, and binds in Hydra's words. */
+function chooseHydraBinding({ settings, reading }: Context): Domains | undefined {
+  if (reading.dialect === 'openmpi') return undefined;
+  const map = settings.parsed(MAP_BY, (text) => (text === 'node' ? undefined : parseObjects(text)));
+  if (!map && settings.bytes(MAP_BY) !== undefined) return undefined;
+  return settings.parsed(BIND_TO, (text) => parseHydraBinding(text, map));
+}
+
+function parseUniverse(given: ByteText | undefined): Policy['universe'] {
+  const word = given?.toUpperCase();
+  if (word === undefined || word === 'SYSTEM' || word === 'INFINITE') return word;
+  return parseValue(
+    { ...integer(1, '', 1, MAX_RANKS), expected: 'SYSTEM, INFINITE or a number' },
+    '-usize',
+    readable(given ?? ''),
+  );
+}
+
+export function choosePolicy(context: Context, hostLists: HostLists): PolicyChoice {
+  const { options, settings, reading } = context;
+  const isHydra = reading.dialect !== 'openmpi';
+  const domains = chooseHydraBinding(context);
+  const mapping = (domains ? undefined : settings.parsed(MAP_BY, parseMapBy)) ?? {};
+  const binding = domains ? undefined : settings.parsed(BIND_TO, parseBindTo);
+  if (mapping.device !== undefined)
+    settings.warnings.add(
+      `ranks are not placed by their distance to ${mapping.device || 'a device'}; mapping by slot`,
+    );
+  const ppn = choosePerHost(context, hostLists);
   const counted = chooseSpread(settings, mapping, ppn);
   const byHydra: Spread = { kind: isHydra ? 'cycle' : 'fill' };
   const spread = counted === 'rankfile' ? ({ kind: 'seq' } as const) : (counted ?? mapping.spread ?? byHydra);
@@ -114,12 +156,18 @@ export function choosePolicy({ options, settings }: Context, isHydra: boolean): 
   }
   const bindTo = binding ? { to: binding.to, whenOverloaded: binding.whenOverloaded } : mapping.bindTo;
   const usesThreads = [bindTo?.to, mapping.mapBy, spread.kind === 'ppr' && spread.per].includes('hwthread');
+  const cpusPerRank = mapping.cpusPerRank ?? (settings.get('rmaps_base_cpus_per_proc') || undefined);
+  const isUnsaid = !domains && !bindTo && !cpusPerRank && !mapping.mapBy;
   const policy: Policy = {
     spread,
     mapBy: mapping.mapBy,
-    cpusPerRank: mapping.cpusPerRank ?? (settings.get('rmaps_base_cpus_per_proc') || undefined),
+    cpusPerRank,
     rankBy,
     bindTo,
+    domains,
+    ...(isUnsaid && intelPinning(context)),
+    goesRoundAgain: isHydra,
+    universe: parseUniverse(valueOf(options, 'usize')),
     oversubscribe: chooseOversubscription(settings, mapping),
     noLocal: mapping.noLocal ?? settings.get('rmaps_base_no_schedule_local'),
     skipsDeadHosts: settings.get('plm_skip_dead_hosts'),
@@ -138,7 +186,8 @@ export function choosePolicy({ options, settings }: Context, isHydra: boolean): 
       mapping.mapBy,
       policy.cpusPerRank,
       rankBy,
-      bindTo,
+      policy.bindTo,
+      policy.domains,
       policy.cpuSet,
       policy.oversubscribe,
       policy.noLocal,

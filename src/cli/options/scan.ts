@@ -5,12 +5,15 @@ import { Command, Option } from 'commander';
 import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
-import { OPTION_GROUPS, UNSUPPORTED, type OptionName, type OptionSpec } from './table.ts';
+import { OPTION_GROUPS, UNSUPPORTED, type OptionName } from './table.ts';
+import type { OptionSpec } from './option-spec.ts';
 
 /** One use of an option. Two values are joined as `KEY=VALUE`. */
 export interface Given {
   readonly name: OptionName;
   readonly spec: OptionSpec;
+  /** As it was typed, which for an alias is not one of the spec's. */
+  readonly flag: ByteText;
   readonly value: ByteText;
 }
 
@@ -25,7 +28,7 @@ export type Spellings = ReadonlyMap<string, OptionSpec>;
 const undashed = (flag: string): string => flag.replace(/^--?/, '');
 export const nameOf = (spec: OptionSpec): OptionName =>
   undashed(defined(spec.flags.split(' ', 1)[0])) as OptionName;
-export const flagOf = ({ spec }: Given): string => defined(spec.flags.split(' ', 1)[0]);
+export const flagOf = ({ flag }: Given): string => readable(flag);
 export const allOptions = (): OptionSpec[] => Object.values(OPTION_GROUPS).flat();
 
 export function spellingsOf(specs: readonly OptionSpec[]): Spellings {
@@ -41,7 +44,9 @@ export function respell(
   spellings: Spellings,
 ): [OptionSpec, string[], next: number] | undefined {
   const [, flag, spelling = '', attached] = /^(--?([^=]+))(?:=(.*))?$/s.exec(defined(words[at])) ?? [];
-  const spec = spellings.get(spelling);
+  // To Open MPI -s is --preload-binary, and to Intel MPI it is followed by the ranks that read stdin.
+  const isStdin = spelling === 's' && /^(all|\d[\d,-]*)$/.test(words[at + 1] ?? '');
+  const spec = spellings.get(isStdin ? 'stdin' : spelling);
   if (!spec) return undefined;
   if (!spec.takes && attached !== undefined) throw new UserError(`${flag} takes no value`);
   if (!spec.takes) return [spec, [`--${nameOf(spec)}`], at + 1];
@@ -58,7 +63,9 @@ export function declare(command: Command, spec: OptionSpec, record: (given: Give
   const option = new Option(`--${name}${spec.takes ? ` <${spec.takes}>` : ''}`, spec.help);
   command
     .addOption(option)
-    .on(`option:${name}`, (value?: string) => record({ name, spec, value: value ?? '' }));
+    .on(`option:${name}`, (value?: string) =>
+      record({ name, spec, flag: defined(spec.flags.split(' ')[0]), value: value ?? '' }),
+    );
   return option;
 }
 
@@ -104,29 +111,37 @@ export class Scanner {
   private readonly command = new Command().helpOption(false).passThroughOptions();
   /** Declaring only the options that are used keeps the other hundred off the start-up path. */
   private readonly declared = new Set<OptionSpec>();
-  private options: Given[] = [];
+  private latest?: Given;
+
+  /** Reads the option at `words[at]`. An alias gives the options that it stands for. */
+  private scanOption(words: readonly ByteText[], at: number): [Given[], next: number] {
+    const found = respell(words, at, this.spellings);
+    if (!found) throw unknownOption(defined(words[at]), this.spellings);
+    const [spec, spelled, next] = found;
+    if (!this.declared.has(spec)) declare(this.command, spec, (given) => (this.latest = given));
+    this.declared.add(spec);
+    this.command.parseOptions(spelled);
+    const given = defined(this.latest);
+    const meant = spec.means ? this.scanPart(spec.means(given.value), 0)[0].options : [given];
+    const flag = defined(words[at]).replace(/=.*/s, '');
+    return [meant.map((each) => ({ ...each, flag })), next];
+  }
 
   /** Reads the part that starts at `words[start]`, and returns it with the index of its end. */
   private scanPart(words: readonly ByteText[], start: number): [Part, end: number] {
-    const respelled: string[] = [];
+    const options: Given[] = [];
     let at = start;
     while (/^-./s.test(words[at] ?? '') && words[at] !== '--') {
-      const found = respell(words, at, this.spellings);
-      if (!found) throw unknownOption(defined(words[at]), this.spellings);
-      const [spec, spelled] = found;
-      if (!this.declared.has(spec)) declare(this.command, spec, (given) => this.options.push(given));
-      this.declared.add(spec);
-      respelled.push(...spelled);
-      at = found[2];
+      const [given, next] = this.scanOption(words, at);
+      options.push(...given);
+      at = next;
     }
     if (/^\xe2(\x80[\x90-\x95]|\x88\x92)/.test(words[at] ?? ''))
       throw new UserError(`${readable(defined(words[at]))} starts with a typographic dash; type it with "-"`);
     if (words[at] === '--') at++;
     const colon = words.indexOf(':', at);
     const end = colon < 0 ? words.length : colon;
-    this.options = [];
-    this.command.parseOptions(respelled);
-    return [{ options: this.options, argv: words.slice(at, end) }, end];
+    return [{ options, argv: words.slice(at, end) }, end];
   }
 
   /** Options end at the program, and a program's arguments at a lone `:`. */

@@ -15,7 +15,9 @@ import { flag, parseValue, type Param, type ParamTable, type ParamValues } from 
 import { UserError } from '../../core/user-error.ts';
 import { userFile, within } from '../../rmaps/lines.ts';
 import { readParamFile } from './param-file.ts';
+import type { Reading } from './reading.ts';
 import { flagOf, splitPair, suggestion, valuesOf, type Given } from './scan.ts';
+import { PARAM_VARIABLES, variablesIn } from './variables.ts';
 
 const LAYERS = { file: 1, environment: 2, tune: 3, mca: 4, option: 5 };
 type Layer = keyof typeof LAYERS;
@@ -28,7 +30,8 @@ interface Setting {
   readonly order: number;
 }
 
-const HYDRA_VARIABLES = { HYDRA_LAUNCH_EXTRA_ARGS: 'plm_rsh_args', HYDRA_LAUNCHER_EXEC: 'plm_rsh_agent' };
+/** Slurm sets these values in every job, for launchers that would not find srun by themselves. */
+const SET_BY_SLURM = /^(slurm|--external-launcher)$/;
 
 /** Open MPI 5 renamed whole families. */
 const inOurSpelling = (key: string): string =>
@@ -53,9 +56,12 @@ export class Settings {
   private readonly others = new Map<string, Setting>();
   private count = 0;
 
-  constructor(options: readonly Given[], environment: Environment, cwd: ByteText) {
-    for (const [variable, name] of Object.entries(HYDRA_VARIABLES))
-      if (environment[variable]) this.set(name, environment[variable], variable, 'environment');
+  constructor(options: readonly Given[], environment: Environment, cwd: ByteText, reading: Reading) {
+    for (const { name, value, effect: param } of variablesIn(PARAM_VARIABLES, environment, reading)) {
+      // ssh has no long options.
+      const meant = param === 'plm_rsh_args' && value.startsWith('--') ? 'plm_slurm_args' : param;
+      if (!SET_BY_SLURM.test(value)) this.set(meant, value, name, 'environment');
+    }
     for (const prefix of ['PRTE_MCA_', 'OMPI_MCA_'])
       for (const variable in environment)
         if (variable.startsWith(prefix))

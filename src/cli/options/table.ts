@@ -1,30 +1,8 @@
 // Every option of mpirun, declared once. The parser, --help, the man page and docs/options.md read this.
 
-import type { ParamName } from '../../core/params/index.ts';
-
-export interface OptionSpec {
-  /** Its spellings, each of which takes one dash or two. The first, less its dashes, is its name. */
-  readonly flags: string;
-  /** A word for each value that follows. `KEY VALUE` may also come as the one word `KEY=VALUE`. */
-  readonly takes?: string;
-  /** The MCA parameter that it sets, and for an option with no value of its own, to what (default 1). */
-  readonly sets?: readonly [name: ParamName, value?: string];
-  readonly help: string;
-}
-
-function option<const Flags extends string>(
-  flags: Flags,
-  takes: string,
-  help: string,
-  ...sets: [] | [name: ParamName, value?: string]
-): OptionSpec & { flags: Flags } {
-  return {
-    flags,
-    help,
-    takes: takes || undefined,
-    sets: sets.length > 0 ? (sets as [ParamName]) : undefined,
-  };
-}
+import type { Dialect } from '../../core/dialect.ts';
+import { alias, ignored, option } from './option-spec.ts';
+import { runtimeOptions } from './runtime-options.ts';
 
 // prettier-ignore
 export const OPTION_GROUPS = {
@@ -44,19 +22,20 @@ export const OPTION_GROUPS = {
     option('--skip-dead-hosts', '', 'Go on without the hosts on which no daemon can be started, if the job still fits.', 'plm_skip_dead_hosts'),
   ],
   'Mapping and binding': [
-    option('--map-by', 'POLICY', 'slot, node, hwthread, core, l3cache, numa, socket (package), seq or ppr:N:object, then any of :PE=n, :SPAN, :OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :NOLOCAL, :HWTCPUS and :PE-LIST=cpus.', 'rmaps_base_mapping_policy'),
-    option('--rank-by', 'POLICY', 'Number the ranks round slot, node, hwthread, core, l3cache, numa or socket, with :SPAN across hosts too; or fill, or span.', 'rmaps_base_ranking_policy'),
-    option('--bind-to', 'POLICY', "none, hwthread, core, l3cache, numa, socket or cpu-list[:ordered], with :overload-allowed to share CPUs. By default a host's ranks get equal shares of its cores.", 'hwloc_base_binding_policy'),
+    option('--map-by --mapby', 'POLICY', 'slot, node, hwthread, core, l3cache, numa, socket (package), seq, dist or ppr:N:object, then any of :PE=n, :SPAN, :OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :NOLOCAL, :HWTCPUS and :PE-LIST=cpus.', 'rmaps_base_mapping_policy'),
+    option('--rank-by --rankby', 'POLICY', 'Number the ranks round slot, node, hwthread, core, l3cache, numa or socket, with :SPAN across hosts too; or fill, or span.', 'rmaps_base_ranking_policy'),
+    option('--bind-to --bindto -binding', 'POLICY', "none, hwthread, core, l3cache, numa, socket or cpu-list[:ordered], with :overload-allowed to share CPUs; or Hydra's core:2, rr and user:0+2,1+3. By default a host's ranks get equal shares of its cores.", 'hwloc_base_binding_policy'),
     option('--use-hwthread-cpus', '', 'Count hardware threads as CPUs and slots, rather than cores.', 'hwloc_base_use_hwthreads_as_cpus'),
     option('--cpu-set --cpu-list', 'LIST', 'Keep ranks to these logical CPUs of each host: 0-3,8.', 'hwloc_base_cpu_list'),
     option('--cpus-per-proc --cpus-per-rank', 'N', 'Bind each rank to N CPUs, as :PE=N does.', 'rmaps_base_cpus_per_proc'),
     option('--rankfile -rf', 'FILE', 'Give each rank its host and CPUs, in lines like "rank 0=node1 slot=0-3".', 'rmaps_rank_file_path'),
+    alias('--ppr', 'N:OBJECT', '--map-by ppr:{}'),
     option('--bynode', '', 'As --map-by node.', 'rmaps_base_mapping_policy', 'node'),
     option('--byslot', '', 'As --map-by slot.', 'rmaps_base_mapping_policy', 'slot'),
     option('--bycore', '', 'As --map-by core.', 'rmaps_base_mapping_policy', 'core'),
     option('--bind-to-core', '', 'As --bind-to core.', 'hwloc_base_binding_policy', 'core'),
     option('--bind-to-socket', '', 'As --bind-to socket.', 'hwloc_base_binding_policy', 'socket'),
-    option('--display-map --display-allocation --display-devel-map', '', "Draw each host's slots and ranks on stdout before the launch.", 'rmaps_base_display_map'),
+    option('--display-map --display-allocation --display-devel-map --display-devel-allocation --display-diffable-map --display-topo', '', "Draw each host's slots and ranks on stdout before the launch.", 'rmaps_base_display_map'),
     option('--report-bindings', '', "Draw each rank's CPUs on stderr.", 'hwloc_base_report_bindings'),
     option('--display', 'LIST', 'Any of map and allocation, as --display-map, and bind, as --report-bindings.'),
     option('--dry-run --do-not-launch', '', 'Show the map, and start no rank.', 'orte_do_not_launch'),
@@ -64,6 +43,8 @@ export const OPTION_GROUPS = {
   ],
   'Environment': [
     option('-x', 'NAME[=VALUE]', "Set a variable for this and later parts, or pass on one that is not passed by default. 'UCX_*' passes all that match."),
+    alias('--set-env', 'NAME=VALUE', '-x {}'),
+    alias('--tmpdir', 'DIR', '-x TMPDIR={}'),
     option('--wdir -wd', 'DIR', 'Start the ranks in DIR.'),
     option('--path', 'DIRS', 'Look for the program in DIRS before PATH.'),
     option('--preload-binary -s', '', 'Send the program to every host, and start the ranks beside it. That directory is removed afterwards.'),
@@ -72,6 +53,11 @@ export const OPTION_GROUPS = {
     option('--mca --gmca --prtemca --omca', 'KEY VALUE', 'Set an MCA parameter. One that is not ours reaches the ranks as OMPI_MCA_KEY.'),
     option('--pmixmca --gpmixmca', 'KEY VALUE', 'Set PMIX_MCA_KEY for the ranks.'),
     option('--tune -am', 'FILES', 'Read KEY=VALUE lines, and lines of --mca and -x options, from these files.'),
+    alias('--memory-alloc-kinds', 'KINDS', '--mca mpi_memory_alloc_kinds {}'),
+    alias('--initial-errhandler', 'NAME', '--mca mpi_initial_errhandler {}'),
+    alias('--stream-buffering', 'MODE', '--mca ompi_stream_buffering {}'),
+    alias('--display-comm', '', '--mca ompi_display_comm mpi_init'),
+    alias('--display-comm-finalize', '', '--mca ompi_display_comm mpi_finalize'),
     option('--torch-env', '', 'Set RANK, WORLD_SIZE, MASTER_ADDR and the other variables that torchrun sets.'),
   ],
   'Input and output': [
@@ -79,7 +65,7 @@ export const OPTION_GROUPS = {
     option('--tag-output', '', 'Start each line with [job,rank]<stream>:.', 'orte_tag_output'),
     option('--timestamp-output', '', 'Start each line with the time.', 'orte_timestamp_output'),
     option('--merge-stderr-to-stdout', '', "Send the ranks' stderr to stdout.", 'iof_base_redirect_app_stderr_to_stdout'),
-    option('--output-filename', 'DIR', 'Write to DIR/1/rank.N/stdout and stderr too. DIR:nocopy writes only there, and DIR:nojobid drops the 1.'),
+    option('--output-filename --output-directory', 'DIR', 'Write to DIR/1/rank.N/stdout and stderr too. DIR:nocopy writes only there, and DIR:nojobid drops the 1.'),
     option('--output-ranks', 'LIST', 'Print the output of only these ranks: 0-3,8. Files still get all of it.'),
     option('--json', '', 'Print each line of output, or the map of --dry-run, as JSON on stdout.'),
     option('--no-pty', '', "Make the ranks' stdout a pipe rather than a terminal, which is faster for bulk data."),
@@ -88,51 +74,116 @@ export const OPTION_GROUPS = {
   ],
   'The life of the job': [
     option('--timeout', 'SECONDS', 'End the job after this long, say where it was stuck, and exit 110. The default is MPIEXEC_TIMEOUT.'),
+    option('--spawn-timeout', 'SECONDS', 'How long a host may stay silent while its daemon is launched.', 'plm_launch_timeout'),
     option('--get-stack-traces', '', "Add the ranks' stacks to that report, through gdb."),
     option('--grace', 'SECONDS', 'How long ranks have between a signal and SIGKILL. The default is 10.', 'odls_base_sigkill_timeout'),
     option('--linger', 'SECONDS', "How long a successful job's descendants are waited for while they are at work. The default is 600.", 'odls_base_linger_timeout'),
     option('--keep-descendants', '', 'Leave running what the ranks of a successful job started.'),
     option('--max-restarts', 'N', 'Run the job again, up to N times, when a rank fails.'),
+    { ...option('--runtime-options --rtos', 'LIST', "Open MPI 5's directives, each as the option of its name: timeout=1:30,max-restarts=2,error-nonzero-status=false."), means: runtimeOptions },
+    option('--report-pid', 'WHERE', "Write mpirun's pid to a file, to stdout (-) or to stderr (+)."),
     option('--dvm', '', 'Run on the daemons that orte-dvm started.'),
     option('--dvm-name', 'NAME', 'Run on the DVM of this name.'),
     option('--check-links', '', 'Run no program, but test the connection between every pair of hosts.'),
   ],
   'Tracing and help': [
     option('--verbose -v', '', "Trace the launcher's decisions on stderr."),
+    option('--show-progress', '', 'Say on stderr how many daemons are up, as they start.'),
     option('--debug-devel -d', '', 'Trace every step on stderr.', 'orte_debug'),
     option('--debug-daemons', '', "Trace the daemons on stderr, in ORTE's format.", 'orte_debug_daemons'),
     option('--debug-daemons-file', '', 'Write that trace to a file for each daemon.', 'orte_debug_daemons_file'),
     option('--trace-file', 'FILE', 'Write the launch and teardown as a timeline that Perfetto opens.'),
-    option('--help -h', '', 'Print this help. --help mca lists the MCA parameters.'),
-    option('--version -V', '', 'Print the version.'),
+    option('--help -h', '', 'Print this help. --help mca lists the MCA parameters, and --help variables the variables.'),
+    option('--version -V -info', '', 'Print the version.'),
   ],
   "Hydra's options": [
-    option('-hosts', 'LIST', 'As -H, but ranks go round the hosts.'),
-    option('-f', 'FILE', 'As --hostfile, but ranks go round the hosts. The default is HYDRA_HOST_FILE.'),
+    option('-hosts -hostlist -machines -machinelist', 'LIST', 'As -H, but ranks go round the hosts.'),
+    option('-f', 'FILE', 'As --hostfile, but ranks go round the hosts.'),
     option('-ppn -perhost', 'N', 'Give the hosts N ranks at a time, round and round.'),
+    alias('-skip-launch-node', '', '--nolocal'),
+    option('-rmk', 'NAME', 'The scheduler to take hosts from: slurm, pbs, lsf, sge, or user for none.', 'ras'),
+    option('-usize', 'N', 'MPI_UNIVERSE_SIZE: a number, SYSTEM for the slots, or INFINITE to leave it unset.'),
     option('-genv', 'NAME VALUE', 'Set a variable for every rank.'),
     option('-env', 'NAME VALUE', 'Set a variable for this part.'),
-    option('-genvnone', '', "Pass on none of the caller's environment."),
-    option('-genvlist', 'NAMES', "Pass on only these of the caller's variables."),
+    option('-genvnone -envnone', '', "Pass on none of the caller's environment. -envnone is only for a command of one part."),
+    option('-genvlist -envlist', 'NAMES', "Pass on only these of the caller's variables. -envlist is only for a command of one part."),
     option('-gwdir', 'DIR', 'As --wdir, for every part.'),
     option('-l -prepend-rank', '', 'Start each line with [rank].'),
-    option('-outfile-pattern', 'FILE', 'Write stdout to FILE, in which %r is the rank and %h its host.'),
-    option('-errfile-pattern', 'FILE', 'The same for stderr.'),
+    option('-prepend-pattern', 'TEXT', 'Start each line with TEXT, in which %r is the rank, %h its host, %g its world and %t the time.'),
+    option('-outfile-pattern -outfile', 'FILE', 'Write stdout to FILE, in which %r is the rank and %h its host.'),
+    option('-errfile-pattern -errfile', 'FILE', 'The same for stderr.'),
+    alias('-output-from', 'RANK', '--output-ranks {}'),
+    option('-print-all-exitcodes', '', "At the end, print each rank's wait status, host by host."),
+    option('-disable-auto-cleanup', '', 'Let the other ranks go on when one fails, unless they wait for it in a collective of the launcher.', 'errmgr_base_auto_cleanup', '0'),
+    option('-enable-auto-cleanup', '', 'End the job when a rank fails, which is the default.', 'errmgr_base_auto_cleanup'),
+    option('-pmi-port', '', 'Serve PMI on a port, for a wrapper that closes the descriptors that it inherits.'),
     option('-iface', 'NAME', "The network interface for the ranks' TCP traffic."),
     option('-launcher -bootstrap', 'NAME', 'ssh, slurm, pbs, lsf, sge or fork.', 'plm'),
     option('-launcher-exec -bootstrap-exec', 'PROGRAM', 'A program to run in place of ssh.', 'plm_rsh_agent'),
-    option('-bootstrap-exec-args', 'OPTIONS', 'Options for ssh. The default is HYDRA_LAUNCH_EXTRA_ARGS.', 'plm_rsh_args'),
+    option('-bootstrap-exec-args', 'OPTIONS', 'Options for ssh.', 'plm_rsh_args'),
+  ],
+  "Intel MPI's options": [
+    option('-machine', 'FILE', 'As --machinefile: a rank for each line, or as many as its count says.'),
+    alias('-hosts-group', 'LIST', '-hosts {}'),
+    alias('-rr', '', '-ppn 1'),
+    alias('-grr', 'N', '-ppn {}'),
+    option('-cpu-bind', 'CPUS', "A number of CPUs for each rank, or each rank's own: list:0-3:4-7."),
+    option('-print-rank-map', '', "Print each host's ranks on stdout before the launch."),
+    option('-gtool', 'TOOLS', "Run some ranks under a tool: 'valgrind -q:0,3;perf record:4-7'."),
+    option('-gtoolfile', 'FILE', 'The same, with a tool on each line.'),
+    option('-genvexcl', 'NAMES', "Withhold these of the caller's variables."),
+    alias('-gpath', 'DIRS', '--path {}'),
+    alias('-prepend-timestamp', '', '--timestamp-output'),
   ],
   'Options that ask for what always holds': [
     option('--allow-run-as-root', '', 'Root needs no flag.'),
-    option('--noprefix', '', 'There is no prefix unless --prefix gives one.'),
+    option('--noprefix --no-app-prefix', '', 'There is no prefix unless --prefix gives one.'),
     option('--leave-session-attached', '', 'Daemons never detach.'),
-    option('--hetero-nodes', '', "Each host's own topology is read."),
+    option('--hetero-nodes -hybrid-hosts', '', "Each host's own topology is read, and its own paths are searched."),
     option('--report-state-on-timeout', '', "A timeout reports the job's state."),
     option('--disable-recovery', '', 'A failed rank ends the job.'),
+    option('--use-regexp --fwd-mpirun-port --enable-instant-on-support', '', 'Host lists are folded, daemons have no port, and addresses are fetched as needed.'),
+    option('--personality', 'NAME', 'Every kind of program is served.'),
     option('-genvall -envall', '', "The ranks get the caller's environment."),
+    option('-disable-x', '', 'X11 is not forwarded.'),
+    option('-disable-hostname-propagation', '', "MPICH finds its host's name by itself."),
+    option('-localhost', 'NAME', "No host needs to know mpirun's name."),
+    option('-demux -topolib', 'NAME', 'There is one way to wait for events, and one to read the topology.'),
+    option('-noconf', '', 'No mpiexec.conf is read.'),
+  ],
+  'Options that are ignored, with a warning': [
+    ignored('--novm', '', 'Every listed host gets a daemon, so name only those that the job needs.'),
+    ignored('--do-not-resolve', '', 'To contact no host, use --dry-run with --topology.'),
+    ignored('--report-child-jobs-separately', '', 'A spawned rank that fails ends the whole job, and gives it its status.'),
+    ignored('--gpu-support', 'ON', "Set the library's own parameter, such as --mca accelerator null."),
+    ignored('--pset', 'NAME', 'Ranks can tell their part of the command by MPI_APPNUM.'),
+    ignored('-enable-x', '', 'To reach a display that the hosts can see, use -x DISPLAY.'),
+    ignored('-enable-hostname-propagation', '', 'To choose the network, use -iface.'),
+    ignored('-membind', 'POLICY', 'Run the program under numactl.'),
+    ignored('-profile', '', 'Use --trace-file.'),
+    ignored('-prot', '', 'Use -genv I_MPI_DEBUG 5 or --report-bindings.'),
+    ignored('-silent-abort', '', 'An abort is always reported, on stderr.'),
   ],
 };
+
+/** The spellings that only Open MPI's launcher has, of the options that are in no other launcher's group. */
+const OPEN_MPI_ONLY = `-c -H -N -x -am -rf -wd -default-hostfile -npernode -pernode -npersocket -oversubscribe
+  -nooversubscribe -app -rank-by -use-hwthread-cpus -cpu-set -cpu-list -cpus-per-proc -cpus-per-rank -rankfile -ppr
+  -bynode -byslot -bycore -bind-to-core -bind-to-socket -display-map -prefix -mca -gmca -prtemca -omca -pmixmca
+  -tag-output -timestamp-output -output-filename -runtime-options -rtos -allow-run-as-root`;
+/** The same for Hydra's. */
+const HYDRA_ONLY =
+  '-configfile -binding -info -hybrid-hosts -genvall -envall -disable-x -enable-x -demux -localhost -membind';
+
+/** The launcher that has this spelling, if the others lack it. Intel's has nearly all of Hydra's. */
+export function dialectOfFlag(flag: string): Dialect | undefined {
+  const isIn = (flags: string): boolean => flags.split(/\s+/).includes(flag.replace(/^--/, '-'));
+  if (isIn(OPEN_MPI_ONLY)) return 'openmpi';
+  if (OPTION_GROUPS["Intel MPI's options"].some(({ flags }) => isIn(flags))) return 'intel';
+  return isIn(HYDRA_ONLY) || OPTION_GROUPS["Hydra's options"].some(({ flags }) => isIn(flags))
+    ? 'hydra'
+    : undefined;
+}
 
 type NameIn<Flags> = Flags extends `-${infer Rest}`
   ? NameIn<Rest>
@@ -145,19 +196,30 @@ export type OptionName = NameIn<(typeof OPTION_GROUPS)[keyof typeof OPTION_GROUP
 export const UNSUPPORTED: readonly (readonly [flags: string, advice: string])[] = [
   ['--xml --xml-file', 'use --json'],
   ['--xterm', 'run xterm as the program, or use --output-ranks'],
-  ['--debug --debugger -tv --output-proctable', 'attach a debugger to the processes that orte-ps lists'],
+  [
+    '--debug --debugger -tv --output-proctable --stop-on-exec --stop-in-init --stop-in-app -gdb -gdb-args -gdba',
+    'attach a debugger to the processes that orte-ps lists; -v traces the launch',
+  ],
   ['--launch-agent', 'the daemon is sent to each host; plm_node_path chooses its Node.js'],
-  ['--enable-recovery --continuous --with-ft', 'use --max-restarts, or orte_abort_on_non_zero_status'],
-  ['--hnp --ompi-server --report-uri', 'use orte-dvm and --dvm'],
-  ['--report-pid', "the process that the shell starts is mpirun itself, so use the shell's $!"],
-  ['--novm --max-vm-size', 'name only the hosts that the job needs'],
-  ['--runtime-options --rtos', 'use the option for each setting, such as --timeout or --max-restarts'],
+  ['--exec-agent -aps -mps', 'put the tool before the program, or use -gtool'],
+  [
+    '-trace -trace-imbalance -check-mpi -check_mpi -check -ilp64',
+    'name its library with -x LD_PRELOAD=LIBRARY',
+  ],
+  ['--enable-recovery --continuous --with-ft', 'use --max-restarts or -disable-auto-cleanup'],
+  [
+    '--hnp --ompi-server --report-uri --report-events --keepalive --no-ready-msg --system-server --set-sid --singleton -nameserver',
+    'use orte-dvm and --dvm',
+  ],
+  ['--add-host --add-hostfile', 'name all hosts with -H or --hostfile'],
+  ['--max-vm-size --soft --arch --file', 'name only the hosts and ranks that the job needs'],
+  ['-rankmap -order-nodes', 'list the hosts in the order of the ranks, one on each line, for -f'],
+  ['--cartofile -cf', 'use --rankfile'],
+  ['-gpus-per-proc -g -gpu-subdevs-per-proc', 'have a wrapper set CUDA_VISIBLE_DEVICES from MPI_LOCALRANKID'],
   ['--forward-signals', 'USR1 and USR2 always reach the ranks'],
-  ['--show-progress', 'use -v'],
-  ['--display-topo', 'use --display-map'],
-  ['--set-cwd-to-session-dir', 'use --wdir'],
-  ['-disable-auto-cleanup', 'use --mca orte_abort_on_non_zero_status 0'],
-  ['--ppr', 'use --map-by ppr:N:object'],
-  ['-envnone -envlist', 'use -genvnone or -genvlist'],
-  ['-prepend-pattern', 'use -l, --tag-output or --json'],
+  ['--set-cwd-to-session-dir', 'use --wdir, or --preload-files'],
+  ['--index-argv-by-rank', 'a rank finds its number in OMPI_COMM_WORLD_RANK'],
+  ['--append-env --prepend-env --pmix-prefix --app-pmix-prefix', 'give the whole value with -x NAME=VALUE'],
+  ['--unset-env -envexcl', 'use -genvexcl'],
+  ['-umask -gumask', "ranks get the caller's umask"],
 ];

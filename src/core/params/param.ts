@@ -23,8 +23,8 @@ export function text(fallback: string, help: string): Param<string> {
 
 export function flag(fallback: boolean, help: string): Param<boolean> {
   const parse = (value: string): boolean | undefined => {
-    if (/^(0|f|false|n|no|off|disabled)$/i.test(value)) return false;
-    return /^(\d+|t|true|y|yes|on|enabled)$/i.test(value) ? true : undefined;
+    if (/^(0|f|false|n|no|off|disabled?)$/i.test(value)) return false;
+    return /^(\d+|t|true|y|yes|on|enabled?)$/i.test(value) ? true : undefined;
   };
   return { default: fallback, help, expected: 'true or false', parse };
 }

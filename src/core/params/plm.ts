@@ -6,6 +6,9 @@ const METHODS = ['auto', 'rsh', 'slurm', 'tm', 'lsf', 'sge', 'flux', 'isolated']
 /** As Open MPI 5, Hydra and Intel MPI spell them. */
 const SYNONYMS = new Map([
   ['ssh', 'rsh'],
+  ['srun', 'slurm'],
+  ['blaunch', 'lsf'],
+  ['qrsh', 'sge'],
   ['pbs', 'tm'],
   ['pbsdsh', 'tm'],
   ['gridengine', 'sge'],

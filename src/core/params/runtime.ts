@@ -14,6 +14,10 @@ export const RUNTIME_PARAMS = {
   routed_radix: integer(64, 'The most daemons that mpirun, or one daemon, launches and talks to.', 1),
   routed_dead_after: seconds(30, 'How long a host may leave TCP unacknowledged before it counts as lost.'),
   orte_abort_on_non_zero_status: flag(true, 'End the job when a rank exits non-zero. It fails either way.'),
+  errmgr_base_auto_cleanup: flag(
+    true,
+    'End the job when a rank exits non-zero, is killed or does not finalize.',
+  ),
   orte_allowed_exit_without_sync: flag(false, 'Let a rank exit 0 without having finalized.'),
   orte_base_help_aggregate: flag(
     true,

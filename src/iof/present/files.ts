@@ -17,24 +17,30 @@ const mkdir = promisify(fs.mkdir);
 const rename = promisify(fs.rename);
 const rmdir = promisify(fs.rmdir);
 
+const paddedRank = ({ worldSize, rank }: OutputSource): string =>
+  String(rank).padStart(String(worldSize).length, '0');
+
+export function fillPattern(pattern: ByteText, source: OutputSource): ByteText {
+  const { world, rank, host } = source;
+  const fields = {
+    r: rank,
+    R: paddedRank(source),
+    g: world,
+    j: world + 1,
+    h: toByteText(host).replace(/\/|^\./g, '_'),
+    '%': '%',
+  };
+  return pattern.replace(/%([rRgjh%])/g, (_, key: keyof typeof fields) => String(fields[key]));
+}
+
 export function pathOf(
   { files, patterns }: PresentOptions,
   source: OutputSource,
   stream: StreamName,
 ): ByteText | undefined {
-  const { world, worldSize, rank, host } = source;
-  const padded = String(rank).padStart(String(worldSize).length, '0');
-  if (patterns) {
-    const fields = {
-      r: rank,
-      R: padded,
-      g: world,
-      j: world + 1,
-      h: toByteText(host).replace(/\/|^\./g, '_'),
-      '%': '%',
-    };
-    return patterns[stream]?.replace(/%([rRgjh%])/g, (_, key: keyof typeof fields) => String(fields[key]));
-  }
+  const { world } = source;
+  const padded = paddedRank(source);
+  if (patterns) return patterns[stream] && fillPattern(patterns[stream], source);
   // Spawned worlds keep their number even under :nojobid, or they would overwrite the first.
   return (
     files && `${files.directory}${files.jobId || world > 0 ? `/${world + 1}` : ''}/rank.${padded}/${stream}`

@@ -5,6 +5,8 @@ import type { Ranges } from '../../core/ranges.ts';
 /** How mpirun presents what the ranks write. Paths are absolute. */
 export interface PresentOptions {
   readonly tag: 'none' | 'ompi' | 'hydra';
+  /** In place of `tag`, with the fields of `patterns`, and %t for the time. */
+  readonly tagPattern?: ByteText;
   readonly timestamp: boolean;
   readonly json: boolean;
   readonly mergeStderr: boolean;

@@ -2,6 +2,7 @@
 
 import { defined } from '../../core/assert.ts';
 import type { OutputSource, StreamName } from '../../core/output.ts';
+import { fillPattern } from './files.ts';
 import type { PresentOptions } from './options.ts';
 
 const NEWLINE = 10;
@@ -13,11 +14,18 @@ function ctime(now: Date): string {
 }
 
 function prefixOf(
-  { tag, timestamp }: PresentOptions,
-  { world, rank }: OutputSource,
+  { tag, tagPattern, timestamp }: PresentOptions,
+  source: OutputSource,
   stream: StreamName,
 ): string {
+  const { world, rank } = source;
   const time = timestamp ? ctime(new Date()) : '';
+  if (tagPattern !== undefined) {
+    const withTime = tagPattern.replace(/%[%t]/g, (field) =>
+      field === '%t' ? process.uptime().toFixed(6) : field,
+    );
+    return (time && `${time} `) + fillPattern(withTime, source);
+  }
   if (tag === 'hydra') return `${time && `${time} `}[${world > 0 ? `${world}:` : ''}${rank}] `;
   return `${time}${tag === 'ompi' ? `[${world + 1},${rank}]` : ''}<${stream}>:`;
 }
@@ -32,7 +40,8 @@ export type Format = (
 ) => Uint8Array;
 
 export function createFormat(options: PresentOptions): Format {
-  if (options.tag === 'none' && !options.timestamp) return (_source, _stream, bytes) => bytes;
+  if (options.tag === 'none' && !options.tagPattern && !options.timestamp)
+    return (_source, _stream, bytes) => bytes;
   let unfinished: { source: OutputSource; stream: StreamName } | undefined;
   return (source, stream, bytes, midLine) => {
     const prefix = prefixOf(options, source, stream);

@@ -2,6 +2,7 @@
 
 import { dirname } from 'node:path';
 import type { ByteText, Environment } from '../../core/byte-text.ts';
+import type { Dialect } from '../../core/dialect.ts';
 import type { Files, ReadAt } from '../../core/files.ts';
 
 const ELF64_LITTLE_ENDIAN = '\x7fELF\x02\x01';
@@ -94,4 +95,17 @@ export async function linkedMpi(
     if (await files.stat(path)) return { library: await files.realPath(path), needed: linking.needed };
   }
   return undefined;
+}
+
+export const OPEN_MPI_LIBRARY = /\/libmpi(_\w+)?\.so\.[48]0[.\d]*$/;
+/** MVAPICH and Intel MPI have these names too. */
+export const MPICH_LIBRARY = /\/libmpi(ch)?(fort|cxx)?\.so\.12[.\d]*$/;
+
+export async function dialectOfLibrary(library: ByteText, files: Files): Promise<Dialect | undefined> {
+  if (OPEN_MPI_LIBRARY.test(library)) return 'openmpi';
+  if (!MPICH_LIBRARY.test(library)) return undefined;
+  // Only Intel MPI comes with this one. Its libmpi may be in a folder below, such as `release`.
+  for (const folder of [dirname(library), dirname(dirname(library))])
+    if (await files.stat(`${folder}/libmpi_ilp64.so`)) return 'intel';
+  return 'hydra';
 }

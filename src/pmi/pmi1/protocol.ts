@@ -2,11 +2,12 @@
 
 import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
+import type { ProcId } from '../../core/ids.ts';
 import { contains, parseRanges, toRanges, type Ranges } from '../../core/ranges.ts';
 import { appIndexOf } from '../../core/world.ts';
 import type { Client, Connection, Protocol } from '../connection.ts';
 import { abortEvent, required, type Request } from '../fields.ts';
-import { procsOf } from '../job.ts';
+import { procsOf, type PmiJob } from '../job.ts';
 import * as kvs from '../kvs.ts';
 import { excerpt, MAX_LINE_BYTES, ProtocolError } from '../limits.ts';
 import { MAX_VALUE_BYTES } from '../mapping.ts';
@@ -49,7 +50,8 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
     reply('maxes', { kvsname_max: 256, keylen_max: 64, vallen_max: MAX_VALUE_BYTES }),
   get_appnum: ({ world, rank }, _request, reply) => reply('appnum', { appnum: appIndexOf(world, rank) }),
   get_my_kvsname: ({ world }, _request, reply) => reply('my_kvsname', { kvsname: world.name }),
-  get_universe_size: ({ world }, _request, reply) => reply('universe_size', { size: world.universeSize }),
+  get_universe_size: ({ world }, _request, reply) =>
+    reply('universe_size', { size: world.isUniverseOpen ? -1 : world.universeSize }),
 
   put(client, request, reply) {
     const isOwn = (request.get('kvsname') ?? client.world.name) === client.world.name;
@@ -115,15 +117,27 @@ export function pmi1Protocol(client: Client): Protocol {
   return protocol;
 }
 
+/** Our own ranks name their world. Under -pmi-port, MPICH gives only its PMI_ID, which counts through the job. */
+function claimedProc(job: PmiJob, request: Request): ProcId | undefined {
+  const id = parseInt(required(request, 'pmiid'));
+  if (request.has('kvsname') || !job.runtime.pmiPort) return job.localProc(required(request, 'kvsname'), id);
+  const world = job.worlds.findLast(({ firstProc }) => firstProc <= id);
+  return world && job.localProc(world.name, id - world.firstProc);
+}
+
 /** A client on the port first says who it is. */
 export function pmi1Greeting(connection: Connection): Protocol {
   function handle(line: ByteText): void {
     const request = parseLine(line.slice(0, -1));
-    const proc = connection.job.localProc(required(request, 'kvsname'), parseInt(required(request, 'pmiid')));
+    const proc = claimedProc(connection.job, request);
     const known = request.get('cmd') === 'initack' && proc !== undefined;
     connection.write(formatLine('initack', { rc: known ? 0 : -1 }));
-    if (known) connection.protocol = pmi1Protocol(connection.identify(proc));
-    else connection.fail("named no process of this host's");
+    if (!known) return connection.fail("named no process of this host's");
+    const client = connection.identify(proc);
+    connection.protocol = pmi1Protocol(client);
+    if (request.has('kvsname')) return;
+    for (const fields of [{ size: client.world.size }, { rank: client.rank }, { debug: 0 }])
+      connection.write(formatLine('set', fields));
   }
   return { name: 'PMI-1', measure, handle };
 }

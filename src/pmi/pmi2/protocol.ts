@@ -63,9 +63,9 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
 
   'info-getjobattr'(client, request, reply) {
     const key = required(request, 'key');
-    reply(
-      found(key === 'universeSize' ? String(client.world.universeSize) : kvs.get(client, client.world, key)),
-    );
+    const { world } = client;
+    if (key !== 'universeSize') return reply(found(kvs.get(client, world, key)));
+    reply(found(world.isUniverseOpen ? undefined : String(world.universeSize)));
   },
   'info-putnodeattr'(client, request, reply) {
     client.job.store.put(client.proc, nodeKey(client, request), required(request, 'value'));

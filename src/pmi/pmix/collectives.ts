@@ -1,13 +1,13 @@
 // PMIx's collective commands. Each is the store's one collective under another name.
 
 import type { ByteText } from '../../core/byte-text.ts';
-import { contains, intersect, normalize, span, type Ranges } from '../../core/ranges.ts';
+import { contains, formatRanges, intersect, normalize, span, type Ranges } from '../../core/ranges.ts';
 import { procsOf, type PmiJob } from '../job.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
 import { bytes, field, list, proc, size, u8 } from './encode.ts';
 import { jobData } from './job-data.ts';
 import { numberIn, type Proc } from './reader.ts';
-import type { Request } from './request.ts';
+import { waitFor, type Request } from './request.ts';
 
 /** PMIx's own limit for a namespace, which a group's name is. */
 const MAX_NAME_BYTES = 255;
@@ -29,16 +29,29 @@ interface Completed {
   readonly serial: number;
 }
 
-function join({ client, reader, reply }: Request, name: string, data?: (done: Completed) => ByteText): void {
+function join(request: Request, name: string, data?: (done: Completed) => ByteText): void {
+  const { client, reader, reply, joined } = request;
   const procs = reader.list(reader.proc);
-  const collect = numberIn(reader.infos(), 'pmix.collect') !== 0;
+  const infos = reader.infos();
+  const collect = numberIn(infos, 'pmix.collect') !== 0;
   const members = membersOf(client.job, procs);
   if (!members || !contains(members, client.proc)) {
     client.trace?.(1, `refused a ${name} that names processes outside this job, or not its caller`);
     return reply(Status.badParameter);
   }
-  const done = client.later((serial: number) => reply(Status.ok, data?.({ procs, members, serial })));
-  client.job.store.exchange(client.proc, { name, members }, collect, done);
+  // A call that timed out is still counted on the tree, so the client's next such call takes its place there.
+  const key = `${name} ${formatRanges(members)}`;
+  const abandoned = [...joined].find((call) => call.key === key && call.hasTimedOut);
+  const call = abandoned ?? { key, hasTimedOut: false, done: () => {} };
+  const answer = (serial: number): void => reply(Status.ok, data?.({ procs, members, serial }));
+  call.hasTimedOut = false;
+  call.done = waitFor(request, infos, undefined, answer, () => (call.hasTimedOut = true));
+  if (abandoned) return;
+  joined.add(call);
+  client.job.store.exchange(client.proc, { name, members }, collect, (serial) => {
+    joined.delete(call);
+    call.done(serial);
+  });
 }
 
 export const fence = (request: Request): void => join(request, 'fence');

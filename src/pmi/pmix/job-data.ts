@@ -2,7 +2,8 @@
 
 import { defined } from '../../core/assert.ts';
 import type { ByteText } from '../../core/byte-text.ts';
-import type { Rank } from '../../core/ids.ts';
+import type { Rank, Vpid } from '../../core/ids.ts';
+import { groupBy } from '../../core/keyed.ts';
 import { vpidOf, vpidsOf } from '../../core/layout.ts';
 import { appIndexOf, cpuListsOn, worldOf, type World } from '../../core/world.ts';
 import { fnv1a } from '../bytes.ts';
@@ -28,37 +29,83 @@ export function transportKey(job: PmiJob): string {
   return `${word(0)}${word(1)}-${word(2)}${word(3)}`;
 }
 
+function hostValues(job: PmiJob, vpid: Vpid): Values {
+  return { 'pmix.hname': value.string(job.runtime.hostName(vpid)), 'pmix.nodeid': value.uint32(vpid) };
+}
+
 /** The host of a rank. */
 export function placeOf(job: PmiJob, world: World, rank: Rank): ByteText {
   const vpid = vpidOf(world.layout, rank);
-  return job.once(`place ${vpid}`, world, () =>
-    keyValues({ 'pmix.hname': value.string(job.runtime.hostName(vpid)), 'pmix.nodeid': value.uint32(vpid) }),
-  );
+  return job.once(`place ${vpid}`, world, () => keyValues(hostValues(job, vpid)));
 }
 
-/** What holds for the whole world, and for its part on this host. */
-export function worldValues(job: PmiJob, world: World): ByteText {
-  const { vpid, tmpDir } = job.runtime;
-  const ranks = job.localRanks(world);
-  const here: Values = {
+/** Arguments only inform, and may be far longer than anyone reads. */
+const MAX_ARGV_BYTES = 4096;
+
+function ranksValues(ranks: readonly Rank[]): Values {
+  return {
     'pmix.lpeers': value.string(ranks.join(',')),
     'pmix.local.size': value.uint32(ranks.length),
-    'pmix.lldr': value.rank(ranks[0] ?? 0),
+    'pmix.lldr': value.rank(defined(ranks[0])),
   };
-  const host = { 'pmix.hname': value.string(job.runtime.hostName(vpid)), 'pmix.nodeid': value.uint32(vpid) };
-  return keyValues({
+}
+
+/** Every host of the world. In a large one, only this host lists its ranks. */
+function hostArrays(job: PmiJob, world: World): ByteText {
+  const described = world.size > MAX_DESCRIBED_RANKS ? job.localRanks(world) : Array(world.size).keys();
+  const ranksOfHost = groupBy([...described], (rank) => vpidOf(world.layout, rank));
+  const arrays = vpidsOf(world.layout).map((vpid) => {
+    const ranks = ranksOfHost.get(vpid);
+    return keyValues({
+      'pmix.node.arr': value.infos({ ...hostValues(job, vpid), ...(ranks && ranksValues(ranks)) }),
+    });
+  });
+  return arrays.join('');
+}
+
+/** The parts of the command, from which Open MPI 5 fills MPI_INFO_ENV. */
+function appArrays({ apps }: World): ByteText {
+  let nextRank = 0;
+  const leaders = apps.map(({ size }) => (nextRank += size) - size);
+  const arrays = apps.map(({ size, argv, cwd }, index) => {
+    const infos = value.infos({
+      'pmix.appnum': value.uint32(index),
+      'pmix.app.size': value.uint32(size),
+      'pmix.aldr': value.rank(defined(leaders[index])),
+      'pmix.app.argv': value.string(argv.join(' ').slice(0, MAX_ARGV_BYTES)),
+      'pmix.wdir': value.string(cwd),
+    });
+    return keyValues({ 'pmix.app.arr': infos });
+  });
+  const summary = keyValues({
+    OMPI_APP_SIZES: value.string(apps.map(({ size }) => size).join(' ')),
+    OMPI_FIRST_RANKS: value.string(leaders.join(' ')),
+  });
+  return arrays.join('') + summary;
+}
+
+/** What holds for the whole world, its hosts and its apps. */
+export function worldValues(job: PmiJob, world: World): ByteText {
+  const { tmpDir } = job.runtime;
+  const ranks = job.localRanks(world);
+  const names = vpidsOf(world.layout).map((vpid) => job.runtime.hostName(vpid));
+  const values = keyValues({
+    'pmix.jobid': value.string(world.name),
     'pmix.job.size': value.uint32(world.size),
     'pmix.max.size': value.uint32(world.universeSize),
     'pmix.univ.size': value.uint32(world.universeSize),
     'pmix.job.napps': value.uint32(world.apps.length),
-    'pmix.num.nodes': value.uint32(vpidsOf(world.layout).length),
+    'pmix.offset': value.rank(world.firstProc),
+    'pmix.num.nodes': value.uint32(names.length),
+    'pmix.nlist': value.string(names.join(',')),
     'pmix.cred': value.string(transportKey(job)),
     'pmix.tmpdir': value.string(tmpDir),
     'pmix.nsdir': value.string(tmpDir),
     'pmix.tdir.rmclean': value.bool(true),
-    // Clients differ in which of the two forms they look at.
-    ...(ranks.length > 0 && { ...here, 'pmix.node.arr': value.infos({ ...host, ...here }) }),
+    // Some clients look for these here, and others in their host's array.
+    ...(ranks.length > 0 && ranksValues(ranks)),
   });
+  return values + hostArrays(job, world) + appArrays(world);
 }
 
 function parentValues(job: PmiJob, { spawn }: World): Values {
@@ -79,6 +126,7 @@ function localValues(job: PmiJob, world: World): Map<Rank, ByteText> {
       const values = keyValues({
         'pmix.lrank': value.uint16(localRank),
         'pmix.nrank': value.uint16((earlier + localRank) % NODE_RANKS),
+        'pmix.grank': value.rank(world.firstProc + rank),
         'pmix.appnum': value.uint32(appIndexOf(world, rank)),
         'pmix.cpuset': cpus && value.string(cpus),
         'pmix.locstr': locality && value.string(locality),

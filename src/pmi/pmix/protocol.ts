@@ -12,7 +12,7 @@ import { commit, forgetCommitted, get } from './modex.ts';
 import { lookup, publish, unpublish } from './names.ts';
 import { Reader, UnsupportedType } from './reader.ts';
 import { abort, finalize, jobControl, log } from './reports.ts';
-import type { Request } from './request.ts';
+import type { JoinedCall, Request } from './request.ts';
 import { spawn } from './spawn.ts';
 
 const acknowledge = ({ reply }: Request): void => reply(Status.ok);
@@ -50,6 +50,7 @@ function measure(input: ByteText): number {
 
 export function pmixProtocol(client: Client, version: readonly number[]): Protocol {
   const introduced = new Set<World>();
+  const joined = new Set<JoinedCall>();
   forgetCommitted(client);
   client.report({ kind: 'initialized', pmix: true });
 
@@ -68,7 +69,7 @@ export function pmixProtocol(client: Client, version: readonly number[]): Protoc
     let refused = `PMIx ${command ?? `command ${number}`}`;
     try {
       const handler = command && HANDLERS[command];
-      if (handler) return handler({ client, version, introduced, reader, reply });
+      if (handler) return handler({ client, version, introduced, joined, reader, reply });
     } catch (error) {
       if (!(error instanceof UnsupportedType)) throw error;
       refused += ` with ${error.message}`;

@@ -6,12 +6,20 @@ import type { Client } from '../connection.ts';
 import { Status } from './constants.ts';
 import { numberIn, type Infos, type Reader } from './reader.ts';
 
+/** A client's place in a collective that has not completed. */
+export interface JoinedCall {
+  readonly key: string;
+  hasTimedOut: boolean;
+  done(serial: number): void;
+}
+
 export interface Request {
   readonly client: Client;
   /** The client library's major, minor and release numbers. */
   readonly version: readonly number[];
   /** The worlds whose processes on this host the client has been sent all at once. */
   readonly introduced: Set<World>;
+  readonly joined: Set<JoinedCall>;
   /** Past the command's number. */
   readonly reader: Reader;
   readonly reply: (status: number, data?: ByteText) => void;
@@ -32,10 +40,14 @@ export function waitFor<Result>(
   infos: Infos,
   what: string | undefined,
   answer: (result: Result) => void,
+  timedOut?: () => void,
 ): (result: Result) => void {
   const finish = client.later((action: () => void) => action(), what);
   const timeoutMs = timeoutMsIn(infos);
-  const timeOut = (): void => finish(() => reply(Status.timeout));
+  const timeOut = (): void => {
+    timedOut?.();
+    finish(() => reply(Status.timeout));
+  };
   const cancel = timeoutMs === undefined ? undefined : client.job.runtime.clock.after(timeoutMs, timeOut);
   return (result) => {
     cancel?.();

@@ -11,7 +11,14 @@ import { stringIn, type Infos, type Reader } from './reader.ts';
 import type { Request } from './request.ts';
 
 /** Children run on the job's own hosts. To ignore one of these would start them in the wrong place. */
-const UNSERVED = ['pmix.hostfile', 'pmix.addhost', 'pmix.addhostfile'];
+const UNSERVED = ['pmix.addhost', 'pmix.addhostfile'];
+
+/** Open MPI turns the key npernode into the pattern `2:n`, and npersocket into `2:s`. */
+function mappingIn(infos: Infos): string | undefined {
+  const pattern = stringIn(infos, 'pmix.ppr');
+  const mapBy = pattern ? `ppr:${pattern}` : stringIn(infos, 'pmix.mapby');
+  return mapBy?.replace(/^(ppr:\d+):n$/i, '$1:node').replace(/^(ppr:\d+):s$/i, '$1:socket');
+}
 
 function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: SpawnApp; unserved: string[] } {
   const command = reader.string();
@@ -27,6 +34,9 @@ function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: Spawn
     searchPath: [],
     size,
     hosts: stringIn(infos, 'pmix.host'),
+    hostfile: stringIn(infos, 'pmix.hostfile'),
+    mapBy: mappingIn(infos),
+    bindTo: stringIn(infos, 'pmix.bindto'),
   };
   return { app, unserved: UNSERVED.filter((key) => infos.has(key)) };
 }

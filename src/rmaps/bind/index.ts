@@ -9,6 +9,7 @@ import type { Binding } from '../../core/world.ts';
 import { within } from '../lines.ts';
 import type { Mapping } from '../map.ts';
 import type { Machine, Pins, Policy } from '../request.ts';
+import { bindToDomains } from './domains.ts';
 import { bindHost, bindingRuleOf, isExclusive } from './host.ts';
 import { pinnedCpus } from './pins.ts';
 import type { Shape, ShapeOf } from './shape.ts';
@@ -54,6 +55,11 @@ function bindAll({ hosts }: Mapping, policy: Policy, shapeOf: ShapeOf): Map<Vpid
     const shape = shapeOf(machine);
     const { name, busy: others, busyCpus } = machine;
     const find = (): CpuLists => {
+      const { domains } = policy;
+      if (domains)
+        return within(`cannot bind the ranks on ${name}`, () =>
+          bindToDomains(shape.topology, ranks, domains).map((cpus) => (cpus ? listOf(cpus) : null)),
+        );
       const busy = shape.cpus.map(({ threads }) => threads.some((id) => contains(busyCpus, id)));
       const bound = bindHost({ name, shape, ranks, busy, others, sharedSlots }, policy) ?? [];
       return bound.map((cpus) => listOf(cpus.flatMap((cpu) => defined(shape.cpus[cpu]).threads)));
@@ -82,7 +88,7 @@ export function takesBusyCpus(
   policy: Policy,
   machines: readonly Machine[],
 ): boolean {
-  if (!policy.pins && !isExclusive(bindingRuleOf(policy)?.to)) return false;
+  if (!policy.pins && !policy.domains && !isExclusive(bindingRuleOf(policy)?.to)) return false;
   return bindings.some(({ vpids, cpus }) => {
     const taken = defined(parseRanges(cpus.filter(Boolean).join()));
     return machines.some(

@@ -85,9 +85,12 @@ const SCHEDULERS = {
   gridengine: ['SGE', readSge],
 } as const;
 
+const HYDRA_NAMES: Readonly<Record<string, string>> = { pbs: 'tm', sge: 'gridengine' };
+
 /** `selection` is the `ras` parameter: the components to use, or after `^` those to leave out. */
 function isSelected(component: string, selection: string): boolean {
-  return selection === '' || selection.split(/[\^,]/).includes(component) !== selection.startsWith('^');
+  const names = selection.split(/[\^,]/).map((name) => HYDRA_NAMES[name] ?? name);
+  return selection === '' || names.includes(component) !== selection.startsWith('^');
 }
 
 export function readAllocation(
@@ -95,6 +98,8 @@ export function readAllocation(
   cwd: ByteText,
   selection: string,
 ): WrittenList | undefined {
+  if (/^(ll|cobalt)$/.test(selection))
+    throw new UserError(`the allocations of ${selection} are not supported; name its file of hosts with -f`);
   for (const [component, [scheduler, read]] of Object.entries(SCHEDULERS)) {
     if (!isSelected(component, selection)) continue;
     const origin = `the ${scheduler} allocation`;

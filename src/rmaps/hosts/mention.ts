@@ -90,7 +90,7 @@ export function splitMentions(text: string): string[] {
   return (text.match(/(?:\[[^[\]]*\]|[^,])+/g) ?? []).map((mention) => mention.trim()).filter(Boolean);
 }
 
-/** The value of -H. Open MPI's manual gives a lone host all its slots, and each of several hosts one. */
+/** The value of -H. Each mention of a host with no count is one slot. */
 export function parseHostOption(origin: string, text: string): WrittenList {
   const list: WrittenList = { origin, entries: [], excluded: [], bare: 'one', insists: true };
   const mentions = splitMentions(text);
@@ -103,5 +103,5 @@ export function parseHostOption(origin: string, text: string): WrittenList {
   const wantsAll = mentions.some((mention) => ALL_SLOTS.test(mention));
   if (wantsAll && !mentions.every((mention) => /:(\d+|\*|auto)$|^!?\^/.test(mention)))
     throw new UserError(`${origin}: beside a host with ":*", every host needs a count or ":*"`);
-  return wantsAll || list.entries.length === 1 ? { ...list, bare: 'all' } : list;
+  return wantsAll ? { ...list, bare: 'all' } : list;
 }

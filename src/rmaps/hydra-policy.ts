@@ -1,0 +1,35 @@
+// The words of -bind-to and -map-by, as Hydra reads them.
+
+import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
+import { integer, parseValue } from '../core/params/param.ts';
+import { UserError } from '../core/user-error.ts';
+import { levelNamed, parseCpuSet } from './policy.ts';
+import type { Domains, Objects } from './request.ts';
+
+const DEVICE = /^(pci:|(gpu|ib|en|eth|hfi|hsn)(\d+|:\d+)?$)/;
+
+/** Undefined for words that are not Hydra's. */
+export function parseObjects(text: string): Objects | undefined {
+  if (DEVICE.test(text))
+    throw new UserError("ranks cannot be placed by their devices; name each rank's CPUs with -bind-to user:");
+  const [, name = '', count = '1'] = /^(\w+)(?::(\d+))?$/.exec(text) ?? [];
+  const level = levelNamed(
+    name.replace(/^l([1-3])[diu]cache$/, 'l$1cache').replace(/^l[45]u?d?cache$/, 'socket'),
+  );
+  return level && { level, count: parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), 'the count', count) };
+}
+
+/** Undefined for words that are not Hydra's, and for `none`. */
+export function parseHydraBinding(text: string, map: Objects | undefined): Domains | undefined {
+  if (text === 'rr') return { kind: 'round robin' };
+  if (text.startsWith('user:')) {
+    const lists = text.slice('user:'.length).split(',');
+    return {
+      kind: 'listed',
+      cpus: lists.map((list) => parseCpuSet(list.replaceAll('+', ','))),
+      repeats: false,
+    };
+  }
+  const bind = parseObjects(text);
+  return bind && { kind: 'hydra', bind, map: map ?? bind };
+}
