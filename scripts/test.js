@@ -5,7 +5,8 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { install, PACKAGES } from '../test/support/needs.js';
+import { installLibrary } from '../test/interop/libraries.js';
+import { hasMicromamba, install, PACKAGES } from '../test/support/needs.js';
 import { ROOT } from '../test/support/run.js';
 
 /** Many tests wait for timers, so somewhat more files than cores can run at once. */
@@ -17,6 +18,8 @@ const inRoot = { cwd: ROOT, stdio: 'inherit' };
 
 if (!quick) {
   install(Object.values(PACKAGES).flat());
+  // Here, so that no two test files install one library at once.
+  if (hasMicromamba()) for (const name of ['openmpi5', 'mpich5', 'impi']) installLibrary(name);
   // The verbs addon may have become buildable.
   if (spawnSync(process.execPath, ['scripts/build.js', '--if-stale'], inRoot).status !== 0) process.exit(1);
 }

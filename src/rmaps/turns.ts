@@ -11,7 +11,7 @@ export interface Turn {
   readonly count: number;
 }
 
-/** `machines` has the machine of each of the list's entries. Entries in a row for one machine are one turn. */
+/** `machines` has the machine of each of the list's entries. Single slots in a row on one machine are one turn. */
 export function turnsOf(
   list: HostList,
   machines: readonly (Machine | undefined)[],
@@ -26,7 +26,7 @@ export function turnsOf(
     if (!host) continue;
     const slots = entry.slots ?? (list.bare === 'one' ? 1 : shapeOf(host.machine).cpus.length);
     const last = runs.at(-1);
-    if (last?.host === host) last.slots += slots;
+    if (last?.host === host && list.bare === 'one') last.slots += slots;
     else runs.push({ host, slots });
   }
   const runsOf = groupBy(runs, ({ host }) => host);

@@ -73,6 +73,8 @@ export function install(packages) {
   }
 }
 
+export const hasMicromamba = () => !spawnSync('micromamba', ['--version']).error;
+
 function canIsolate() {
   return isRoot && spawnSync('unshare', ['--mount', '--net', 'true']).status === 0;
 }
@@ -83,8 +85,7 @@ export function needs(...groups) {
     const missing = missingOf(groups.flatMap((group) => PACKAGES[group]));
     let remedy;
     if (groups.some((group) => FOR_ROOT.includes(group)) && !canIsolate()) remedy = 'sudo npm test';
-    else if (groups.includes('conda') && spawnSync('micromamba', ['--version']).error)
-      remedy = 'put micromamba on PATH';
+    else if (groups.includes('conda') && !hasMicromamba()) remedy = 'put micromamba on PATH';
     else if (missing.length > 0) remedy = `sudo apt-get install --no-install-recommends ${missing.join(' ')}`;
     else return;
     const line = `${this.test.parent.fullTitle()}; to run it: ${remedy}`;

@@ -38,10 +38,10 @@ function hostfileOf(options: readonly Given[]): ByteText | undefined {
 export const hasMachineFile = ({ options, reading }: Context): boolean =>
   reading.dialect === 'intel' && options.some(({ flag }) => /^--?machine(file)?$/.test(flag));
 
-/** To Intel's launcher each host has a slot for each core, whatever the list says. */
+/** To Intel's launcher each mention has a slot for each core, whatever the list says. A file's repeats are dropped. */
 function withoutCounts(list: HostList): HostList {
   const entries = list.entries.filter(
-    ({ address }, index) => address.name !== list.entries[index - 1]?.address.name,
+    ({ address }, index) => list.insists || address.name !== list.entries[index - 1]?.address.name,
   );
   return { ...list, bare: 'all', entries: entries.map(({ address, maxSlots }) => ({ address, maxSlots })) };
 }
@@ -51,15 +51,21 @@ export class HostLists {
   readonly allocation: HostList | undefined;
   private readonly known = new Map<string, number>();
 
-  constructor(private readonly context: Context) {
+  constructor(
+    private readonly context: Context,
+    private readonly isMpmd: boolean,
+  ) {
     const { settings, environment, cwd } = context;
     this.allocation = readAllocation(environment, cwd, settings.get('ras'));
   }
 
   /** The list as the line's launcher understands it. */
   private inDialect(list: HostList): HostList {
-    const { reading, namesWholeHosts } = this.context;
+    const { options, reading, namesWholeHosts } = this.context;
     if (reading.dialect === 'hydra' || hasMachineFile(this.context)) return { ...list, bare: 'one' };
+    // Intel's launcher heeds any list's counts in an MPMD line, unless -ppn is given.
+    if (reading.dialect === 'intel' && this.isMpmd && !has(options, 'ppn'))
+      return { ...list, bare: list.insists ? 'all' : 'one' };
     if (reading.dialect === 'intel') return withoutCounts(list);
     const isLoneHost = list.insists && list.entries.length === 1;
     return isLoneHost && namesWholeHosts ? { ...list, bare: 'all' } : list;

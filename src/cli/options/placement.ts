@@ -53,7 +53,7 @@ export function buildPlacement(
   parts: readonly (readonly Given[])[],
   shared: readonly Given[],
 ): PlacementRequest {
-  const hostLists = new HostLists(context);
+  const hostLists = new HostLists(context, parts.length > 1);
   const choice = choosePolicy(context, hostLists);
   const pinned = pinnedRanksOf(context, choice, hostLists);
 
