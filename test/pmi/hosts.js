@@ -35,14 +35,14 @@ export class Hosts {
   #collectives = new Map();
   #serial = 0;
 
-  /** `vpids` gives each rank's host. */
-  constructor(vpids, world = {}, topology = []) {
+  /** `vpids` gives each rank's host. `world` and `runtime` are set over the usual ones. */
+  constructor(vpids, world = {}, runtime = {}) {
     this.vpids = vpids;
     this.world = makeWorld(vpids, world);
     this.servers = Array.from({ length: Math.max(...vpids) + 1 }, (_, vpid) =>
       createPmiServer({
         vpid,
-        topology,
+        topology: [],
         tmpDir: '/tmp/job',
         shmDir: '/dev/shm/job',
         port: 5000 + vpid,
@@ -57,6 +57,7 @@ export class Hosts {
           event.printed?.();
         },
         removeAtEnd: (path) => this.removed.push(path),
+        ...runtime,
       }),
     );
     for (const server of this.servers) server.addWorld(this.world);

@@ -12,6 +12,45 @@ describe('PMI-1', () => {
     expect([...parseLine(line.slice(0, -1)).values()]).to.eql(['put', 'k', 'a b=c ']);
   });
 
+  describe('the subversion in its first reply', () => {
+    const replyTo = (offered) =>
+      new Hosts([0]).connect(0, 0).send(`cmd=init pmi_version=1 pmi_subversion=${offered}\n`).trim();
+    const firstIn = (words) => words.find((word) => word.startsWith('pmi_subversion=')).split('=')[1];
+
+    it('is the lower of the two to a client that splits at every space, as Flux does', () => {
+      expect([0, 1, 2, 3].map((offered) => firstIn(replyTo(offered).split(' ')))).to.eql([
+        '0',
+        '1',
+        '2',
+        '2',
+      ]);
+    });
+
+    it('is 2 to one that lets a backslash escape a space, as MPICH does', () => {
+      expect(firstIn(replyTo(1).split(/(?<!\\) /))).to.equal('2');
+    });
+  });
+
+  it('tells a client on the port its place in its world, by its number in the job', () => {
+    const hosts = new Hosts([0], {}, { pmiPort: true });
+    const children = makeWorld([0, 0], { index: 1, firstProc: 1 });
+    hosts.servers[0].addWorld(children);
+    const { shared, of } = hosts.servers[0].environment(children, {});
+    expect(shared).to.include({ PMI_PORT: '127.0.0.1:5000' }).and.not.have.property('PMI_FD');
+    const client = hosts.connect(0);
+    client.send(`cmd=initack pmiid=${of(1).PMI_ID}\n`);
+    expect(client.replies.slice(1, 3)).to.eql(['cmd=set size=2\n', 'cmd=set rank=1\n']);
+    expect(hosts.connect(0).send('cmd=initack pmiid=3\n')).to.equal('cmd=initack rc=-1\n');
+  });
+
+  it('gives no universe size where the universe is open', () => {
+    const sizeIn = (world) => new Hosts([0], world).pmi1(0).ask('get_universe_size').size;
+    expect([sizeIn({ universeSize: 8 }), sizeIn({ universeSize: 8, isUniverseOpen: true })]).to.eql([
+      '8',
+      '-1',
+    ]);
+  });
+
   it('shows a key to other hosts after a barrier, and sends it only once', () => {
     const hosts = new Hosts([0, 0, 1, 1]);
     const ranks = [0, 1, 2, 3].map((rank) => hosts.pmi1(rank));

@@ -30,6 +30,20 @@ function groupMembers({ job, world, proc }: Client, group: string): Ranges {
   return members;
 }
 
+const SUBVERSION = 2;
+
+/**
+ * The subversion of PMI-1 to answer with, which is the lower of the client's and ours. Flux fails on any other.
+ * But MPICH 5 offers 1 and needs to hear 2 for sessions and threads, and nothing that it sends tells it from Flux.
+ * So we give both. Clients take the first that they find, and only MPICH knows that a backslash escapes a space:
+ * it reads the lower one as part of the value of `offered`.
+ */
+function subversionFields(request: Request): Fields {
+  const offered = Number(request.get('pmi_subversion'));
+  if (offered !== 0 && offered !== 1) return { pmi_subversion: SUBVERSION };
+  return { offered: `\\ pmi_subversion=${offered}`, pmi_subversion: SUBVERSION };
+}
+
 const HANDLERS: Readonly<Record<string, Handler>> = {
   init(client, request, reply) {
     const { connection } = client;
@@ -37,7 +51,8 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
     if (version === '1') kvs.initialize(client);
     else if (version === '2') connection.protocol = pmi2Protocol(client, connection.protocol);
     else return connection.fail(`uses PMI version ${excerpt(version)}; this launcher serves 1 and 2`);
-    reply('response_to_init', { pmi_version: version, pmi_subversion: version === '1' ? 2 : 0 });
+    const subversion = version === '1' ? subversionFields(request) : { pmi_subversion: 0 };
+    reply('response_to_init', { pmi_version: version, ...subversion });
   },
   finalize(client, _request, reply) {
     client.report({ kind: 'finalized' });
