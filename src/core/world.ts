@@ -28,6 +28,8 @@ export interface Command {
   readonly env: readonly ByteText[];
   /** Searched before the rank's PATH (--path). */
   readonly searchPath: readonly ByteText[];
+  /** A spawn's own installation, in place of the job's --prefix. */
+  readonly prefix?: ByteText;
   readonly tools?: readonly Tool[];
 }
 

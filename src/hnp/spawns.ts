@@ -74,7 +74,7 @@ export class Spawns {
   }
 
   private inherit(parent: ProcId, app: SpawnApp): Command {
-    const { cwd, cwdRule, env, searchPath } = this.commandOf(parent);
+    const { cwd, cwdRule, env, searchPath, prefix } = this.commandOf(parent);
     // A library may pass on the parent's own directory, and that of preloaded files differs from host to host.
     const ruleForNamed = cwdRule === 'preloaded' ? 'inherited' : 'given';
     return {
@@ -83,6 +83,7 @@ export class Spawns {
       cwdRule: app.cwd ? ruleForNamed : cwdRule,
       env: [...env, ...app.env],
       searchPath: [...app.searchPath, ...searchPath],
+      prefix: app.prefix ?? prefix,
     };
   }
 }

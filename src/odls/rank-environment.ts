@@ -27,12 +27,13 @@ export function givenEnvironment(onHost: Environment, settings: JobSettings, app
   const given: Environment = { ...onHost, ...terminal, ...parseEnvironment(app.env) };
   // Some programs take this for leave to use colour, whatever TERM says.
   if (settings.dumbTerminal && given.TERM === 'dumb') delete given.COLORTERM;
-  if (settings.prefix === undefined) return given;
+  const prefix = app.prefix ?? settings.prefix;
+  if (prefix === undefined) return given;
   for (const [name, folder] of [
     ['PATH', 'bin'],
     ['LD_LIBRARY_PATH', 'lib'],
   ] as const) {
-    given[name] = [`${settings.prefix}/${folder}`, given[name]].filter(Boolean).join(':');
+    given[name] = [`${prefix}/${folder}`, given[name]].filter(Boolean).join(':');
   }
   return given;
 }

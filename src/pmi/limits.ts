@@ -8,6 +8,8 @@ export const MAX_FRAME_BYTES = 16 << 20;
 export const MAX_STORED_BYTES = 16 << 20;
 /** Requests of one connection that wait for an answer. */
 export const MAX_PENDING_REQUESTS = 10_000;
+/** The keys of one PMIx query. Each answer may be far longer than its key. */
+export const MAX_QUERY_KEYS = 100;
 
 /** A client broke the protocol or a limit. The message is a noun phrase: what it sent. */
 export class ProtocolError extends Error {}

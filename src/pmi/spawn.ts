@@ -43,7 +43,11 @@ function objectionTo({ apps, unserved }: SpawnRequest): string | undefined {
   if (apps.length === 0 || apps.some(({ argv }) => !argv[0])) return 'no program was named';
   if (!apps.every(({ size }) => Number.isInteger(size) && size > 0 && size <= MAX_RANKS))
     return `each program needs from 1 to ${MAX_RANKS} processes`;
-  if (apps.some(({ argv, env, cwd, searchPath }) => [argv, env, cwd, searchPath].join().includes('\0')))
+  if (
+    apps.some(({ argv, env, cwd, searchPath, prefix }) =>
+      [argv, env, cwd, searchPath, prefix].join().includes('\0'),
+    )
+  )
     return 'an argument, variable or directory holds a NUL byte';
   return undefined;
 }

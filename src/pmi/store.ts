@@ -31,6 +31,19 @@ interface Writer {
   readonly unsent: Map<string, Unsent>;
 }
 
+/** Which value of a key will do: the first that contains `part`, or else the one that is there after `waitMs`. */
+export interface Wanted {
+  readonly part: ByteText;
+  readonly waitMs: number;
+}
+
+/** A reader of a local process's key that waits for a newer value. */
+interface Watcher {
+  readonly key: string;
+  readonly part: ByteText;
+  finish(): void;
+}
+
 export function kvsKey(world: World, key: ByteText): string {
   return `kvs ${world.index} ${key}`;
 }
@@ -53,6 +66,7 @@ export class Store {
   private readonly values = new Map<string, ByteText>();
   private readonly waiting = new Map<string, { owner?: ProcId; readers: Reader[] }>();
   private readonly writers = new Map<ProcId, Writer>();
+  private readonly watchers = new Map<ProcId, Set<Watcher>>();
   private readonly ended = new Set<ProcId>();
   private readonly merged = new WeakSet<Gathered>();
 
@@ -90,6 +104,8 @@ export class Store {
     writer.sizes.set(key, size);
     if (readers.length > 0) writer.unsent.set(key, { value, readers, replaces: oldSize !== undefined });
     this.set(key, value);
+    for (const watcher of this.watchers.get(proc) ?? [])
+      if (watcher.key === key && value.includes(watcher.part)) watcher.finish();
   }
 
   /** Waits until the key is put, by `owner` if one is named. Gives undefined if that one ends first. */
@@ -107,14 +123,36 @@ export class Store {
     });
   }
 
+  /** Reads a key on its owner's host, since the copy here may be old. */
+  reread(key: string, owner: ProcId, wanted: Wanted, reader: Reader): void {
+    const vpid = this.vpidOf(owner);
+    if (vpid === this.runtime.vpid) return this.watch(key, owner, wanted, reader);
+    const old = this.get(key);
+    this.runtime.trace.pmix?.(5, `fetching ${key} again from ${this.runtime.hostName(vpid)}`);
+    this.runtime.fetch(vpid, pack([key, String(owner), wanted.part, String(wanted.waitMs)]), (reply) => {
+      const [value] = unpack(reply);
+      // What a collective has brought meanwhile may be newer still.
+      if (value !== undefined && this.get(key) === old) this.set(key, value);
+      reader(value);
+    });
+  }
+
   serve(request: Uint8Array, reply: (bytes: Uint8Array) => void): void {
-    const [key = '', owner] = unpack(request);
-    this.await(key, Number(owner), (value) => reply(pack(value === undefined ? [] : [value])));
+    const [key = '', owner, part, waitMs] = unpack(request);
+    const reader: Reader = (value) => reply(pack(value === undefined ? [] : [value]));
+    if (part === undefined) this.await(key, Number(owner), reader);
+    else this.watch(key, Number(owner), { part, waitMs: Number(waitMs) }, reader);
+  }
+
+  hasEnded(proc: ProcId): boolean {
+    return this.ended.has(proc);
   }
 
   procEnded(proc: ProcId): void {
     this.ended.add(proc);
     this.writers.delete(proc);
+    for (const watcher of this.watchers.get(proc) ?? []) watcher.finish();
+    this.watchers.delete(proc);
     for (const [key, { owner }] of this.waiting) if (owner === proc) this.settle(key);
   }
 
@@ -138,6 +176,20 @@ export class Store {
       if (!this.merged.has(gathered)) this.merge(gathered);
       done(gathered.serial);
     });
+  }
+
+  private watch(key: string, owner: ProcId, { part, waitMs }: Wanted, reader: Reader): void {
+    const value = this.get(key);
+    if (value?.includes(part) || waitMs === 0 || this.ended.has(owner)) return reader(value);
+    const watchers = obtain(this.watchers, owner, () => new Set<Watcher>());
+    const finish = (): void => {
+      cancelTimer();
+      watchers.delete(watcher);
+      reader(this.get(key));
+    };
+    const watcher = { key, part, finish };
+    const cancelTimer = this.runtime.clock.after(waitMs, finish);
+    watchers.add(watcher);
   }
 
   private merge(gathered: Gathered): void {

@@ -9,11 +9,15 @@ import { needs } from '../support/needs.js';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { startJob } from '../support/job.js';
+import { ROOT } from '../support/run.js';
 
 describe('real MPI libraries', function () {
   this.timeout(180_000);
   const cluster = useCluster(5);
   const three = cluster.nodes.slice(0, 3);
+
+  /** A program that is started with no launcher, and finds ours first on PATH. */
+  const runAlone = (argv) => cluster.run('head', argv, { env: { PATH: `${ROOT}/bin:${process.env.PATH}` } });
 
   function itServes(library, names) {
     for (const name of names)
@@ -47,6 +51,37 @@ describe('real MPI libraries', function () {
     it('wires up ranks dealt round hosts that go by their addresses, and counts usable slots', async () => {
       const args = ['-H', '10.77.1.1:2,10.77.1.2:3', '--map-by', 'node', '-np', '4'];
       const result = await cluster.mpirun([...args, programFor(cluster, library, 'world'), '4', '0', '5']);
+      expect(result).to.include({ status: 0, stdout: 'ok\n', stderr: '' });
+    });
+
+    it('describes each part of the command in MPI_INFO_ENV', async () => {
+      const about = [programFor(cluster, library, 'about'), 'ompi_np', 'ompi_first_rank'];
+      const { lines } = await cluster.mpirun([
+        '-H',
+        'node1:4',
+        '-np',
+        '1',
+        ...about,
+        ':',
+        '-np',
+        '2',
+        ...about,
+      ]);
+      expect(lines).to.eql([0, 1, 2].map((rank) => `${rank} 4 ompi_np=1 2 ompi_first_rank=0 1`));
+    });
+
+    it('serves its PMIx library job keys, queries, a late commit and a fence time-out', async () => {
+      const program = `${cluster.home}/pmix`;
+      const prefix = execFileSync('sh', ['-c', 'echo /usr/lib/*/pmix2'], { encoding: 'utf8' }).trim();
+      execFileSync('cc', ['-o', program, `${PROGRAMS}/pmix.c`, `-I${prefix}/include`, '-lpmix']);
+      const result = await cluster.mpirun([
+        '-H',
+        'node1:2,node2:2',
+        '--map-by',
+        'node',
+        program,
+        'node1,node2',
+      ]);
       expect(result).to.include({ status: 0, stdout: 'ok\n', stderr: '' });
     });
 
@@ -122,6 +157,18 @@ describe('real MPI libraries', function () {
       'rank lost during start-up',
       'publish, lookup',
     ]);
+
+    it('reaches -pmi-port from behind a wrapper that closes descriptors', async () => {
+      const wrapped = ['sh', '-c', '"$0" 2 3>&-', programFor(cluster, LIBRARIES.mpich40, 'world')];
+      const result = await cluster.mpirun(['-pmi-port', '-hosts', 'node1', '-n', '2', ...wrapped]);
+      expect(result).to.include({ status: 0, stdout: 'ok\n' });
+    });
+
+    it('answers a singleton that asks for the universe size, and leaves nothing', async () => {
+      const result = await runAlone([programFor(cluster, LIBRARIES.mpich40, 'about')]);
+      expect(result).to.include({ status: 0, stdout: '0 -1\n', stderr: '' });
+      await cluster.becomesClean();
+    });
   });
 
   describe("Slurm's PMI-2 client", () => {

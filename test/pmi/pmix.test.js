@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { localityString } from '../../src/pmi/locality.ts';
 import { Status, WILDCARD_RANK } from '../../src/pmi/pmix/constants.ts';
-import { bytes, field, list, string, u16, u32, u8, value } from '../../src/pmi/pmix/encode.ts';
+import { bytes, field, list, size, string, u16, u32, u8, value } from '../../src/pmi/pmix/encode.ts';
 import { Hosts, infos, makeWorld, procs } from './hosts.js';
 
 const yes = value.bool(true);
@@ -95,13 +95,90 @@ describe('PMIx', () => {
       expect(ranks[1].ask('fence', members + infos()).status).to.equal(Status.badParameter);
   });
 
-  it('tells a rank of a million only about its own host, until it asks', () => {
-    const world = { size: 1e6, layout: [[0, 1e6, 0, 1e4, 100]] };
-    const hosts = new Hosts([0], world);
-    const client = hosts.pmix(0);
-    expect(client.ask('job data').body.length).to.be.below(25_000);
-    expect(get(client, 999_999, { 'pmix.immediate': yes }).body).to.contain('node9999');
+  describe('a get of a key that was not in the last commit', () => {
+    const getKey = (client, rank, key, values) =>
+      client.ask('get', field(string('job@1')) + field(u32(rank)) + infos(values) + field(string(key)));
+
+    for (const [where, vpids] of Object.entries({ 'the same host': [0, 0], 'another host': [0, 1] })) {
+      it(`waits for the commit that holds it, on ${where}`, () => {
+        const { ranks } = committed(vpids);
+        expect(getKey(ranks[1], 0, 'late')).to.equal(undefined);
+        const replies = ranks[1].replies.length;
+        commit(ranks[0], string('later'));
+        expect(ranks[1].replies).to.have.length(replies);
+        commit(ranks[0], string('late'));
+        expect(ranks[1].last().body).to.contain(string('late'));
+      });
+
+      it(`gives up after two seconds, on ${where}`, () => {
+        const { hosts, ranks } = committed(vpids);
+        getKey(ranks[1], 0, 'late');
+        expect(hosts.timers.map(({ milliseconds }) => milliseconds)).to.eql([2000]);
+        hosts.timers[0].action();
+        expect(ranks[1].last().body).to.contain('rank 0');
+      });
+
+      it(`gives up when the rank ends, on ${where}`, () => {
+        const { hosts, ranks } = committed(vpids);
+        expect(getKey(ranks[1], 0, 'late')).to.equal(undefined);
+        hosts.servers[0].procEnded(0);
+        expect(ranks[1].last().body).to.contain('rank 0');
+      });
+    }
+
+    it("waits as long as the client's own time-out", () => {
+      const { hosts, ranks } = committed([0, 1]);
+      getKey(ranks[1], 0, 'late', { 'pmix.timeout': value.uint32(30) });
+      expect(hosts.timers.map(({ milliseconds }) => milliseconds)).to.eql([30_000, 30_000]);
+    });
+
+    for (const key of ['btl.tcp.5.0', 'pmix.locstr'])
+      it(`does not wait for ${key}, which never comes later`, () => {
+        const { hosts, ranks } = committed([0, 1]);
+        expect(getKey(ranks[1], 0, key).body).to.contain('far rank 0');
+        expect([hosts.timers, hosts.fetches]).to.eql([[], 1]);
+      });
   });
+
+  it("refreshes this host's copy of a rank's data on request", () => {
+    const { ranks } = committed([0, 1]);
+    get(ranks[1], 0);
+    commit(ranks[0], 'newer');
+    expect(get(ranks[1], 0).body).to.contain('far rank 0');
+    expect(ranks[1].ask('refresh', field(string('job@1')) + field(u32(0))).body).to.contain('far newer');
+    expect(get(ranks[1], 0).body).to.contain('far newer');
+  });
+
+  it("times a fence out, and matches its caller's next fence with the others' first", () => {
+    const { hosts, ranks } = committed([0, 1]);
+    fence(ranks[0], { 'pmix.timeout': value.uint32(3) });
+    expect(hosts.timers[0].milliseconds).to.equal(3000);
+    hosts.timers[0].action();
+    expect(ranks[0].last().status).to.equal(Status.timeout);
+    expect(fence(ranks[0])).to.equal(undefined);
+    expect(fence(ranks[1]).status).to.equal(Status.ok);
+    expect(ranks[0].last().status).to.equal(Status.ok);
+  });
+
+  const spawnKeys = [
+    [
+      { 'pmix.mapby': 'node', 'pmix.bindto': 'none' },
+      { mapBy: 'node', bindTo: 'none' },
+    ],
+    [{ 'pmix.ppr': '2:n' }, { mapBy: 'ppr:2:node' }],
+    [
+      { 'pmix.hostfile': 'hosts', 'pmix.prefix': '/opt/mpi' },
+      { hostfile: 'hosts', prefix: '/opt/mpi' },
+    ],
+  ];
+  for (const [keys, expected] of spawnKeys)
+    it(`passes on a spawn's ${Object.keys(keys).join(' and ')}`, () => {
+      const hosts = new Hosts([0]);
+      const values = Object.fromEntries(Object.entries(keys).map(([key, text]) => [key, value.string(text)]));
+      const app = string('a') + size(1) + string('a') + u32(0) + string('') + size(1) + size(0);
+      hosts.pmix(0).ask('spawn', infos(values) + list([app]));
+      expect(hosts.asked[0].request.apps[0]).to.include(expected);
+    });
 
   it("hands a spawn the user's variables but not those that describe the parent", () => {
     const hosts = new Hosts([0], { oversubscribed: [[0, 0]] });

@@ -9,8 +9,10 @@ export const Status = {
   error: -1,
   timeout: -24,
   badParameter: -27,
+  invalidNamespace: -44,
   notFound: -46,
   notSupported: -47,
+  partialSuccess: -52,
   duplicateKey: -53,
 } as const;
 
@@ -53,6 +55,8 @@ export const COMMANDS = [
   'connect', 'disconnect', 'notify', 'register events', 'deregister events', 'query', 'log', 'allocate',
   'job control', 'monitor', 'get credential', 'validate credential', 'pull output', 'push input',
   'group construct', 'group join', 'group invite', 'group leave', 'group destruct',
+  'deregister output', 'register fabric', 'update fabric', 'device distances', 'refresh',
+  'resource block', 'session control', 'system info', 'resolve peers', 'resolve nodes',
 ] as const;
 
 export type Command = (typeof COMMANDS)[number];

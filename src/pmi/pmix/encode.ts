@@ -34,16 +34,22 @@ export function keyValues(values: Values): ByteText {
   return entries(values, (key, value) => field(string(key) + value)).join('');
 }
 
+export const info = (key: string, value: ByteText): ByteText => string(key) + u32(0) + value;
+
+function array(type: number, elements: readonly ByteText[]): ByteText {
+  return u16(Type.array) + u16(type) + size(elements.length) + elements.join('');
+}
+
 export const value = {
   bool: (flag: boolean): ByteText => u16(Type.bool) + u8(Number(flag)),
   uint16: (n: number): ByteText => u16(Type.uint16) + u16(n),
   uint32: (n: number): ByteText => u16(Type.uint32) + u32(n),
+  size: (n: number): ByteText => u16(Type.size) + size(n),
   rank: (n: number): ByteText => u16(Type.rank) + u32(n),
   string: (text: ByteText): ByteText => u16(Type.string) + string(text),
+  nullString: u16(Type.string) + u32(0),
   bytes: (data: ByteText): ByteText => u16(Type.bytes) + bytes(data),
   proc: (namespace: string, rank: number): ByteText => u16(Type.proc) + proc(namespace, rank),
-  infos(values: Values): ByteText {
-    const infos = entries(values, (key, value) => string(key) + u32(0) + value);
-    return u16(Type.array) + u16(Type.info) + size(infos.length) + infos.join('');
-  },
+  array,
+  infos: (values: Values): ByteText => array(Type.info, entries(values, info)),
 };

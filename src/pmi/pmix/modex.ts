@@ -6,17 +6,31 @@ import type { Ranges } from '../../core/ranges.ts';
 import type { World } from '../../core/world.ts';
 import type { Client } from '../connection.ts';
 import type { PmiJob } from '../job.ts';
+import { excerpt } from '../limits.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
-import { bytes, field, proc } from './encode.ts';
-import { MAX_DESCRIBED_RANKS, placeOf, worldValues } from './job-data.ts';
+import { bytes, field, proc, string } from './encode.ts';
+import { MAX_DESCRIBED_RANKS, placeOf, rankValues, worldValues } from './job-data.ts';
 import { numberIn } from './reader.ts';
-import { waitFor, type Request } from './request.ts';
+import { timeoutMsIn, waitFor, type Request } from './request.ts';
 
 const LOCAL_SCOPE = 1;
 const REMOTE_SCOPE = 2;
 
 /** Worlds that are spawned later may read it too. */
 const EVERY_PROCESS: Ranges = [[0, Number.MAX_SAFE_INTEGER]];
+
+/** The keys that begin so are the launcher's to give. */
+const RESERVED_PREFIX = 'pmix';
+
+/** How long a get with no time-out waits for a key that was not in its owner's last commit. OpenPMIx's default. */
+const LATE_COMMIT_MS = 2000;
+
+/** Open MPI commits these, such as `btl.tcp.5.0`, all at once, and asks for one to learn whether a peer has it. */
+const COMPONENT_KEY = /^[a-z]+\.\w+\.\d+\.\d+/;
+
+function mayComeLater(name: ByteText): boolean {
+  return name !== '' && !name.startsWith(RESERVED_PREFIX) && !COMPONENT_KEY.test(name);
+}
 
 const localKey = (owner: ProcId): string => `local data of process ${owner}`;
 const remoteKey = (owner: ProcId): string => `data of process ${owner}`;
@@ -53,35 +67,63 @@ function neighbours(job: PmiJob, world: World, except: ProcId[]): ByteText {
   return blobs.join('');
 }
 
+/** Where this host keeps what `owner` has committed for its readers. */
+function keyOf(job: PmiJob, owner: ProcId): string {
+  return job.vpidOf(owner) === job.runtime.vpid ? localKey(owner) : remoteKey(owner);
+}
+
 export function get(request: Request): void {
   const { client, introduced, reader, reply } = request;
   const { job } = client;
   const world = job.worldNamed(reader.field(reader.string));
   const rank = reader.field(reader.u32);
   const infos = reader.infos();
+  // PMIx 3.1 does not say which key it is after.
+  const name = reader.atEnd ? '' : reader.field(reader.string);
   if (world && world !== client.world && rank === WILDCARD_RANK)
     return reply(Status.ok, blob(world, rank, worldValues(job, world)));
   if (!world || rank >= world.size) return reply(Status.notFound);
 
   const owner = world.firstProc + rank;
   const isLocal = job.vpidOf(owner) === job.runtime.vpid;
-  const key = isLocal ? localKey(owner) : remoteKey(owner);
-  const place = !isLocal && world.size > MAX_DESCRIBED_RANKS ? placeOf(job, world, rank) : '';
+  const key = keyOf(job, owner);
+  const isUndescribed = !isLocal && world.size > MAX_DESCRIBED_RANKS;
+  const place = isUndescribed ? placeOf(job, world, rank) : '';
+  const description = name.startsWith(RESERVED_PREFIX) ? rankValues(job, world, rank) : place;
 
   function answer(world: World, data: ByteText | undefined): void {
-    if (data === undefined && !place) return reply(Status.notFound);
+    if (data === undefined && !description) return reply(Status.notFound);
     const introduce = isLocal && !introduced.has(world);
     if (introduce) introduced.add(world);
     const others = introduce ? neighbours(job, world, [owner, client.proc]) : '';
-    reply(Status.ok, blob(world, rank, place + (data ?? '')) + others);
+    reply(Status.ok, blob(world, rank, description + (data ?? '')) + others);
   }
 
+  const part = string(name);
+  const isFinal = (data: ByteText): boolean => !mayComeLater(name) || data.includes(part);
   const known = job.store.get(key);
   // A process that waited for its own commit would wait for ever.
-  if (known !== undefined || owner === client.proc || numberIn(infos, 'pmix.immediate'))
-    return answer(world, known);
+  const mayWait = owner !== client.proc && !numberIn(infos, 'pmix.immediate');
+  if (!mayWait || (known !== undefined && isFinal(known))) return answer(world, known);
   const arrived = waitFor(request, infos, `the addresses of rank ${rank}`, (data: ByteText | undefined) =>
     answer(world, data),
   );
-  job.store.await(key, owner, arrived);
+  job.store.await(key, owner, (data) => {
+    if (data === undefined || isFinal(data)) return arrived(data);
+    client.trace?.(5, `waits for rank ${rank} to commit ${excerpt(name)}`);
+    job.store.reread(key, owner, { part, waitMs: timeoutMsIn(infos) ?? LATE_COMMIT_MS }, arrived);
+  });
+}
+
+/** A get with `pmix.get.refresh` first asks for all that the process has committed by now. */
+export function refresh({ client, reader, reply }: Request): void {
+  const { job } = client;
+  const world = job.worldNamed(reader.field(reader.string));
+  const rank = reader.field(reader.u32);
+  if (!world) return reply(Status.notFound);
+  // What holds for a whole world never changes.
+  if (rank >= world.size) return reply(Status.ok);
+  const owner = world.firstProc + rank;
+  const answer = client.later((data: ByteText | undefined) => reply(Status.ok, data));
+  job.store.reread(keyOf(job, owner), owner, { part: '', waitMs: 0 }, answer);
 }

@@ -8,8 +8,9 @@ import { connect, constructGroup, disconnect, fence } from './collectives.ts';
 import { COMMANDS, HEADER_BYTES, Status, type Command } from './constants.ts';
 import { frame, status } from './encode.ts';
 import { jobData } from './job-data.ts';
-import { commit, forgetCommitted, get } from './modex.ts';
+import { commit, forgetCommitted, get, refresh } from './modex.ts';
 import { lookup, publish, unpublish } from './names.ts';
+import { query, resolveNodes, resolvePeers } from './queries.ts';
 import { Reader, UnsupportedType } from './reader.ts';
 import { abort, finalize, jobControl, log } from './reports.ts';
 import type { JoinedCall, Request } from './request.ts';
@@ -30,6 +31,10 @@ const HANDLERS: Partial<Record<Command, (request: Request) => void>> = {
   connect,
   disconnect,
   log,
+  query,
+  refresh,
+  'resolve peers': resolvePeers,
+  'resolve nodes': resolveNodes,
   'job control': jobControl,
   'group construct': constructGroup,
   'group destruct': acknowledge,

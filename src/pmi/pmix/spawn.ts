@@ -10,13 +10,26 @@ import { jobData } from './job-data.ts';
 import { stringIn, type Infos, type Reader } from './reader.ts';
 import type { Request } from './request.ts';
 
+/** The keys that a spawn obeys, by what they set. */
+const KEYS = {
+  cwd: 'pmix.wdir',
+  prefix: 'pmix.prefix',
+  hosts: 'pmix.host',
+  hostfile: 'pmix.hostfile',
+  mapBy: 'pmix.mapby',
+  pattern: 'pmix.ppr',
+  bindTo: 'pmix.bindto',
+} as const;
+
+export const SPAWN_KEYS: readonly string[] = Object.values(KEYS);
+
 /** Children run on the job's own hosts. To ignore one of these would start them in the wrong place. */
 const UNSERVED = ['pmix.addhost', 'pmix.addhostfile'];
 
 /** Open MPI turns the key npernode into the pattern `2:n`, and npersocket into `2:s`. */
 function mappingIn(infos: Infos): string | undefined {
-  const pattern = stringIn(infos, 'pmix.ppr');
-  const mapBy = pattern ? `ppr:${pattern}` : stringIn(infos, 'pmix.mapby');
+  const pattern = stringIn(infos, KEYS.pattern);
+  const mapBy = pattern ? `ppr:${pattern}` : stringIn(infos, KEYS.mapBy);
   return mapBy?.replace(/^(ppr:\d+):n$/i, '$1:node').replace(/^(ppr:\d+):s$/i, '$1:socket');
 }
 
@@ -29,14 +42,15 @@ function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: Spawn
   const infos = new Map([...jobInfos, ...reader.repeat(reader.sized(), reader.info)]);
   const app = {
     argv: [command, ...argv.slice(1)],
-    cwd: stringIn(infos, 'pmix.wdir') ?? cwd,
+    cwd: stringIn(infos, KEYS.cwd) ?? cwd,
     env: env.filter((entry) => passesToChildren(job, entry)),
     searchPath: [],
+    prefix: stringIn(infos, KEYS.prefix) || undefined,
     size,
-    hosts: stringIn(infos, 'pmix.host'),
-    hostfile: stringIn(infos, 'pmix.hostfile'),
+    hosts: stringIn(infos, KEYS.hosts),
+    hostfile: stringIn(infos, KEYS.hostfile),
     mapBy: mappingIn(infos),
-    bindTo: stringIn(infos, 'pmix.bindto'),
+    bindTo: stringIn(infos, KEYS.bindTo),
   };
   return { app, unserved: UNSERVED.filter((key) => infos.has(key)) };
 }
