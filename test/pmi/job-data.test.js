@@ -69,10 +69,9 @@ describe('PMIx job data', () => {
 });
 
 describe('PMIx queries', () => {
-  function query(keys, qualifiers = []) {
+  function query(keys, qualifiers = [], hosts = withChild()) {
     const encoded = u32(keys.length) + keys.map(string).join('') + size(qualifiers.length);
-    const client = withChild().pmix(0);
-    return client.ask('query', list([encoded + qualifiers.join('')]));
+    return hosts.pmix(0).ask('query', list([encoded + qualifiers.join('')]));
   }
   const inWorld = (name) => [info('pmix.nspace', value.string(name))];
 
@@ -91,10 +90,15 @@ describe('PMIx queries', () => {
     expect(query(['pmix.qry.nsinfo'], inWorld('other')).status).to.equal(Status.notFound);
   });
 
-  it('say when some or all of the keys are not served, or are too many', () => {
+  it('say when some or all of the keys are not served', () => {
     expect(query(['pmix.qry.mem', 'pmix.qry.ns']).status).to.equal(Status.partialSuccess);
     expect(query(['pmix.qry.mem']).status).to.equal(Status.notSupported);
-    expect(query(Array(MAX_QUERY_KEYS + 1).fill('pmix.qry.ns')).status).to.equal(Status.badParameter);
+  });
+
+  it('fail a client that asks for too many keys at once', () => {
+    const hosts = withChild();
+    query(Array(MAX_QUERY_KEYS + 1).fill('pmix.qry.ns'), [], hosts);
+    expect(hosts.eventsOf('protocol-error')[0].reason).to.contain('a query of more than 100 keys');
   });
 
   it('resolve the hosts of one world or of all', () => {

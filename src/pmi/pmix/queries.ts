@@ -5,7 +5,7 @@ import { groupBy } from '../../core/keyed.ts';
 import { ranksOn, vpidsOf } from '../../core/layout.ts';
 import type { World } from '../../core/world.ts';
 import type { PmiJob } from '../job.ts';
-import { excerpt, MAX_QUERY_KEYS } from '../limits.ts';
+import { excerpt, MAX_QUERY_KEYS, ProtocolError } from '../limits.ts';
 import { Status, Type } from './constants.ts';
 import { field, info, list, proc, string, value } from './encode.ts';
 import { commandLine, hostNames } from './job-data.ts';
@@ -50,7 +50,7 @@ function readQuery(reader: Reader): [key: string, qualifiers: Infos][] {
 
 export function query({ client, reader, reply }: Request): void {
   const asked = reader.list(() => readQuery(reader)).flat();
-  if (asked.length > MAX_QUERY_KEYS) return reply(Status.badParameter);
+  if (asked.length > MAX_QUERY_KEYS) throw new ProtocolError(`a query of more than ${MAX_QUERY_KEYS} keys`);
   const answers = asked.flatMap(([key, qualifiers]) => {
     if (!QUERIES.has(key)) client.unsupported(`the PMIx query ${excerpt(key)}`);
     const answer = QUERIES.get(key)?.(client.job, qualifiers);
