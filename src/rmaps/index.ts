@@ -48,11 +48,15 @@ function oversubscribed(
 
 function universeOf(
   { vpids, hosts, hasRoom }: Mapping,
-  { universe }: Policy,
+  { lists, policy: { universe } }: PlacementRequest,
 ): Pick<Placement, 'universeSize' | 'isUniverseOpen'> {
   if (typeof universe === 'number') return { universeSize: universe, isUniverseOpen: false };
   const slots = [...hosts.values()].reduce((sum, host) => sum + host.slots, 0);
-  const isMisleading = universe === undefined && slots <= vpids.length && hasRoom;
+  // One slot for each bare name says nothing of how many ranks the hosts will take.
+  const isBare = lists.every(
+    ({ bare, entries }) => bare === 'one' && entries.every((entry) => entry.slots === undefined),
+  );
+  const isMisleading = universe === undefined && hasRoom && (isBare || slots <= vpids.length);
   return {
     universeSize: Math.max(vpids.length, slots),
     isUniverseOpen: universe === 'INFINITE' || isMisleading,
@@ -74,7 +78,7 @@ function attempt(request: PlacementRequest, machines: readonly Machine[]): [Plac
     layout: compressLayout(mapping.vpids),
     bindings: bind(mapping, withDefaultMapping(request.policy, size), shapeOf),
     oversubscribed: toRanges(oversubscribed(mapping, machines, request.policy, shapeOf)),
-    ...universeOf(mapping, request.policy),
+    ...universeOf(mapping, request),
     slots,
   };
   return [placement, mapping.crowded];

@@ -74,7 +74,13 @@ describe('the universe', () => {
     expect([first.universeSize, second.universeSize]).to.eql([8, 8]);
   });
 
-  const openings = { '-np 4': true, '-np 1': false, '-H a:2 -np 2': false, '-usize 4 -np 4': false };
+  const openings = {
+    '-np 4': true,
+    '-hosts a,b -np 1': true,
+    '-np 1': false,
+    '-H a:2 -np 2': false,
+    '-usize 4 -np 4': false,
+  };
   for (const [line, isOpen] of Object.entries(openings))
     it(`is ${isOpen ? 'open' : 'closed'} under ${line}`, () => {
       expect(launch(line).placement.isUniverseOpen).to.equal(isOpen);
