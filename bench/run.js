@@ -13,7 +13,17 @@ import { Cluster } from '../test/support/cluster.js';
 import { install, PACKAGES } from '../test/support/needs.js';
 import { compare } from './compare.js';
 
-const MODULES = ['launch', 'runtime', 'wire-up', 'placement', 'launchers', 'tools', 'transports', 'scale'];
+const MODULES = [
+  'launch',
+  'runtime',
+  'wire-up',
+  'placement',
+  'launchers',
+  'recovery',
+  'tools',
+  'transports',
+  'scale',
+];
 
 const { values, positionals } = parseArgs({ options: { runs: { type: 'string' } }, allowPositionals: true });
 const unknown = positionals.find((name) => !MODULES.includes(name));

@@ -22,7 +22,7 @@ const COMMANDS = [
  * The targets of `import()`. Each becomes a bundle that src/cli/start.ts loads on first use. That must come
  * before any rank starts, since the installation may be replaced under a running job.
  */
-const LAZY = ['src/plm/launcher.ts', 'src/cli/dvm-log.ts', 'src/orted/clean-host.ts'];
+const LAZY = ['src/plm/launcher.ts', 'src/cli/dvm/log.ts', 'src/orted/clean-host.ts'];
 /** These are compiled whole into their caches. */
 const ON_LAUNCH_PATH = ['mpirun', 'orted', 'launcher'];
 

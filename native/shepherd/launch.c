@@ -79,7 +79,7 @@ static void close_all(const int *fds) {
 }
 
 // Returns only if it fails, with the step that did.
-static enum step become_rank(const int *fds, const void *mask, size_t mask_size, pid_t shepherd) {
+static enum step become_rank(const int *fds, struct spawn_order order, const void *mask, pid_t shepherd) {
   char **words = (char **)app.words.bytes;
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -91,7 +91,8 @@ static enum step become_rank(const int *fds, const void *mask, size_t mask_size,
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, NULL);
-  if (mask_size && sched_setaffinity(0, mask_size, mask)) return STEP_BIND;
+  if (order.flags & SPAWN_FLAG_NO_SIGPIPE) signal(SIGPIPE, SIG_IGN);
+  if (order.mask_size && sched_setaffinity(0, order.mask_size, mask)) return STEP_BIND;
   if (chdir(words[0])) return STEP_CHDIR;
   execve(words[1], words + 2, words + 3 + app.argc);
   return STEP_EXEC;
@@ -111,7 +112,7 @@ bool launch_begin(struct launch *launch, char *payload, size_t length, struct la
   pid_t shepherd = getpid();
   pid_t pid = opened ? fork() : -1;
   if (pid == 0) {
-    failure->step = become_rank(theirs, mask, order.mask_size, shepherd);
+    failure->step = become_rank(theirs, order, mask, shepherd);
     failure->error = errno;
     (void)!write(report, failure, sizeof *failure);
     _exit(127);

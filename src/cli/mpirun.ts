@@ -10,13 +10,14 @@ import { UserError } from '../core/user-error.ts';
 import { BROKEN_LINKS, CHECK_LINKS, type Command } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/client-protocol.ts';
+import { createLogDirectory } from '../iof/present/log-files.ts';
 import { sizeThreadPool } from '../orted/node-daemon.ts';
 import { readBuild } from '../plm/build.ts';
 import { hostsOf } from '../rmaps/index.ts';
 import { showAssumedMap } from './assumed-hosts.ts';
 import { readCaller } from './caller.ts';
 import { runCommand } from './command.ts';
-import { connectToDvm } from './control/client.ts';
+import { connectToDvm, giveOrder } from './control/client.ts';
 import { ControlServer } from './control/server.ts';
 import { CONTROL_DELAY_MS } from './control/protocol.ts';
 import { HeadNode } from './head-node.ts';
@@ -48,7 +49,8 @@ async function runCold(
     payloadDir,
     caller,
     hosts: hostsOf(request.placement),
-    params: request.params,
+    // A lost daemon would take the ranks of the daemons below it.
+    params: request.survivesLosses ? { ...request.params, plm_rsh_no_tree_spawn: true } : request.params,
     levels,
   });
   const job = head.hnp.submit(request, levels, (event) => client.handle(event));
@@ -66,18 +68,14 @@ async function runOnDvm(invocation: JobInvocation, client: JobClient, payloadDir
   const report = `mpirun: lost the DVM "${name}", and the job with it\n`;
   const dvm = connectToDvm(name, {
     message(message) {
-      if (message.type !== 'report') client.handle(message);
+      if (message.type !== 'report' && message.type !== 'greeting') client.handle(message);
     },
     closed: () => client.handle({ type: 'finished', status: 1, report }),
   });
   // Ahead of any signal that arrives while we connect.
   const submitted = dvm.then((peer) => {
-    peer.send({
-      type: 'submit',
-      build: readBuild(payloadDir).id,
-      request: requestOf(invocation),
-      levels: invocation.tracing.levels,
-    });
+    const { levels } = invocation.tracing;
+    peer.send({ type: 'submit', build: readBuild(payloadDir).id, request: requestOf(invocation), levels });
     return peer;
   });
   client.command = (command) =>
@@ -87,6 +85,18 @@ async function runOnDvm(invocation: JobInvocation, client: JobClient, payloadDir
     );
   await submitted;
   return client.outcome;
+}
+
+async function detach(
+  invocation: JobInvocation,
+  directory: ByteText,
+  payloadDir: string,
+  screen: Screen,
+): Promise<number> {
+  const { dvm, request, output, tracing, quiet } = invocation;
+  const order = { type: 'submit detached', terms: { request, output, tracing, quiet }, directory } as const;
+  await screen.drain();
+  return giveOrder(defined(dvm), order, payloadDir);
 }
 
 async function printOnly(screen: Screen, texts: [StreamName, string][]): Promise<number> {
@@ -116,6 +126,9 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   for (const warning of invocation.quiet ? [] : invocation.warnings)
     screen.print('stderr', `mpirun: ${warning}\n`);
   if (invocation.topology) return printOnly(screen, showAssumedMap(invocation));
+
+  if (!invocation.request.dryRun) createLogDirectory(invocation.output);
+  if (invocation.detachTo) return detach(invocation, invocation.detachTo, payloadDir, screen);
 
   const client = new JobClient(invocation, screen);
   const outcome = invocation.dvm

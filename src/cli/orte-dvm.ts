@@ -1,20 +1,32 @@
-// orte-dvm: starts, describes and stops persistent daemons.
+// orte-dvm: starts, describes, changes and stops persistent daemons.
 
 import { spawn, type ChildProcess } from 'node:child_process';
 import { Socket } from 'node:net';
 import { Command } from 'commander';
+import { toByteText } from '../core/byte-text.ts';
 import { tellFront, underCallersLimits } from '../core/front.ts';
-import { parseValue, seconds } from '../core/params/param.ts';
+import { integer, parseValue, seconds } from '../core/params/param.ts';
 import { plural } from '../core/phrases.ts';
 import { isUserError, UserError } from '../core/user-error.ts';
 import { readProcess, reread } from '../odls/processes.ts';
 import { sizeThreadPool } from '../orted/node-daemon.ts';
+import { readHostfile } from '../rmaps/hosts/hostfile.ts';
+import { parseHostOption } from '../rmaps/hosts/mention.ts';
+import { narrow } from '../rmaps/hosts/narrow.ts';
+import { userFile } from '../rmaps/lines.ts';
+import type { HostList } from '../rmaps/request.ts';
 import { ownSettings, readCaller } from './caller.ts';
 import { exit, printAll, runCommand } from './command.ts';
-import { ANSWER_MS, connectToDvm } from './control/client.ts';
-import { openPeer, type FromHead, type HeadReport, type PeerEvents } from './control/protocol.ts';
+import { ANSWER_MS, connectToDvm, giveOrder, silentDvm } from './control/client.ts';
+import {
+  openPeer,
+  type DvmOrder,
+  type FromHead,
+  type HeadReport,
+  type PeerEvents,
+} from './control/protocol.ts';
 import { describeHead } from './control/report-text.ts';
-import { DvmServer, type DvmOptions } from './dvm-server.ts';
+import { DvmServer, type DvmOptions } from './dvm/server.ts';
 import { addHostOptions, readHostOptions } from './options/host-options.ts';
 import { Screen } from './terminal/screen.ts';
 
@@ -38,6 +50,13 @@ function checkName(name: string): string {
   return name;
 }
 
+function readHosts(verb: string, hosts: readonly string[], hostfile?: string): HostList {
+  if (hosts.length > 0 === (hostfile !== undefined))
+    throw new UserError(`${verb} takes either hosts or --hostfile`);
+  if (hostfile === undefined) return narrow(parseHostOption(verb, hosts.join()));
+  return narrow(readHostfile(userFile('hostfile', readCaller([]).cwd, toByteText(hostfile))));
+}
+
 async function serve(payloadDir: string): Promise<number> {
   const caller = readCaller([]);
   process.title = 'orte-hnp';
@@ -50,7 +69,7 @@ async function serve(payloadDir: string): Promise<number> {
   });
   const options = await new Promise<DvmOptions>((resolve) => (received = resolve));
   process.chdir(options.cwd);
-  const { openDvmLog } = await import('./dvm-log.ts');
+  const { openDvmLog } = await import('./dvm/log.ts');
   const server = new DvmServer(options, payloadDir, caller, openDvmLog(options.name));
   // Ctrl-C on `orte-dvm start` must leave no DVM.
   starterGone = () => server.stop();
@@ -143,7 +162,6 @@ function askDvm(
 ): { report: Promise<HeadReport | undefined>; closed: Promise<void> } {
   let closed = (): void => {};
   const report = new Promise<HeadReport | undefined>((resolve, reject) => {
-    const silent = new UserError(`the DVM "${name}" does not answer; its process may be stopped`);
     const events: PeerEvents<FromHead> = {
       message(message) {
         if (message.type === 'report') resolve(message.report);
@@ -154,7 +172,7 @@ function askDvm(
       },
     };
     connectToDvm(name, events).then((dvm) => {
-      setTimeout(reject, ANSWER_MS, silent);
+      setTimeout(reject, ANSWER_MS, silentDvm(name));
       dvm.send({ type: 'describe', stacks: false });
       if (order) dvm.send({ type: order });
     }, reject);
@@ -186,12 +204,35 @@ async function orteDvm(payloadDir: string, args: string[]): Promise<number> {
   const verb = (name: string, description: string): Command =>
     program.command(name).description(description).option('--name <name>', 'which DVM', checkName, 'default');
   addHostOptions(verb('start', 'Starts a daemon on each host, and returns once all are up.'))
-    .option('--idle <seconds>', 'stop after this long without a job; 0 is never', '3600')
+    .option('--idle <time>', 'stop after this long without a job; 0 is never', '3600')
     .action((_, command: Command) => start(command, payloadDir));
   verb('status', "Shows the DVM's hosts and jobs.").option('--json', 'print JSON').action(status);
+  let exitStatus = 0;
+  const give = async (name: string, order: DvmOrder): Promise<void> => {
+    exitStatus = await giveOrder(name, order, payloadDir);
+  };
+  for (const [word, description] of [
+    ['add', 'Starts daemons on more hosts, and returns once they are up.'],
+    ['remove', 'Gives hosts no new job, and ends their daemons once their jobs have ended.'],
+  ] as const)
+    verb(word, description)
+      .argument('[hosts...]', 'as for -H: a,b:4,node[01-16]')
+      .option('--hostfile <file>', 'take the hosts from a file')
+      .action((hosts: string[], { name, hostfile }: { name: string; hostfile?: string }) =>
+        give(name, { type: `${word} hosts`, hosts: readHosts(word, hosts, hostfile) }),
+      );
+  for (const [type, description] of [
+    ['cancel', 'Ends jobs, as SIGTERM to their mpirun would.'],
+    ['wait', 'Waits for jobs, and exits with the status of the first that failed.'],
+  ] as const)
+    verb(type, description)
+      .argument('<ids...>', 'as mpirun --detach and orte-dvm status give them')
+      .action((ids: string[], { name }: { name: string }) =>
+        give(name, { type, ids: ids.map((id) => parseValue(integer(1, '', 1), "a job's id", id)) }),
+      );
   verb('stop', 'Ends its jobs, and then its daemons.').action(stop);
   await program.parseAsync(args, { from: 'user' });
-  return 0;
+  return exitStatus;
 }
 
 export function main(payloadDir: string, args: string[]): void {

@@ -21,7 +21,12 @@ export interface StartError extends LaunchError {
   readonly status: number;
 }
 
-export type ProcFailure = ProcFault & { readonly proc: ProcId; readonly pid?: number };
+export type ProcFailure = ProcFault & {
+  readonly proc: ProcId;
+  readonly pid?: number;
+  /** It had left MPI in good order by then, so no peer waits for it. */
+  readonly afterFinalize?: boolean;
+};
 
 /** The host cannot run the job, or stopped running it. */
 export interface HostFailure extends LaunchError {
@@ -57,10 +62,16 @@ export type Failure =
   | InternalFailure
   /** The ranks succeeded, but descendants that were still at work had to be killed. */
   | { readonly kind: 'cut-short' }
+  /** Another job of the DVM failed while this one was connected to it. */
+  | { readonly kind: 'partner-failed' }
   | LaunchFailures
   | HostLoss
   | { readonly kind: 'refused'; readonly reason: string }
   | { readonly kind: 'timeout'; readonly seconds: number }
+  /** No rank has written output or touched its heartbeat file for this long. */
+  | { readonly kind: 'stalled'; readonly seconds: number }
+  /** A restart was due after `cause`, but the hosts that are left cannot hold the job. */
+  | { readonly kind: 'no-room'; readonly cause: Failure; readonly reason: string }
   | Interruption;
 
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP' | 'SIGQUIT';
@@ -97,6 +108,7 @@ export function reactionLevel(failure: Failure): number {
     case 'unfinalized':
     case 'disconnected':
     case 'protocol':
+    case 'stalled':
       return 1;
     default:
       return 0;

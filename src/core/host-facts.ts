@@ -1,8 +1,18 @@
 import type { Topology } from './topology.ts';
 
+/** A pid and its start time, which together name one process for good. */
+export type ProcessIdentity = readonly [pid: number, startTime: string];
+
+/** The lost daemon that a new one on the same host takes over from. */
+export interface Predecessor extends Pick<HostFacts, 'machineId' | 'processes'> {
+  /** Those of the jobs that it had. */
+  readonly markers: readonly string[];
+}
+
 /** What a daemon says of itself when it checks in. */
 export interface HostFacts {
   readonly pid: number;
+  readonly processes: Readonly<Record<'daemon' | 'front', ProcessIdentity>>;
   readonly hostname: string;
   readonly arch: string;
   /** Equal for two daemons of one user on one machine, whatever names they were reached by. */

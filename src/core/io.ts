@@ -42,6 +42,8 @@ export interface LaunchError {
   /** Completes "could not start a daemon on HOST: ...". It may quote the remote side on further lines. */
   readonly reason: string;
   readonly advice?: string;
+  /** The host did not answer, as opposed to turning us away. */
+  readonly isUnreachable?: boolean;
 }
 
 /** Exactly one of `started`, `isThisHost` and `failed` is called, unless the launch is cancelled. */

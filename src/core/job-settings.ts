@@ -7,6 +7,8 @@ import type { TraceLevels } from './trace.ts';
 export interface JobSettings {
   /** Unique and public: it names the job's directories and marks its processes. */
   readonly marker: string;
+  /** 32 hex digits, the same for all jobs of a DVM. */
+  readonly transportKey: string;
   /** The caller's `NAME=value` entries, less those of one host, login or enclosing job. */
   readonly environment: readonly ByteText[];
   /** Those that a host gets only if it has no value of its own. */
@@ -30,6 +32,10 @@ export interface JobSettings {
   /** Counts from 0. */
   readonly attempt: number;
   readonly maxRestarts: number;
+  /** ULFM: the other ranks are told of a rank's death, and go on. */
+  readonly survivesLosses: boolean;
+  /** With --stall-timeout, the heartbeat files are watched. */
+  readonly stallMs?: number;
   /** Where rank 0 can listen, for --torch-env. */
   readonly torchMaster?: { readonly address: string; readonly port: number };
 }

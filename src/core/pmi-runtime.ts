@@ -34,12 +34,22 @@ export interface SpawnPlacement {
 /** `cwd` may be relative to the parent's, or empty; `env` is set over the parent's. */
 export interface SpawnApp extends Omit<Command, 'cwdRule'>, SpawnPlacement {
   readonly size: number;
+  /** Hosts that the job is to gain first, as for -H and --hostfile. */
+  readonly addedHosts?: string;
+  readonly addedHostfile?: ByteText;
+}
+
+/** A process of any job. */
+export interface ProcName {
+  /** Its world's name. */
+  readonly namespace: string;
+  readonly rank: Rank;
 }
 
 export interface PublishedName {
   readonly key: string;
   readonly value: Uint8Array;
-  readonly publisher: ProcId;
+  readonly publisher: ProcName;
 }
 
 /** What only the HNP can answer. */
@@ -52,6 +62,14 @@ export type HnpRequest =
       readonly once?: boolean;
     }
   | { readonly kind: 'lookup'; readonly keys: string[]; readonly wait: boolean; readonly timeoutMs?: number }
+  /** A collective that spans jobs. A member with no rank is its whole world. `data` is the caller's addresses. */
+  | {
+      readonly kind: 'meet';
+      readonly name: string;
+      readonly members: { readonly namespace: string; readonly rank?: Rank }[];
+      readonly data?: Uint8Array;
+    }
+  | { readonly kind: 'addresses'; readonly owner: ProcName }
   /** No keys means all that the caller published. */
   | { readonly kind: 'unpublish'; readonly keys: string[] };
 
@@ -68,6 +86,8 @@ export type ClientEvent =
   /** A process that has initialized fails the job if it exits before it has finalized. */
   | { readonly kind: 'initialized'; readonly pmix?: boolean }
   | { readonly kind: 'finalized' }
+  /** It has asked to be told of other processes' deaths. */
+  | { readonly kind: 'listening' }
   /** A connection that had initialized has closed without finalizing. */
   | { readonly kind: 'disconnected' }
   | { readonly kind: 'abort'; readonly code: number; readonly message: string }
@@ -88,6 +108,8 @@ export interface PmiRuntime {
   readonly port: number;
   /** PMI-1 and PMI-2 clients are sent to the port, rather than to their descriptor. */
   readonly pmiPort: boolean;
+  /** 32 hex digits, the same for all jobs that may connect to each other. */
+  readonly transportKey: string;
   readonly clock: Clock;
   readonly trace: Trace;
   hostName(vpid: Vpid): string;
@@ -129,4 +151,6 @@ export interface PmiServer {
   serve(request: Uint8Array, reply: (bytes: Uint8Array) => void): void;
   /** A local process has exited, or will never start. */
   procEnded(proc: ProcId): void;
+  /** ULFM: these processes of any host have died, and the job goes on. */
+  procsLost(procs: Ranges): void;
 }

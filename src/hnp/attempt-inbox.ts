@@ -3,16 +3,16 @@
 
 import type { Failure, HostLoss } from '../core/failure.ts';
 import type { Vpid } from '../core/ids.ts';
-import type { HnpReply } from '../core/pmi-runtime.ts';
-import { valuesOf } from '../core/ranges.ts';
+import { clip } from '../core/phrases.ts';
+import { intersect, span, valuesOf, type Ranges } from '../core/ranges.ts';
 import { costOf, type OutputMessage } from '../iof/output-relay.ts';
 import type { Of } from '../wire/messages.ts';
 import type { Attempt } from './attempt.ts';
-import type { Fact } from './errmgr.ts';
-import { NameService } from './name-service.ts';
+import { isInTree } from './daemon-table.ts';
+import type { Action, Fact } from './errmgr.ts';
+import { ProcRequests } from './proc-requests.ts';
 import { ProgramSurvey } from './program-survey.ts';
-import { describeLingering, describeStuckStart } from './report.ts';
-import { Spawns } from './spawns.ts';
+import { describeCause, describeLingering, describeStuckStart } from './report.ts';
 import { StatusQueries } from './status.ts';
 
 export type AttemptMessage = Of<
@@ -21,6 +21,8 @@ export type AttemptMessage = Of<
   | 'world_started'
   | 'job_failed'
   | 'procs_ended'
+  | 'job_progress'
+  | 'job_listens'
   | 'suspended'
   | 'stdin_taken'
   | 'job_signalled'
@@ -30,8 +32,11 @@ export type AttemptMessage = Of<
   | 'status'
 >;
 
+/** The report at the end lists them all. */
+const MOST_LOSSES_TOLD = 20;
+
 export interface AttemptEvents {
-  report(fact: Fact): void;
+  report(fact: Fact): Action;
   ranksEnded(): void;
   /** Every host has confirmed its clean-up, or is lost. */
   hostsAccountedFor(): void;
@@ -41,21 +46,21 @@ export class AttemptInbox {
   readonly queries: StatusQueries;
   /** Output that mpirun has been sent, and has not written yet. */
   unconsumed = 0;
-  private readonly spawns: Spawns;
+  readonly requests: ProcRequests;
   private readonly survey: ProgramSurvey;
-  private readonly names: NameService;
   private readonly noticesGiven = new Set<AttemptMessage['type']>();
   private unsuspended = new Set<Vpid>();
-  private outputSeen = false;
+  private hasProgressed = false;
+  private lossesTold = 0;
 
   constructor(
     readonly attempt: Attempt,
     private readonly events: AttemptEvents,
   ) {
     this.queries = new StatusQueries(attempt);
-    this.spawns = new Spawns(attempt);
+    const partnerFailed = (): void => attempt.job.clock.soon(() => this.partnerFailed());
+    this.requests = new ProcRequests(attempt, partnerFailed);
     this.survey = new ProgramSurvey(attempt.procs);
-    this.names = new NameService(attempt.job.clock, (proc) => attempt.procs.hasEnded(proc));
   }
 
   receive(message: AttemptMessage): void {
@@ -64,14 +69,19 @@ export class AttemptInbox {
       case 'job_failed':
         return this.failed(message.failure);
       case 'procs_ended':
-        attempt.procs.recordEnds(message);
-        return attempt.procs.live === 0 ? this.events.ranksEnded() : this.checkStalledCollectives();
+        return this.afterEnds(() => attempt.procs.recordEnds(message));
+      case 'job_progress':
+        this.hasProgressed = true;
+        return;
+      case 'job_listens':
+        return void this.events.report({ type: 'ranks listen' });
       case 'preload_stored':
+        this.hasProgressed = true;
         return attempt.preloads.forEach((sender) => sender.hostStored(message));
       case 'programs_found':
         return this.survey.add(message).forEach((text) => attempt.job.emit({ type: 'notice', text }));
       case 'world_started':
-        return this.spawns.started(message);
+        return this.requests.spawns.started(message);
       case 'suspended':
         return this.hostSuspended(message.vpid);
       case 'stdin_taken':
@@ -85,18 +95,18 @@ export class AttemptInbox {
       case 'lingering':
         return this.noticeOnce(message.type, describeLingering(attempt, message));
       case 'request':
-        return this.serve(message);
+        return this.requests.serve(message);
       case 'status':
         return this.queries.answer(message);
     }
   }
 
   receiveOutput(message: OutputMessage): void {
-    if (message.type === 'job_clean') return this.hostConfirmed(message);
+    if (message.type === 'job_clean') return message.isLost ? undefined : this.hostConfirmed(message);
     const { job, procs } = this.attempt;
     const cost = costOf(message);
     this.unconsumed += cost;
-    this.outputSeen = true;
+    this.hasProgressed = true;
     job.emit({
       type: 'output',
       job: message.job,
@@ -105,20 +115,25 @@ export class AttemptInbox {
     });
   }
 
-  /** True if output has come since the last call, or still waits for its reader. */
-  isOutputFlowing(): boolean {
-    const seen = this.outputSeen;
-    this.outputSeen = false;
+  /** True if output or another sign of progress has come since the last call, or output waits for its reader. */
+  isMoving(): boolean {
+    const seen = this.hasProgressed;
+    this.hasProgressed = false;
     return seen || this.unconsumed > 0;
   }
 
   hostsLost(failure: HostLoss, subtree: readonly Vpid[]): void {
-    const { awaited, signalledHosts, procs } = this.attempt;
+    const { awaited, signalledHosts, lostHosts, procs, job } = this.attempt;
     if (!subtree.some((vpid) => procs.hosts.has(vpid))) return;
     const unconfirmed = subtree.filter((vpid) => awaited.has(vpid));
     const wasRunning = unconfirmed.some((vpid) => !signalledHosts.has(vpid));
     this.attempt.giveUpOn(unconfirmed);
-    this.events.report({ type: 'host lost', failure, wasRunning });
+    for (const vpid of subtree) if (procs.hosts.has(vpid)) lostHosts.add(vpid);
+    if (this.events.report({ type: 'host lost', failure, wasRunning }) === 'tell survivors') {
+      this.tellSurvivors(failure, procs.liveOn(subtree));
+      this.requests.spawns.hostsLost(failure, subtree);
+      for (const vpid of subtree) job.stdin.forget(vpid);
+    }
     if (awaited.size === 0) this.events.hostsAccountedFor();
   }
 
@@ -127,6 +142,8 @@ export class AttemptInbox {
     const { id, job, procs, isRunning } = this.attempt;
     if (!isRunning) return;
     for (const { name, members } of job.hnp.stalledCollectives(id)) {
+      // Children may have joined it before their spawn was called off.
+      if (intersect(members, procs.cancelled).length > 0) continue;
       const proc = procs.firstEnded(members);
       if (proc !== undefined)
         return job.hnp.router.send(procs.vpidOf(proc), { type: 'blame', job: id, proc, collective: name });
@@ -137,18 +154,44 @@ export class AttemptInbox {
   suspend(): void {
     const { attempt } = this;
     if (!attempt.isRunning) return attempt.job.emit({ type: 'suspended' });
-    this.unsuspended = new Set(valuesOf(attempt.daemons));
+    this.unsuspended = new Set(
+      valuesOf(attempt.daemons).filter((vpid) => isInTree(attempt.job.hnp.daemons.get(vpid))),
+    );
     attempt.relay('SIGSTOP');
   }
 
-  close(): void {
-    this.names.close();
+  private partnerFailed(): void {
+    const { isRunning, job } = this.attempt;
+    if (isRunning && !job.request.survivesLosses)
+      this.events.report({ type: 'failure', failure: { kind: 'partner-failed' } });
   }
 
   /** Daemons report a rank's failure only if it came before our signal, so only a host's can have come after. */
   private failed(failure: Failure): void {
     const afterSignal = 'vpid' in failure && this.attempt.signalledHosts.has(failure.vpid);
-    this.events.report({ type: 'failure', failure, afterSignal });
+    const action = this.events.report({ type: 'failure', failure, afterSignal });
+    if (action === 'tell survivors' && 'proc' in failure) this.tellSurvivors(failure, span(failure.proc, 1));
+  }
+
+  /** The slots are free before a survivor can ask for them. */
+  private tellSurvivors(failure: Failure, lost: Ranges): void {
+    const { id, job, procs, isRunning } = this.attempt;
+    const [cause] = describeCause(failure, job.hnp.daemons, procs);
+    const without = failure.kind === 'lost' && lost.length > 0 ? clip(procs.describe(lost).ranks) : 'it';
+    this.lossesTold++;
+    if (this.lossesTold <= MOST_LOSSES_TOLD)
+      job.emit({ type: 'notice', text: `${cause}; the job goes on without ${without}` });
+    if (isRunning) this.attempt.xcast({ type: 'procs_lost', job: id, procs: lost });
+    this.afterEnds(() => procs.recordLoss(lost));
+  }
+
+  private afterEnds(record: () => void): void {
+    const { procs, job } = this.attempt;
+    const liveBefore = procs.live;
+    record();
+    job.hnp.connections.refuseHopeless();
+    if (procs.live > 0) this.checkStalledCollectives();
+    else if (liveBefore > 0) this.events.ranksEnded();
   }
 
   private hostConfirmed({ vpid, stragglers, remains }: Of<'job_clean'>): void {
@@ -175,12 +218,5 @@ export class AttemptInbox {
     if (this.noticesGiven.has(type)) return;
     this.noticesGiven.add(type);
     this.attempt.job.emit({ type: 'notice', text });
-  }
-
-  private serve({ job, id, vpid, proc, request }: Of<'request'>): void {
-    const { router } = this.attempt.job.hnp;
-    const answer = (reply: HnpReply): void => router.send(vpid, { type: 'reply', job, id, reply });
-    if (request.kind === 'spawn') this.spawns.spawn(proc, request, answer);
-    else this.names.handle(proc, request, answer);
   }
 }

@@ -15,13 +15,22 @@ import type { DaemonMessage } from '../wire/messages.ts';
 import type { JobContext } from './job-context.ts';
 import { JobProcs } from './job-procs.ts';
 import { PreloadSender } from './preload-sender.ts';
-import { nextWorld } from './worlds.ts';
+import { nextWorld, worldName } from './worlds.ts';
 
 export interface AttemptPlan {
   readonly id: JobId;
   /** Counted from 0. */
   readonly number: number;
   readonly torchMaster?: JobSettings['torchMaster'];
+}
+
+const SECRET_TRIES = 100;
+
+function chooseSecret({ hnp }: JobContext): string {
+  for (let tries = 1; ; tries++) {
+    const secret = hnp.randomHex(16);
+    if (tries === SECRET_TRIES || !hnp.connections.isFamilyTaken(worldName(secret, 0))) return secret;
+  }
 }
 
 export class Attempt {
@@ -41,7 +50,9 @@ export class Attempt {
   readonly stuckPaths = new Map<Vpid, string>();
   /** One for each world that brought in hosts. */
   readonly preloads: PreloadSender[] = [];
-  private readonly settings: JobSettings;
+  /** The hosts whose daemons were lost while they had a part in it. */
+  readonly lostHosts = new Set<Vpid>();
+  readonly settings: JobSettings;
   private readonly ownHostEnvironment: ReturnType<typeof sortEnvironment>['thisHost'];
   /** Part of each world's name, which a PMIx client must know. */
   private readonly secret: string;
@@ -59,10 +70,11 @@ export class Attempt {
     const hasFabric = hosts.some(({ hasFabricDevices }) => hasFabricDevices);
     this.id = id;
     this.procs = new JobProcs(hnp.daemons);
-    this.secret = hnp.randomHex(16);
+    this.secret = chooseSecret(job);
     this.ownHostEnvironment = thisHost;
     this.settings = {
       marker: hnp.randomHex(8),
+      transportKey: hnp.transportKey,
       environment: everywhere,
       fallbacks,
       requireFinalize: !params.orte_allowed_exit_without_sync,
@@ -77,6 +89,8 @@ export class Attempt {
       pty,
       dumbTerminal,
       maxRestarts,
+      survivesLosses: request.survivesLosses,
+      stallMs: request.stallSeconds && request.stallSeconds * 1000,
       attempt: number,
       levels,
       torchMaster,
@@ -105,13 +119,15 @@ export class Attempt {
       : [];
     this.procs.addWorld(world);
     this.daemons = daemons.withAncestors(this.procs.hosts);
-    for (const vpid of this.procs.hosts) this.awaited.add(vpid);
+    for (const vpid of vpidsOf(world.layout)) this.awaited.add(vpid);
     // A host that a spawn brings in must know the earlier worlds too.
     const newcomers = earlier.length > 0 ? valuesOf(subtract(this.daemons, before)) : [];
     if (newcomers.length > 0) {
       const route = daemons.withAncestors(newcomers);
       for (const known of earlier)
         router.xcast(route, { type: 'add_local_procs', job, settings, world: known });
+      if (this.procs.lost.length > 0)
+        router.xcast(route, { type: 'procs_lost', job, procs: this.procs.lost });
     }
     this.xcast({ type: 'add_local_procs', job, settings, world });
     if (withoutFiles.length > 0) this.preloads.push(new PreloadSender(this, withoutFiles, this.refused));

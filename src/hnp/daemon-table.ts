@@ -1,9 +1,9 @@
 // Which hosts belong to the tree. It launches a daemon on each, and knows who is whose parent and who is lost.
-// Once the first hosts are up, hosts can be added, drained and taken back.
+// Once the first hosts are up, hosts can be added, drained, removed and taken back.
 
 import { assert, defined } from '../core/assert.ts';
 import type { HostLoss, LaunchFailures } from '../core/failure.ts';
-import type { HostFacts } from '../core/host-facts.ts';
+import type { HostFacts, Predecessor } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
 import { foldHosts } from '../core/hostlist.ts';
 import { HNP_VPID, type Vpid } from '../core/ids.ts';
@@ -16,23 +16,29 @@ import type { Router } from '../routed/router.ts';
 import type { Of } from '../wire/messages.ts';
 
 export type LaunchMessage = Of<
-  'check_in' | 'launch_is_local' | 'launch_progress' | 'launch_failed' | 'daemon_lost'
+  'check_in' | 'launch_is_local' | 'launch_progress' | 'launch_failed' | 'daemon_lost' | 'daemon_leaving'
 >;
 
 export interface DaemonRecord {
   readonly vpid: Vpid;
+  /** The first vpid that this host had. */
+  order: number;
   name: string;
   /** Every name that the user gave for this machine. */
   readonly addresses: HostAddress[];
   /**
    * A `twin` is a second name for a machine that has its daemon already. One that is `draining` takes no new
    * ranks, but keeps those that it has and still relays. One that is `replaced` was lost, and has a new record.
+   * One that is `removed` is no longer wanted.
    */
-  state: 'planned' | 'launching' | 'up' | 'draining' | 'twin' | 'lost' | 'replaced';
+  state: 'planned' | 'launching' | 'up' | 'draining' | 'twin' | 'lost' | 'replaced' | 'removed';
   parent: Vpid;
   readonly children: Vpid[];
   stage?: string;
   facts?: HostFacts;
+  /** Why its last launch failed. */
+  error?: LaunchError;
+  readonly predecessor?: Predecessor;
 }
 
 export interface DaemonTableEvents {
@@ -40,13 +46,13 @@ export interface DaemonTableEvents {
   checkedIn(record: DaemonRecord): void;
   /** All the first daemons are up, and have been sent the nidmap. */
   ready(): void;
-  /** The hosts that take new ranks are not the same as before. */
+  /** Once the first hosts are up: some host's state is not what it was. */
   changed(): void;
   launchFailed(failure: LaunchFailures): void;
   /** The same, but the other hosts go on, and `ready` follows. */
   skipped(failure: LaunchFailures): void;
-  /** `subtree` includes the daemon itself. */
-  lost(failure: HostLoss, subtree: Vpid[]): void;
+  /** `subtree` starts with the daemon itself, and has each daemon after its parent. */
+  lost(failure: HostLoss, subtree: Vpid[], silentMs: number): void;
 }
 
 export interface TreePlan {
@@ -67,7 +73,7 @@ export function isPlainlyHere({ name, user, port }: HostAddress, hostname: strin
   return [hostname, 'localhost', '127.0.0.1', '::1'].includes(name) && !user && !port;
 }
 
-const isInTree = ({ state }: DaemonRecord): boolean => state === 'up' || state === 'draining';
+export const isInTree = ({ state }: DaemonRecord): boolean => state === 'up' || state === 'draining';
 
 export class DaemonTable {
   readonly records: DaemonRecord[] = [];
@@ -80,6 +86,8 @@ export class DaemonTable {
   private phase: 'launching' | 'ready' | 'failed' = 'launching';
   private cancelWait?: Cancel;
   private nidmapVersion = 0;
+  /** Grows whenever the hosts that take new ranks may have changed. */
+  version = 0;
 
   constructor(
     private readonly router: Router,
@@ -108,6 +116,12 @@ export class DaemonTable {
     return defined(this.get(vpid).facts);
   }
 
+  /** Folded, in the order in which the hosts first joined. */
+  nameHosts(vpids: Iterable<Vpid>): string {
+    const records = [...vpids].map((vpid) => this.get(vpid));
+    return foldHosts(records.sort((a, b) => a.order - b.order).map(({ name }) => name));
+  }
+
   up(): DaemonRecord[] {
     return this.records.filter(({ state }) => state === 'up');
   }
@@ -123,31 +137,61 @@ export class DaemonTable {
     return toRanges(all);
   }
 
-  /** Launches a daemon on one more host, which these are the names of. */
-  add(addresses: readonly HostAddress[]): Vpid {
+  /** The daemon and those that are reached through it, each after its parent. */
+  subtreeOf(vpid: Vpid): Vpid[] {
+    const subtree = [vpid];
+    for (const parent of subtree)
+      for (const child of this.get(parent).children) if (isInTree(this.get(child))) subtree.push(child);
+    return subtree;
+  }
+
+  add(address: HostAddress): DaemonRecord {
     assert(this.isReady, 'a host is added only once the first hosts are up');
-    const record = this.addRecord(defined(addresses[0]).name, [...addresses]);
+    const record = this.addRecord(address.name, [address]);
     this.launch(record, HNP_VPID);
-    return record.vpid;
+    return record;
   }
 
   drain(vpid: Vpid): void {
     const record = this.get(vpid);
-    assert(record.state === 'up', 'only a host that is up can be drained');
-    record.state = 'draining';
-    this.events.changed();
+    if (record.state === 'up') record.state = 'draining';
+    this.changed();
   }
 
-  /** A lost host gets a new daemon with a new vpid, so that nothing meant for the old one can reach it. */
-  takeBack(vpid: Vpid): void {
+  undrain(vpid: Vpid): void {
     const record = this.get(vpid);
-    if (record.state === 'draining') {
-      record.state = 'up';
-      return this.events.changed();
+    assert(record.state === 'draining', 'only a host that is draining can be undrained');
+    record.state = 'up';
+    this.changed();
+  }
+
+  /** Halts its daemon, if it has one. Returns the daemons below, which halt too and now count as lost. */
+  remove(vpid: Vpid): Vpid[] {
+    const record = this.get(vpid);
+    assert(vpid !== HNP_VPID && record.state !== 'launching', 'only a launched daemon can be removed');
+    const below = isInTree(record) ? this.subtreeOf(vpid).slice(1) : [];
+    if (isInTree(record)) this.router.send(vpid, { type: 'halt' });
+    record.state = 'removed';
+    for (const other of below) this.get(other).state = 'lost';
+    return below;
+  }
+
+  /**
+   * Launches a daemon on a lost host again, and returns its record. One that had checked in gets a new vpid, so that
+   * nothing meant for the old daemon can reach it. `markers` are those of the jobs that it had.
+   */
+  takeBack(vpid: Vpid, markers: readonly string[] = []): DaemonRecord {
+    let record = this.get(vpid);
+    assert(record.state === 'lost', 'only a host that is lost can be taken back');
+    if (record.facts) {
+      const { machineId, processes } = record.facts;
+      const { order } = record;
+      record.state = 'replaced';
+      record = this.addRecord(record.name, record.addresses, { machineId, processes, markers });
+      record.order = order;
     }
-    assert(record.state === 'lost', 'only a host that is draining or lost can be taken back');
-    record.state = 'replaced';
-    this.add(record.addresses);
+    this.launch(record, HNP_VPID);
+    return record;
   }
 
   handle(message: LaunchMessage): void {
@@ -169,13 +213,24 @@ export class DaemonTable {
         );
         return this.launch(record, HNP_VPID);
       case 'daemon_lost':
-        return this.lose(record, message.reason);
+        return this.lose(record, message);
+      case 'daemon_leaving':
+        return this.drain(record.vpid);
     }
   }
 
-  private addRecord(name: string, addresses: HostAddress[]): DaemonRecord {
+  private addRecord(name: string, addresses: HostAddress[], predecessor?: Predecessor): DaemonRecord {
     const vpid = this.records.length;
-    const record: DaemonRecord = { vpid, name, addresses, state: 'planned', parent: HNP_VPID, children: [] };
+    const record: DaemonRecord = {
+      vpid,
+      order: vpid,
+      name,
+      addresses,
+      state: 'planned',
+      parent: HNP_VPID,
+      children: [],
+      predecessor,
+    };
     this.records.push(record);
     return record;
   }
@@ -189,6 +244,7 @@ export class DaemonTable {
       type: 'launch_daemon',
       vpid: record.vpid,
       host: defined(record.addresses[0]),
+      predecessor: record.predecessor,
     });
   }
 
@@ -218,7 +274,8 @@ export class DaemonTable {
   private fail(record: DaemonRecord, error: LaunchError): void {
     const failure = { vpid: record.vpid, ...error };
     record.state = 'lost';
-    if (this.isReady) return this.events.launchFailed({ kind: 'launch', hosts: [failure], silent: [] });
+    record.error = error;
+    if (this.isReady) return this.changed();
     this.failures.push(failure);
     this.settle(record, HNP_VPID);
   }
@@ -250,6 +307,11 @@ export class DaemonTable {
     this.events.ready();
   }
 
+  private changed(): void {
+    this.version++;
+    this.events.changed();
+  }
+
   private publishNidmap(): void {
     const { router, records } = this;
     const members = records.filter(isInTree);
@@ -262,17 +324,14 @@ export class DaemonTable {
       version: this.nidmapVersion,
       hosts,
     });
-    this.events.changed();
+    this.changed();
   }
 
-  private lose(record: DaemonRecord, reason: string): void {
+  private lose(record: DaemonRecord, { reason, silentMs }: Of<'daemon_lost'>): void {
     if (!isInTree(record)) return;
-    const subtree = [record.vpid];
-    for (const vpid of subtree) {
-      this.get(vpid).state = 'lost';
-      for (const child of this.get(vpid).children) if (isInTree(this.get(child))) subtree.push(child);
-    }
-    this.events.lost({ kind: 'lost', vpid: record.vpid, reason }, subtree);
-    this.events.changed();
+    const subtree = this.subtreeOf(record.vpid);
+    for (const vpid of subtree) this.get(vpid).state = 'lost';
+    this.events.lost({ kind: 'lost', vpid: record.vpid, reason }, subtree, silentMs);
+    this.changed();
   }
 }

@@ -24,13 +24,17 @@ export function exitStatusOf(failure: Failure): number {
     case 'reader-gone':
       return 128 + constants.signals.SIGPIPE;
     case 'timeout':
+    case 'stalled':
       return TIMED_OUT;
+    case 'no-room':
+      return exitStatusOf(failure.cause);
     case 'launch':
     case 'lost':
       return UNREACHABLE;
     case 'internal':
       return INTERNAL_ERROR;
     case 'cut-short':
+    case 'partner-failed':
     case 'disconnected':
     case 'unfinalized':
     case 'exited-without-sync':

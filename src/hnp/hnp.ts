@@ -1,27 +1,32 @@
 // The head node process: daemon 0, the tree below it, and the jobs that use that tree.
 
 import { defined } from '../core/assert.ts';
-import type { Failure, HostLoss } from '../core/failure.ts';
+import type { Failure, HostLoss, LaunchFailures } from '../core/failure.ts';
 import type { HostAddress } from '../core/host.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { Clock } from '../core/io.ts';
 import type { Collective } from '../core/pmi-runtime.ts';
 import type { PieceReader, PreloadItem } from '../core/preload.ts';
-import { union } from '../core/ranges.ts';
+import { contains, union } from '../core/ranges.ts';
 import type { Scope } from '../core/scope.ts';
 import { coalesce, deadline } from '../core/timers.ts';
 import type { Topic, TraceLevels } from '../core/trace.ts';
 import { costOf, type OutputMessage } from '../iof/output-relay.ts';
 import { Daemon, type DaemonDependencies } from '../orted/daemon.ts';
-import type { Machine } from '../rmaps/index.ts';
+import { distinctAddresses } from '../rmaps/hosts/narrow.ts';
+import type { HostEntry, Machine } from '../rmaps/request.ts';
 import type { Router } from '../routed/router.ts';
 import type { HnpMessage, Of, TreeSettings } from '../wire/messages.ts';
-import type { JobUpdate, Outcome, TraceLine } from './client-protocol.ts';
+import type { JobUpdate, TraceLine } from './client-protocol.ts';
+import { Connections } from './connections.ts';
 import { DaemonTable, type DaemonRecord } from './daemon-table.ts';
+import { HostChanges } from './host-changes.ts';
 import { Job, type JobOwner } from './job.ts';
 import { describeSkipped } from './launch-report.ts';
 import type { LifeCycle } from './life-cycle.ts';
 import type { Load } from './loads.ts';
+import { LostHosts } from './lost-hosts.ts';
+import { NameService } from './name-service.ts';
 import type { JobRequest } from './request.ts';
 
 /** Daemons that have no job left have nothing to clean, so a silent one is not worth a longer wait. */
@@ -36,9 +41,11 @@ export interface DvmEvents {
   ready(): void;
   /** A daemon could not be launched, or was lost. */
   hostFailed(failure: Failure): void;
+  hostReturned(name: string): void;
+  /** These have daemons now, and jobs may use them. */
+  hostsAdded(entries: readonly HostEntry[]): void;
   /** A remark on the launch of daemons. */
   notice(text: string): void;
-  jobFinished(job: Job, outcome: Outcome): void;
 }
 
 export interface HnpOptions {
@@ -53,6 +60,13 @@ export class Hnp implements JobOwner {
   readonly daemon: Daemon;
   readonly router: Router;
   readonly daemons: DaemonTable;
+  readonly lostHosts: LostHosts;
+  readonly hostChanges: HostChanges;
+  /** One for all jobs, so that they can find each other. */
+  readonly names: NameService;
+  readonly connections = new Connections();
+  /** Some fabrics let only ranks with the same key talk. */
+  readonly transportKey: string;
   readonly clock: Clock;
   /** In the order that they came, which is the order that they start in. */
   readonly jobs = new Set<Job>();
@@ -66,7 +80,9 @@ export class Hnp implements JobOwner {
     private readonly options: HnpOptions,
   ) {
     this.clock = deps.clock;
-    this.schedule = coalesce(this.clock, () => this.mapQueuedJobs());
+    this.schedule = coalesce(this.clock, () => this.review());
+    this.transportKey = deps.randomHex(16);
+    this.names = new NameService(this.clock);
     this.daemon = new Daemon(deps, {
       exit: () => this.finishHalt(),
       hnp: {
@@ -87,11 +103,20 @@ export class Hnp implements JobOwner {
       launching: ({ vpid }) => this.markTimeline(vpid, 'launch daemon'),
       checkedIn: (record) => this.checkedIn(record),
       ready: () => options.persistent?.ready(),
-      changed: () => this.schedule(),
+      changed: () => {
+        this.lostHosts.review();
+        this.schedule();
+      },
       launchFailed: (failure) => this.hostFailed(failure),
       skipped: (failure) => this.notice(describeSkipped(failure, this.daemons).join('\n  ')),
-      lost: (failure, subtree) => this.lost(failure, subtree),
+      lost: (...loss) => this.lost(...loss),
     });
+    this.lostHosts = new LostHosts(this.daemons, this.clock, settings.deadAfterMs, ({ name }) =>
+      options.persistent?.hostReturned(name),
+    );
+    this.hostChanges = new HostChanges(this.daemons, this.lostHosts, (vpid) =>
+      [...this.jobs].some(({ life }) => contains(life.daemons, vpid)),
+    );
     this.daemon.checkIn(HNP_VPID, options.settings);
   }
 
@@ -99,11 +124,28 @@ export class Hnp implements JobOwner {
     return this.options.persistent !== undefined;
   }
 
+  get deadAfterMs(): number {
+    return this.options.settings.deadAfterMs;
+  }
+
   submit(request: JobRequest, levels: TraceLevels, client: (event: JobUpdate) => void): Job {
     const job = new Job(this, request, levels, client);
     this.jobs.add(job);
     this.schedule();
     return job;
+  }
+
+  /** Calls back once each host is up or has failed, with those that are up. */
+  addHosts(
+    entries: readonly HostEntry[],
+    done: (added: HostEntry[], failure?: LaunchFailures) => void,
+  ): void {
+    this.hostChanges.add(distinctAddresses(entries), (failure) => {
+      const failed = new Set(failure?.hosts.map(({ vpid }) => this.daemons.get(vpid).name));
+      const added = entries.filter(({ address }) => !failed.has(address.name));
+      this.options.persistent?.hostsAdded(added);
+      done(added, failure);
+    });
   }
 
   /** Calls back once every daemon has exited, or those that are left have stopped answering. */
@@ -129,9 +171,8 @@ export class Hnp implements JobOwner {
     if (!this.isPersistent) this.sendHalt();
   }
 
-  jobFinished(job: Job, outcome: Outcome): void {
+  jobFinished(job: Job): void {
     this.jobs.delete(job);
-    this.options.persistent?.jobFinished(job, outcome);
     this.schedule();
   }
 
@@ -201,14 +242,19 @@ export class Hnp implements JobOwner {
     this.tellAll({ type: 'notice', text });
   }
 
-  /** First come, first served. A job that is suspended lets others pass. */
-  private mapQueuedJobs(): void {
+  private review(): void {
     if (!this.daemons.isReady || this.state !== 'serving') return;
+    this.hostChanges.review();
+    this.mapQueuedJobs();
+  }
+
+  /** First come, first served. A job that waits for anything but slots lets others pass. */
+  private mapQueuedJobs(): void {
     let behind = false;
     for (const { life, clock } of this.jobs) {
       if (life.state === 'queued' && life.suspended) continue;
       if (life.state === 'queued') clock.run(() => life.tryMapping(behind));
-      if (life.state === 'queued') behind = true;
+      if (life.state === 'queued' && life.admission.waitsForSlots) behind = true;
     }
   }
 
@@ -221,6 +267,7 @@ export class Hnp implements JobOwner {
         if (this.state === 'serving') this.daemons.handle(message);
         return;
       case 'daemon_lost':
+      case 'daemon_leaving':
         return this.daemons.handle(message);
       case 'launch_notice':
         return this.notice(message.text);
@@ -268,14 +315,27 @@ export class Hnp implements JobOwner {
     for (const { life, clock } of this.jobs) clock.run(() => life.report({ type: 'failure', failure }));
   }
 
-  private lost(failure: HostLoss, subtree: Vpid[]): void {
+  private lost(failure: HostLoss, subtree: Vpid[], silentMs: number): void {
     this.hostFailed(failure);
-    for (const job of this.jobs) job.clock.run(() => job.hostsLost(failure, subtree));
+    this.lostHosts.awaitFences(subtree, silentMs);
+    const jobs = [...this.jobs];
+    const markers = jobs.flatMap(({ life }) => life.attempt?.settings.marker ?? []);
+    for (const vpid of this.wantsHostsBack ? subtree : []) this.lostHosts.takeBack(vpid, failure, markers);
+    for (const job of this.jobs) job.clock.run(() => job.life.hostsLost(failure, subtree));
+  }
+
+  private get wantsHostsBack(): boolean {
+    if (!this.daemons.isReady || this.state !== 'serving') return false;
+    return (
+      this.isPersistent ||
+      [...this.jobs].some(({ life, request }) => life.hasRestartsLeft || request.survivesLosses)
+    );
   }
 
   private sendHalt(): void {
     if (this.state !== 'serving') return;
     this.state = 'halting';
+    this.lostHosts.stop();
     this.router.send(HNP_VPID, { type: 'halt' });
   }
 

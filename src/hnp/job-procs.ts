@@ -1,21 +1,23 @@
 // The HNP's account of one job's processes: where each runs, and how it ended.
 
-import { foldHosts } from '../core/hostlist.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
-import { vpidOf, vpidsOf } from '../core/layout.ts';
+import { ranksOn, vpidOf, vpidsOf } from '../core/layout.ts';
 import type { OutputSource } from '../core/output.ts';
-import { countOf, formatRanges, intersect, span, valuesOf, type Ranges } from '../core/ranges.ts';
+import { nameRanks, type ProcGroup } from '../core/phrases.ts';
+import {
+  countOf,
+  intersect,
+  span,
+  subtract,
+  toRanges,
+  union,
+  valuesOf,
+  type Ranges,
+} from '../core/ranges.ts';
 import { worldOf, type World } from '../core/world.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
 import { addLoad, type Load } from './loads.ts';
-
-/** Some processes, as a user reads them: "ranks 1-4,7" on "node[1-2]". */
-export interface ProcGroup {
-  readonly count: number;
-  readonly ranks: string;
-  readonly hosts: string;
-}
 
 export class JobProcs {
   readonly worlds: World[] = [];
@@ -23,6 +25,10 @@ export class JobProcs {
   readonly failed: Ranges[] = [];
   /** Those that are not 0, as wait(2) gives them. */
   readonly waitStatuses = new Map<ProcId, number>();
+  /** Under ULFM: those that died, and that the others go on without. */
+  lost: Ranges = [];
+  /** Those of spawns that failed, which we have killed. */
+  cancelled: Ranges = [];
   stopped = 0;
   live = 0;
   /** A byte each, so that a million cost a megabyte. */
@@ -32,6 +38,11 @@ export class JobProcs {
 
   get count(): number {
     return this.ended.length;
+  }
+
+  /** Under ULFM. Those that we stopped, as after a spawn that failed, are none. */
+  get survivors(): number {
+    return this.count - countOf(this.lost) - this.stopped;
   }
 
   addWorld(world: World): void {
@@ -45,18 +56,31 @@ export class JobProcs {
 
   recordEnds({ procs, failed, stopped, statuses }: Of<'procs_ended'>): void {
     for (const [proc, status] of statuses) this.waitStatuses.set(proc, status);
-    for (const [first, last] of procs) this.ended.fill(1, first, last + 1);
-    this.live -= countOf(procs);
+    this.markEnded(subtract(procs, this.lost));
     this.stopped += stopped;
     if (failed.length > 0) this.failed.push(failed);
+  }
+
+  /** Their slots are free from now on. */
+  recordLoss(procs: Ranges): void {
+    this.markEnded(toRanges(valuesOf(procs).filter((proc) => !this.hasEnded(proc))));
+    this.lost = union(this.lost, procs);
+  }
+
+  liveOn(vpids: readonly Vpid[]): Ranges {
+    const procs = this.worlds.flatMap(({ layout, firstProc }) =>
+      vpids.flatMap((vpid) => ranksOn(layout, vpid).map((rank) => firstProc + rank)),
+    );
+    return toRanges(procs.filter((proc) => !this.hasEnded(proc)));
   }
 
   hasEnded(proc: ProcId): boolean {
     return this.ended[proc] === 1;
   }
 
+  /** Those that are lost do not count, since nobody waits for them. */
   firstEnded(among: Ranges): ProcId | undefined {
-    for (const [first, last] of among) {
+    for (const [first, last] of subtract(among, this.lost)) {
       const index = this.ended.subarray(first, last + 1).indexOf(1);
       if (index >= 0) return first + index;
     }
@@ -83,15 +107,14 @@ export class JobProcs {
       const ranks = intersect(procs, span(firstProc, size)).map(
         ([first, last]) => [first - firstProc, last - firstProc] as const,
       );
-      if (ranks.length === 0) return [];
-      return `${countOf(ranks) === 1 ? 'rank' : 'ranks'} ${formatRanges(ranks)}${index > 0 ? ` of spawned world ${index}` : ''}`;
+      return ranks.length > 0 ? nameRanks(ranks, index) : [];
     });
     const vpids = new Set(valuesOf(procs).map((proc) => this.vpidOf(proc)));
     return { count: countOf(procs), ranks: parts.join(' and '), hosts: this.nameHosts(vpids) };
   }
 
   nameHosts(vpids: Iterable<Vpid>): string {
-    return foldHosts([...vpids].sort((a, b) => a - b).map((vpid) => this.daemons.get(vpid).name));
+    return this.daemons.nameHosts(vpids);
   }
 
   /** Adds the slots and CPUs that the live processes hold. */
@@ -100,5 +123,10 @@ export class JobProcs {
       if (!this.ended.subarray(world.firstProc, world.firstProc + world.size).includes(0)) continue;
       addLoad(loads, world, (rank) => this.hasEnded(world.firstProc + rank));
     }
+  }
+
+  private markEnded(procs: Ranges): void {
+    for (const [first, last] of procs) this.ended.fill(1, first, last + 1);
+    this.live -= countOf(procs);
   }
 }

@@ -1,7 +1,7 @@
 // A job is one mpirun command. This is its side towards that mpirun: it takes the user's orders, keeps the time
 // limit, and says what the job is waiting for. Its states are in life-cycle.ts.
 
-import type { Failure, HostLoss, RelayedSignal } from '../core/failure.ts';
+import type { Failure, RelayedSignal } from '../core/failure.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
 import { clip } from '../core/phrases.ts';
@@ -14,7 +14,7 @@ import type { HnpServices, JobContext } from './job-context.ts';
 import { LifeCycle } from './life-cycle.ts';
 import { outcomeOf } from './outcome.ts';
 import type { JobRequest } from './request.ts';
-import { describeAwaited, describeStatus, describeStdinStall } from './status-report.ts';
+import { describeAwaited, describeStdinStall } from './status-report.ts';
 import { StdinSource } from './stdin-source.ts';
 
 const PROGRESS_MS = 1000;
@@ -22,7 +22,7 @@ const PROGRESS_MS = 1000;
 export interface JobOwner extends HnpServices {
   readonly clock: Clock;
   traceLine(vpid: Vpid, topic: Topic, text: string): TraceLine;
-  jobFinished(job: Job, outcome: Outcome): void;
+  jobFinished(job: Job): void;
 }
 
 export class Job implements JobContext {
@@ -30,19 +30,26 @@ export class Job implements JobContext {
   readonly trace: Trace;
   readonly clock: Scope;
   readonly stdin: StdinSource;
+  private settle!: (outcome: Outcome) => void;
+  /** It settles even if its mpirun has gone. */
+  readonly outcome = new Promise<Outcome>((resolve) => (this.settle = resolve));
   /** Undefined once its mpirun has gone, or has been told the outcome. */
   private client?: (event: JobUpdate) => void;
+  private readonly submittedAt: number;
   private daemonsUp = 0;
+  /** How many times in a row it has been seen waiting for lost hosts. */
+  private hostWaits = 0;
   private readonly timers: Cancel[] = [];
 
   constructor(
     readonly hnp: JobOwner,
-    readonly request: JobRequest,
+    public request: JobRequest,
     readonly levels: TraceLevels,
     client: (event: JobUpdate) => void,
   ) {
     this.client = client;
     this.clock = new Scope(hnp.clock, (error) => this.crash(stackOf(error)));
+    this.submittedAt = this.clock.now();
     this.trace = createTrace(levels, (topic, text) =>
       this.emit({ type: 'trace', ...hnp.traceLine(HNP_VPID, topic, text) }),
     );
@@ -55,11 +62,15 @@ export class Job implements JobContext {
     if (seconds) this.timers.push(this.clock.after(seconds * 1000, () => this.timeOut(seconds)));
   }
 
+  get ageMs(): number {
+    return this.clock.now() - this.submittedAt;
+  }
+
   /** What a queued job waits for, or else empty. */
   get waitingFor(): string {
     const { daemons } = this.hnp;
     if (this.life.state !== 'queued') return '';
-    return daemons.isReady ? 'free slots' : describeAwaited(daemons.awaited());
+    return daemons.isReady ? this.life.admission.waitingFor : describeAwaited(daemons.awaited());
   }
 
   emit(event: JobUpdate): void {
@@ -85,17 +96,12 @@ export class Job implements JobContext {
     });
   }
 
-  hostsLost(failure: HostLoss, subtree: readonly Vpid[]): void {
-    const { life } = this;
-    if (life.inbox) life.inbox.hostsLost(failure, subtree);
-    else if (life.needsAnyOf(subtree)) life.report({ type: 'host lost', failure, wasRunning: true });
-  }
-
   finished(outcome: Outcome): void {
     for (const cancel of this.timers) cancel();
     this.emit({ type: 'finished', ...outcome });
     this.client = undefined;
-    this.hnp.jobFinished(this, outcome);
+    this.settle(outcome);
+    this.hnp.jobFinished(this);
   }
 
   private obey(command: JobCommand): void {
@@ -155,18 +161,17 @@ export class Job implements JobContext {
     const { life } = this;
     const failure: Failure = { kind: 'timeout', seconds };
     life.report({ type: 'time is up', failure });
-    if (!life.inbox?.attempt.isRunning) return this.end({ type: 'failure', failure });
-    life.inbox.queries.ask(this.request.stackTraces, (status) => {
-      // The ranks may have ended while they were asked.
-      if (life.state === 'done') return;
-      life.whereStuck = describeStatus(status);
-      this.end({ type: 'failure', failure });
-    });
+    const end = (): void => this.end({ type: 'failure', failure });
+    if (life.attempt?.isRunning) life.findWhereStuck(end);
+    else end();
   }
 
   private showProgress(): void {
     const { state, inbox, attempt } = this.life;
     if (this.waitingFor) this.emit({ type: 'waiting', text: this.waitingFor });
+    const { admission } = this.life;
+    this.hostWaits = state === 'queued' && admission.waitsForLostHosts ? this.hostWaits + 1 : 0;
+    if (this.hostWaits === 2) this.emit({ type: 'notice', text: `waiting for ${this.waitingFor}` });
     if (state === 'stopping' && attempt) {
       const hosts = clip(attempt.procs.nameHosts(attempt.awaited));
       this.emit({ type: 'waiting', text: `${hosts} to stop (Ctrl-C kills at once)` });

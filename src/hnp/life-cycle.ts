@@ -2,33 +2,45 @@
 // errmgr.ts decides what a failure means. The daemons' side is in odls/life-cycle.ts.
 
 import { defined } from '../core/assert.ts';
-import type { Failure, StopSignal } from '../core/failure.ts';
+import type { Failure, HostLoss, StopSignal } from '../core/failure.ts';
 import type { JobId, Vpid } from '../core/ids.ts';
 import type { Cancel } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidOf, vpidsOf } from '../core/layout.ts';
 import { deadline } from '../core/timers.ts';
 import { nextState, type Transitions } from '../core/transitions.ts';
-import { isUserError } from '../core/user-error.ts';
+import type { Ranges } from '../core/ranges.ts';
 import type { Placement } from '../rmaps/index.ts';
+import { longestPatienceMs } from '../routed/heartbeat.ts';
+import { Admission } from './admission.ts';
 import { AttemptInbox } from './attempt-inbox.ts';
 import { Attempt } from './attempt.ts';
-import { decide, type Fact, type Findings } from './errmgr.ts';
+import {
+  backOffMsOf,
+  decide,
+  deservesRestart,
+  hostsToSetAside,
+  type Action,
+  type ErrorPolicy,
+  type Fact,
+  type Findings,
+} from './errmgr.ts';
 import type { JobContext } from './job-context.ts';
 import { addLoad, type Load } from './loads.ts';
-import { mapRequest, showMap } from './mapping.ts';
+import { showMap } from './mapping.ts';
 import { announceRestart, outcomeOf } from './outcome.ts';
 import { describeExitCodes } from './report.ts';
+import { describeStatus } from './status-report.ts';
 import { masterAddress } from './torch-master.ts';
 
 export type JobState = 'queued' | 'mapped' | 'running' | 'finishing' | 'stopping' | 'done';
-type JobEvent = 'map' | 'launch' | 'ranks ended' | 'abort' | 'restart' | 'finish';
+type JobEvent = 'map' | 'unmap' | 'launch' | 'ranks ended' | 'abort' | 'restart' | 'finish';
 
 const TRANSITIONS: Transitions<JobState, JobEvent> = {
-  // It waits for the daemons, for free slots or for `fg`.
+  // It waits for the daemons, for `fg`, or for what admission.ts asks: free slots, lost hosts, the back-off.
   queued: { map: 'mapped', abort: 'done', finish: 'done' },
   // It has its slots. With --torch-env, it waits for a free port on rank 0's host.
-  mapped: { launch: 'running', abort: 'done', finish: 'done' },
+  mapped: { launch: 'running', unmap: 'queued', abort: 'done', finish: 'done' },
   running: { 'ranks ended': 'finishing', abort: 'stopping', finish: 'done' },
   // The ranks have ended by themselves. The hosts clean up, and are waited for as long as they live.
   finishing: { abort: 'stopping', restart: 'queued', finish: 'done' },
@@ -44,10 +56,13 @@ const HURRIED_CONFIRM_MS = 3000;
 
 /** How long the other ranks have to follow one that was excused for not finalizing. */
 const EXCUSE_MS = 10_000;
+/** An abort that comes this soon after a death is taken for the answer to it. */
+const COPING_MS = 5000;
 
 export class LifeCycle {
   state: JobState = 'queued';
   findings: Findings = { restarts: 0 };
+  readonly admission: Admission;
   /** That of the current attempt, from `mapped` on. */
   id?: JobId;
   /** The current attempt, from `running` on. */
@@ -58,32 +73,42 @@ export class LifeCycle {
   whereStuck: string[] = [];
   private placement?: Placement;
   private torchMaster?: JobSettings['torchMaster'];
-  private isKnownToFit = false;
+  private placementShown = false;
+  private launchedAt = 0;
   private cancelDeadline?: Cancel;
-  private cancelExcuse?: Cancel;
+  /** Those that end with the attempt. */
+  private readonly timers: Cancel[] = [];
 
-  constructor(private readonly job: JobContext) {}
+  constructor(private readonly job: JobContext) {
+    this.admission = new Admission(job);
+  }
 
   get attempt(): Attempt | undefined {
     return this.inbox?.attempt;
   }
 
-  /** Tries to leave `queued`. A job that must wait `behind` another is still refused now if it can never fit. */
+  get hasRestartsLeft(): boolean {
+    return this.findings.restarts < this.job.request.maxRestarts;
+  }
+
+  /** The daemons that it has ranks on or is about to, and those on the way to them. */
+  get daemons(): Ranges {
+    const { attempt, placement } = this;
+    return (
+      attempt?.daemons ?? (placement ? this.job.hnp.daemons.withAncestors(vpidsOf(placement.layout)) : [])
+    );
+  }
+
+  /** Tries to leave `queued`. */
   tryMapping(behind: boolean): void {
-    const { request, hnp, trace } = this.job;
-    if (behind && this.isKnownToFit) return;
-    let mapping;
-    try {
-      mapping = mapRequest(request, hnp.machines(), trace);
-    } catch (error) {
-      if (!isUserError(error)) throw error;
-      return this.refuse(error.message);
-    }
-    this.isKnownToFit = true;
-    if (!mapping || behind) return;
-    if (this.findings.restarts === 0)
-      for (const [stream, text] of showMap(request, mapping)) this.job.emit({ type: 'print', stream, text });
-    this.placement = mapping.placement;
+    const { request } = this.job;
+    const result = this.admission.tryMapping(behind);
+    if (!result) return;
+    if ('kind' in result) return void this.report({ type: 'failure', failure: result });
+    if (!this.placementShown)
+      for (const [stream, text] of showMap(request, result)) this.job.emit({ type: 'print', stream, text });
+    this.placementShown = true;
+    this.placement = result.placement;
     this.advance(request.dryRun ? 'finish' : 'map');
   }
 
@@ -102,27 +127,42 @@ export class LifeCycle {
     else if (this.placement) addLoad(loads, this.placement, () => false);
   }
 
-  /** A queued job on a DVM needs no host in particular, since it will be mapped on those that are left. */
-  needsAnyOf(vpids: readonly Vpid[]): boolean {
-    if (!this.placement) return !this.job.hnp.isPersistent;
-    const needed = new Set(vpidsOf(this.placement.layout));
-    return vpids.some((vpid) => needed.has(vpid));
+  hostsLost(failure: HostLoss, subtree: readonly Vpid[]): void {
+    const { inbox, placement } = this;
+    if (inbox) return inbox.hostsLost(failure, subtree);
+    const needed = new Set(placement && vpidsOf(placement.layout));
+    if (placement && !subtree.some((vpid) => needed.has(vpid))) return;
+    // A restart or a job on a DVM needs no host in particular, and is mapped on those that are left.
+    if (!this.job.hnp.isPersistent && !this.admission.isRestart)
+      this.report({ type: 'host lost', failure, wasRunning: true });
+    else if (placement) this.advance('unmap');
   }
 
-  /** Has errmgr judge the fact, and acts on its decision. */
-  report(fact: Fact): void {
-    const { request, trace } = this.job;
-    const { maxRestarts, params, excusesUnfinalized } = request;
-    const { orte_abort_on_non_zero_status: abortOnNonZeroStatus, errmgr_base_auto_cleanup: autoCleanup } =
-      params;
-    const policy = { maxRestarts, abortOnNonZeroStatus, autoCleanup, excusesUnfinalized };
+  /** Has errmgr judge the fact, and acts on its decision. The caller tells survivors. */
+  report(fact: Fact): Action {
     const before = this.findings;
-    const { action, findings } = decide(policy, before, fact);
-    trace.errmgr?.(1, `${fact.type}${'failure' in fact ? ` of kind ${fact.failure.kind}` : ''}: ${action}`);
+    const { action, findings } = decide(this.policy, before, fact);
+    this.job.trace.errmgr?.(
+      1,
+      `${fact.type}${'failure' in fact ? ` of kind ${fact.failure.kind}` : ''}: ${action}`,
+    );
     this.findings = findings;
     if (findings.excused && !before.excused) this.awaitOthers();
-    if (action === 'restart') this.job.emit(announceRestart(defined(this.attempt), before));
-    if (action !== 'go on') this.advance(action);
+    if (findings.recentLoss && !before.recentLoss)
+      this.timers.push(this.job.clock.after(COPING_MS, () => this.report({ type: 'loss survived' })));
+    if (action === 'restart') this.prepareRestart(before);
+    if (action !== 'go on' && action !== 'tell survivors') this.advance(action);
+    return action;
+  }
+
+  /** Asks the running ranks where they are, for the report, and then calls back unless the attempt is over. */
+  findWhereStuck(then: () => void): void {
+    const inbox = defined(this.inbox);
+    inbox.queries.ask(this.job.request.stackTraces, (status) => {
+      if (this.inbox !== inbox || this.state === 'done') return;
+      this.whereStuck = describeStatus(status);
+      then();
+    });
   }
 
   /** A second Ctrl-C: cuts the grace period short. */
@@ -136,11 +176,51 @@ export class LifeCycle {
   abandon(failure: Failure): void {
     const { attempt, state } = this;
     this.findings = { ...this.findings, cause: failure };
+    this.closeAttempt();
     this.inbox = undefined;
     this.advance('finish');
     if (state === 'running') attempt?.stop('SIGTERM');
     if (state === 'running') attempt?.end({ keepDescendants: false });
     attempt?.kill();
+  }
+
+  private get policy(): ErrorPolicy {
+    const { maxRestarts, params, excusesUnfinalized, survivesLosses } = this.job.request;
+    const { orte_abort_on_non_zero_status: abortOnNonZeroStatus, errmgr_base_auto_cleanup: autoCleanup } =
+      params;
+    return { maxRestarts, abortOnNonZeroStatus, autoCleanup, excusesUnfinalized, survivesLosses };
+  }
+
+  private ranksEnded(): void {
+    const { procs } = defined(this.attempt);
+    this.report({ type: 'ranks ended', hasSurvivors: procs.survivors > 0 });
+    this.advance('ranks ended');
+  }
+
+  /** `failed` are the findings of the attempt that is over. */
+  private prepareRestart(failed: Findings): void {
+    const attempt = defined(this.attempt);
+    const backOffMs = backOffMsOf(this.findings, this.job.request.params.errmgr_base_back_off * 1000);
+    this.job.emit(announceRestart(attempt, failed, this.whereStuck, backOffMs));
+    const setAside = hostsToSetAside(this.findings);
+    this.admission.queueRestart({
+      cause: defined(failed.cause),
+      lost: [...attempt.lostHosts],
+      setAside,
+      backOffMs,
+    });
+  }
+
+  private watchForStall(seconds: number): void {
+    const inbox = defined(this.inbox);
+    const fail = (): void => {
+      if (this.state === 'running') this.report({ type: 'failure', failure: { kind: 'stalled', seconds } });
+    };
+    const expire = (): void => {
+      if (this.state === 'running') this.findWhereStuck(fail);
+    };
+    const isAlive = (): boolean => this.state !== 'running' || this.suspended || inbox.isMoving();
+    this.timers.push(deadline(this.job.clock, seconds * 1000, expire, isAlive));
   }
 
   private refuse(reason: string): void {
@@ -174,6 +254,7 @@ export class LifeCycle {
     this.closeAttempt();
     this.id = undefined;
     this.inbox = undefined;
+    this.whereStuck = [];
     this.placement = undefined;
     this.job.hnp.schedule();
   }
@@ -192,18 +273,20 @@ export class LifeCycle {
     const attempt = new Attempt(job, plan, (reason) => this.refuse(reason));
     this.inbox = new AttemptInbox(attempt, {
       report: (fact) => this.report(fact),
-      ranksEnded: () => this.advance('ranks ended'),
+      ranksEnded: () => this.ranksEnded(),
       hostsAccountedFor: () => this.reportAttemptOver(),
     });
     attempt.launch(defined(this.placement));
     job.stdin.attach(attempt);
+    this.launchedAt = job.clock.now();
+    if (job.request.stallSeconds) this.watchForStall(job.request.stallSeconds);
     if (this.suspended) this.inbox.suspend();
   }
 
   private enterStopping(from: JobState): void {
     const attempt = defined(this.attempt);
     const { cause } = this.findings;
-    this.awaitConfirmations(this.job.request.graceSeconds * 1000 + CONFIRM_MS);
+    this.awaitConfirmations(this.job.request.graceSeconds * 1000 + CONFIRM_MS, () => this.awaitSilentHosts());
     // All ranks have exited. Descendants get a grace period only after success, so kill them now.
     if (from === 'finishing') return attempt.kill();
     const signal: StopSignal = cause?.kind === 'interrupted' ? cause.signal : 'SIGTERM';
@@ -214,6 +297,7 @@ export class LifeCycle {
   private enterDone(): void {
     const { attempt, job } = this;
     this.closeAttempt();
+    this.admission.close();
     if (attempt && job.request.printExitCodes)
       job.emit({ type: 'print', stream: 'stdout', text: describeExitCodes(attempt) });
     this.job.finished(outcomeOf(this.job, this.attempt, this.findings, this.whereStuck));
@@ -221,9 +305,9 @@ export class LifeCycle {
 
   private endAttempt(): void {
     const { hnp, request } = this.job;
-    const { cause, restarts } = this.findings;
+    const { cause } = this.findings;
     defined(this.attempt).end({ keepDescendants: request.keepDescendants && !cause });
-    if (restarts === request.maxRestarts) hnp.lastAttemptEnding();
+    if (!this.hasRestartsLeft) hnp.lastAttemptEnding();
   }
 
   /** Ranks that outlast one that never finalized may be waiting for it. */
@@ -231,31 +315,44 @@ export class LifeCycle {
     const expire = (): void => {
       if (this.state === 'running') this.report({ type: 'excuse expired' });
     };
-    this.cancelExcuse = deadline(this.job.clock, EXCUSE_MS, expire, () => this.suspended);
+    this.timers.push(deadline(this.job.clock, EXCUSE_MS, expire, () => this.suspended));
   }
 
-  private awaitConfirmations(milliseconds: number): void {
+  /** A restart needs each silent host to confirm or be lost, and a pulled cable takes this long to show. */
+  private awaitSilentHosts(): void {
+    if (!deservesRestart(this.policy, this.findings)) return this.reportAttemptOver();
+    this.awaitConfirmations(longestPatienceMs(this.job.hnp.deadAfterMs));
+  }
+
+  private awaitConfirmations(milliseconds: number, expire = () => this.reportAttemptOver()): void {
     const inbox = defined(this.inbox);
     this.cancelDeadline?.();
     // Confirmations come behind output, so the time does not count while output moves.
-    this.cancelDeadline = deadline(
-      this.job.clock,
-      milliseconds,
-      () => this.reportAttemptOver(),
-      () => inbox.isOutputFlowing(),
-    );
+    this.cancelDeadline = deadline(this.job.clock, milliseconds, expire, () => inbox.isMoving());
   }
 
   private reportAttemptOver(): void {
+    const { stdin, clock, hnp } = this.job;
     const attempt = defined(this.attempt);
     attempt.giveUpOn([...attempt.awaited]);
-    const allClean = attempt.unclean.size === 0;
-    this.report({ type: 'attempt over', allClean, canReplayStdin: this.job.stdin.canReplay });
+    const { cause } = this.findings;
+    const vpid =
+      cause &&
+      ('proc' in cause ? attempt.procs.vpidOf(cause.proc) : 'vpid' in cause ? cause.vpid : undefined);
+    this.report({
+      type: 'attempt over',
+      isAccountedFor: [...attempt.unclean].every(
+        ([host, remains]) => !remains && attempt.lostHosts.has(host),
+      ),
+      canReplayStdin: stdin.canReplay,
+      ranMs: clock.now() - this.launchedAt,
+      host: vpid === undefined ? undefined : hnp.daemons.get(vpid).name,
+    });
   }
 
   private closeAttempt(): void {
     this.cancelDeadline?.();
-    this.cancelExcuse?.();
-    this.inbox?.close();
+    for (const cancel of this.timers.splice(0)) cancel();
+    this.inbox?.requests.close(this.state === 'queued' || this.findings.cause !== undefined);
   }
 }

@@ -6,7 +6,7 @@ import type { Failure, LaunchFailures, ProcFailure } from '../core/failure.ts';
 import { HNP_VPID } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
 import { clip, firstFew, nameGroup, plural, toLines } from '../core/phrases.ts';
-import { span, subtract, union } from '../core/ranges.ts';
+import { countOf, span, subtract, union, type Ranges } from '../core/ranges.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
 import type { JobProcs } from './job-procs.ts';
@@ -76,11 +76,17 @@ function causeParts(
       return [`internal error on ${daemons.get(cause.vpid).name}: ${cause.stack}`];
     case 'cut-short':
       return ['the ranks succeeded, but work that they had left running was cut short'];
+    case 'partner-failed':
+      return ['a job that this one was connected to has failed'];
     case 'refused':
     case 'io':
       return [cause.reason];
     case 'timeout':
       return [`the job timed out after ${cause.seconds} s`];
+    case 'stalled':
+      return [`the job stalled: no rank wrote output or touched $ORTE_HEARTBEAT_FILE for ${cause.seconds} s`];
+    case 'no-room':
+      return [`the job cannot restart: ${cause.reason}`];
     case 'interrupted':
       return [`interrupted by ${cause.signal}`];
     case 'reader-gone':
@@ -112,10 +118,25 @@ function describeCleanUp({ procs, unclean }: Attempt): string[] {
   ];
 }
 
+/** Under ULFM. There is nothing to say if the only one is the job's cause. */
+function describeLostRanks({ procs }: Attempt, blamed: Ranges): string[] {
+  if (subtract(procs.lost, blamed).length === 0) return [];
+  return [`lost ${plural(countOf(procs.lost), 'rank')}: ${nameGroup(procs.describe(procs.lost))}`];
+}
+
+/** For a job that succeeded. */
+export function describeSurvival(attempt: Attempt): string[] {
+  const [lost] = describeLostRanks(attempt, []);
+  if (!lost) return [];
+  const { survivors } = attempt.procs;
+  const cleanUp = attempt.unclean.size > 0 ? describeCleanUp(attempt) : [];
+  return [`the job finished with ${plural(survivors, 'survivor')}; it ${lost}`, ...cleanUp];
+}
+
 export function describeConsequences(attempt: Attempt, cause: Failure): string[] {
   const { procs } = attempt;
   const blamed = 'proc' in cause ? span(cause.proc, 1) : [];
-  const others = procs.describe(subtract(union(...procs.failed), blamed));
+  const others = procs.describe(subtract(union(...procs.failed), union(blamed, procs.lost)));
   const noun = blamed.length > 0 ? 'other rank' : 'rank';
   const [cleanUp, ...details] = describeCleanUp(attempt);
   const stopped =
@@ -129,6 +150,7 @@ export function describeConsequences(attempt: Attempt, cause: Failure): string[]
   });
   return [
     ...firstFew(stuck, 3),
+    ...describeLostRanks(attempt, blamed),
     ...failed,
     ...describeStragglers(attempt, cause),
     `${stopped}${cleanUp}`,

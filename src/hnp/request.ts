@@ -40,6 +40,11 @@ export interface JobRequest {
   readonly stackTraces: boolean;
   readonly keepDescendants: boolean;
   readonly maxRestarts: number;
+  /** A restart may have fewer ranks than the job began with, down to this many. */
+  readonly minRanks?: number;
+  readonly stallSeconds?: number;
+  /** ULFM: the other ranks are told of a rank's death, and go on. */
+  readonly survivesLosses: boolean;
   readonly torchEnv: boolean;
   readonly displayMap: boolean;
   readonly reportBindings: boolean;

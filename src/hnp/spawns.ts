@@ -1,15 +1,17 @@
-// MPI_Comm_spawn: a new world on the job's free slots. If it cannot start, its caller gets the error.
+// MPI_Comm_spawn: a new world on the job's free slots, or on hosts that it adds. If it cannot start, its caller gets the error.
 
 import { posix } from 'node:path';
 import { defined } from '../core/assert.ts';
-import type { ProcId } from '../core/ids.ts';
+import type { Failure, HostLoss } from '../core/failure.ts';
+import type { ProcId, Vpid } from '../core/ids.ts';
 import { vpidsOf } from '../core/layout.ts';
 import type { HnpReply, HnpRequest, SpawnApp } from '../core/pmi-runtime.ts';
+import { span, union } from '../core/ranges.ts';
 import { isUserError } from '../core/user-error.ts';
 import { appIndexOf, worldOf, type Command } from '../core/world.ts';
+import { addedHostsOf, withHosts } from '../rmaps/added-hosts.ts';
 import { placeSpawn } from '../rmaps/already-launched.ts';
-import type { Placement } from '../rmaps/index.ts';
-import type { Of } from '../wire/messages.ts';
+import type { HostEntry, Placement } from '../rmaps/request.ts';
 import type { Attempt } from './attempt.ts';
 import { describeCause } from './report.ts';
 
@@ -25,7 +27,58 @@ export class Spawns {
 
   constructor(private readonly attempt: Attempt) {}
 
-  spawn(parent: ProcId, request: SpawnRequest, answer: Answer, retries = RETRIES): void {
+  spawn(parent: ProcId, request: SpawnRequest, answer: Answer): void {
+    const { job } = this.attempt;
+    let added: HostEntry[][];
+    try {
+      added = request.apps.map((app) => addedHostsOf(app, this.commandOf(parent).cwd));
+    } catch (error) {
+      if (!isUserError(error)) throw error;
+      return this.refuse(answer, error.message);
+    }
+    if (added.flat().length === 0 || !this.attempt.isRunning) return this.place(parent, request, answer);
+    // Children go to the hosts that were added for them, unless they name their own.
+    const apps = request.apps.map((app, index) => {
+      const names = defined(added[index]).map(({ address }) => `${address.name}:*`);
+      return app.hosts || app.hostfile || names.length === 0
+        ? app
+        : { ...app, hosts: [...new Set(names)].join() };
+    });
+    job.hnp.addHosts(added.flat(), (entries, failure) =>
+      job.clock.run(() => {
+        if (!this.attempt.isRunning) return;
+        job.request = { ...job.request, placement: withHosts(job.request.placement, entries) };
+        if (failure) this.refuse(answer, defined(describeCause(failure, job.hnp.daemons)[0]));
+        else this.place(parent, { ...request, apps }, answer);
+      }),
+    );
+  }
+
+  /** Under ULFM the job goes on, but a world that was to start on one of these hosts cannot. */
+  hostsLost(failure: HostLoss, subtree: readonly Vpid[]): void {
+    for (const world of this.starting.keys())
+      if (vpidsOf(defined(this.attempt.procs.worlds[world]).layout).some((vpid) => subtree.includes(vpid)))
+        this.started({ world, failure });
+  }
+
+  started({ world, failure }: { world: number; failure?: Failure }): void {
+    const spawn = this.starting.get(world);
+    if (!spawn) return;
+    spawn.hostsLeft--;
+    if (!failure && spawn.hostsLeft > 0) return;
+    this.starting.delete(world);
+    if (!failure) return spawn.answer({ kind: 'spawned', world });
+    const { procs } = this.attempt;
+    const { firstProc, size } = defined(procs.worlds[world]);
+    procs.cancelled = union(procs.cancelled, span(firstProc, size));
+    this.attempt.xcast({ type: 'cancel_world', job: this.attempt.id, world });
+    this.refuse(
+      spawn.answer,
+      defined(describeCause(failure, this.attempt.job.hnp.daemons, this.attempt.procs)[0]),
+    );
+  }
+
+  private place(parent: ProcId, request: SpawnRequest, answer: Answer, retries = RETRIES): void {
     const { attempt } = this;
     const { hnp, request: jobRequest, clock } = attempt.job;
     if (!attempt.isRunning) return answer({ kind: 'refused', reason: 'the job is ending' });
@@ -37,7 +90,7 @@ export class Spawns {
     } catch (error) {
       if (!isUserError(error)) throw error;
       if (retries === 0 || attempt.procs.worlds.length === 1) return this.refuse(answer, error.message);
-      clock.after(RETRY_MS, () => this.spawn(parent, request, answer, retries - 1));
+      clock.after(RETRY_MS, () => this.place(parent, request, answer, retries - 1));
       return;
     }
     const world = {
@@ -46,20 +99,6 @@ export class Spawns {
     };
     this.starting.set(world.index, { hostsLeft: vpidsOf(world.layout).length, answer });
     attempt.addWorld(world);
-  }
-
-  started({ world, failure }: Of<'world_started'>): void {
-    const spawn = this.starting.get(world);
-    if (!spawn) return;
-    spawn.hostsLeft--;
-    if (!failure && spawn.hostsLeft > 0) return;
-    this.starting.delete(world);
-    if (!failure) return spawn.answer({ kind: 'spawned', world });
-    this.attempt.xcast({ type: 'cancel_world', job: this.attempt.id, world });
-    this.refuse(
-      spawn.answer,
-      defined(describeCause(failure, this.attempt.job.hnp.daemons, this.attempt.procs)[0]),
-    );
   }
 
   /** MPI libraries pass on only an error code, so the reason is told here. */

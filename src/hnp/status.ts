@@ -4,12 +4,13 @@ import { defined } from '../core/assert.ts';
 import type { Vpid } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
 import type { OutputSource } from '../core/output.ts';
+import type { ProcGroup } from '../core/phrases.ts';
 import type { PendingCollective, ProcStatus } from '../core/proc-status.ts';
 import { formatRanges, subtract, toRanges, union } from '../core/ranges.ts';
 import { stackOf } from '../core/scope.ts';
 import { deadline } from '../core/timers.ts';
 import type { Of } from '../wire/messages.ts';
-import type { JobProcs, ProcGroup } from './job-procs.ts';
+import type { JobProcs } from './job-procs.ts';
 import type { Attempt } from './attempt.ts';
 import { STALLING_LAG } from './stdin-source.ts';
 

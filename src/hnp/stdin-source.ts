@@ -83,6 +83,11 @@ export class StdinSource {
     this.requestMore();
   }
 
+  /** A lost host must not hold up the other readers. */
+  forget(vpid: Vpid): void {
+    if (this.taken.delete(vpid)) this.requestMore();
+  }
+
   private requestMore(): void {
     let slowest = Infinity;
     for (const total of this.taken.values()) slowest = Math.min(slowest, total);

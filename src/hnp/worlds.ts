@@ -3,7 +3,9 @@ import type { Command, World } from '../core/world.ts';
 import type { Placement } from '../rmaps/index.ts';
 import type { JobProcs } from './job-procs.ts';
 
-/** The next world of a job. Open MPI 5 takes the number after the `@` as its local job id. */
+/** Open MPI 5 takes the number after the `@` as its local job id. */
+export const worldName = (secret: string, index: number): string => `orte-${secret}@${index + 1}`;
+
 export function nextWorld(
   procs: JobProcs,
   secret: string,
@@ -16,7 +18,7 @@ export function nextWorld(
   const apps = commands.map((command, app) => ({ ...command, size: defined(appSizes[app]) }));
   return {
     index,
-    name: `orte-${secret}@${index + 1}`,
+    name: worldName(secret, index),
     firstProc: procs.count,
     size,
     universeSize,

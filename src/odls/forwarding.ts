@@ -56,7 +56,9 @@ const isIdentity = anyOf(`
 const isForNoRank = (entry: ByteText): boolean => isIdentity(entry) && !entry.startsWith('PMIX_MCA_');
 
 /** An enclosing job of ours sets these for its own directories and hosts. */
-const isEnclosingSetting = anyOf('OMPI_MCA_*_backing_directory OMPI_MCA_mpi_oversubscribe');
+const isEnclosingSetting = anyOf(
+  'OMPI_MCA_*_backing_directory OMPI_MCA_mpi_oversubscribe ORTE_HEARTBEAT_FILE',
+);
 
 export interface SortedEnvironment {
   readonly everywhere: ByteText[];

@@ -3,7 +3,7 @@
 import { defined } from '../core/assert.ts';
 import type { ByteText, Environment } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
-import type { HostFacts } from '../core/host-facts.ts';
+import type { HostFacts, Predecessor } from '../core/host-facts.ts';
 import type { LaunchError } from '../core/io.ts';
 import type { Piece, PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Straggler } from '../core/proc-status.ts';
@@ -57,6 +57,7 @@ export interface SpawnOrder {
   readonly ownEnv: Environment;
   readonly cpus: string | null;
   readonly pty: boolean;
+  readonly ignoresSigpipe?: boolean;
   readonly stdin: boolean;
 }
 
@@ -64,6 +65,8 @@ export interface Session {
   readonly port: number;
   readonly tmpDir: ByteText;
   readonly shmDir: ByteText;
+  /** Ranks touch it to show that they make progress. */
+  readonly heartbeatFile: ByteText;
 }
 
 export interface ProcessEvents {
@@ -153,6 +156,8 @@ export interface Lookups {
   ): void;
   /** Gives those of the paths that are directories in which we may write. */
   findWritable(paths: readonly ByteText[], done: (writable: ByteText[]) => void): void;
+  /** Undefined for a file that is not there. */
+  findChangeTimes(paths: readonly ByteText[], done: (times: (number | undefined)[]) => void): void;
   stuckOn(): string | undefined;
 }
 
@@ -165,6 +170,7 @@ export interface HostServices {
   openLookups(scope: Scope): Lookups;
   openPreload(items: readonly PreloadItem[], scope: Scope): PieceReader;
   openShepherd(marker: string, scope: Scope, processes: ProcessEvents, channels: ChannelEvents): Shepherd;
+  endPredecessor(predecessor: Predecessor, done: () => void): void;
   findFreePort(done: (port: number) => void): void;
   readStacks(pids: readonly number[], done: (stacks: string[]) => void): void;
 }

@@ -1,6 +1,6 @@
 // The files of one job on this host: its two private directories, and what its libraries put elsewhere.
 
-import { appendFileSync, existsSync, rm } from 'node:fs';
+import { appendFileSync, existsSync, rm, writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { bytesOf, type ByteText } from '../core/byte-text.ts';
 import { Files } from '../core/files.ts';
@@ -43,6 +43,17 @@ export class JobFiles {
     const creations = directories.map((path) => createSessionDirectory(path, record, this.access));
     await Promise.allSettled(creations);
     for (const creation of creations) await creation;
+  }
+
+  /** Call once the directories exist. */
+  createHeartbeatFile(): ByteText {
+    const path: ByteText = `${this.shmDir}/heartbeat`;
+    try {
+      writeFileSync(bytesOf(path), '');
+    } catch {
+      // Only a job that touches it needs it, and that job sees the same error.
+    }
+    return path;
   }
 
   add(owned: OwnedPath): void {

@@ -182,7 +182,12 @@ export class LocalProcs {
   fail(local: LocalProc, fault: ProcFault): void {
     if (local.ending) return;
     local.ending = 'failed';
-    this.events.failed({ ...fault, proc: local.proc, pid: local.pid });
+    this.events.failed({
+      ...fault,
+      proc: local.proc,
+      pid: local.pid,
+      afterFinalize: local.phase === 'finalized',
+    });
   }
 
   status(): ProcStatus[] {

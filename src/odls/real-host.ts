@@ -8,29 +8,33 @@ import { toByteText, type ByteText, type Environment } from '../core/byte-text.t
 import type { StartError } from '../core/failure.ts';
 import { Files } from '../core/files.ts';
 import type { Front } from '../core/front.ts';
-import type { HostFacts } from '../core/host-facts.ts';
+import type { HostFacts, ProcessIdentity } from '../core/host-facts.ts';
 import { ownAddresses } from '../core/own-addresses.ts';
 import type { PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Scope } from '../core/scope.ts';
 import { isUserError } from '../core/user-error.ts';
 import { CHECK_LINKS, type Command } from '../core/world.ts';
 import { findProgram } from './find-program.ts';
+import { endPredecessor } from './predecessor.ts';
 import { readPieces } from './preload/read.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
-import { pidSpace } from './processes.ts';
+import { pidSpace, readProcess } from './processes.ts';
 import { interfaceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
 import type { Lookups, LookupTerms, Program, HostServices } from './host-services.ts';
 import { readStacks } from './stacks.ts';
 import { readTopology } from './topology.ts';
 
-function readFacts(environment: Environment, { interfaces }: Front): HostFacts {
+const identify = (pid: number): ProcessIdentity => [pid, readProcess(pid)?.startTime ?? ''];
+
+function readFacts(environment: Environment, { interfaces, pid }: Front): HostFacts {
   const { bootId, pidNamespace } = pidSpace();
   const name = hostname();
   const networkId = `${bootId} ${readlinkSync('/proc/self/ns/net')}`;
   const [parent, , own] = environment.SSH_CONNECTION?.split(' ') ?? [];
   return {
     pid: process.pid,
+    processes: { daemon: identify(process.pid), front: identify(pid) },
     hostname: name,
     arch: process.arch,
     machineId: [networkId, pidNamespace, name, defined(process.getuid)()].join(' '),
@@ -73,6 +77,8 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
   return {
     findProgram: (command, env, terms, done) => scope.when(inspect(command, env, terms), done),
     findWritable: (paths, done) => scope.when(keepWritable(paths), done),
+    findChangeTimes: (paths, done) =>
+      scope.when(Promise.all(paths.map(async (path) => (await files.stat(path))?.ctimeMs)), done),
     stuckOn: () => files.stuckOn,
   };
 }
@@ -110,6 +116,7 @@ export function createHostServices(payloadDir: string, environment: Environment,
     openPreload,
     openShepherd: (marker, scope, processes, channels) =>
       new ShepherdClient({ ...place, marker }, scope, processes, channels),
+    endPredecessor: (predecessor, done) => void endPredecessor(predecessor).then(done),
     findFreePort,
     readStacks: (pids, done) => void readStacks(pids).then(done),
   };

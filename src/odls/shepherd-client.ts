@@ -214,7 +214,9 @@ export class ShepherdClient implements Shepherd {
     } catch (error) {
       return this.processes.broken({ reason: messageOf(error), advice: ROOM_ADVICE });
     }
-    if (!this.ending) this.processes.ready({ port, tmpDir: files.tmpDir, shmDir: files.shmDir });
+    if (this.ending) return;
+    const heartbeatFile = files.createHeartbeatFile();
+    this.processes.ready({ port, tmpDir: files.tmpDir, shmDir: files.shmDir, heartbeatFile });
   }
 
   private startWatching(): NonNullable<typeof this.running> {

@@ -115,6 +115,7 @@ function prepareApp(
 ): PreparedApp {
   const wireUp = server.environment(here.world, given);
   const sharedEnv = {
+    ORTE_HEARTBEAT_FILE: here.session.heartbeatFile,
     ...given,
     ...program.hints,
     ...nodeDebuggerGuard(given, program),
@@ -148,6 +149,8 @@ export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: Fou
       ownEnv: Object.assign(ownEnv, app.wireUp(rank)),
       cpus: cpuLists[localRank] ?? null,
       pty: settings.pty,
+      // A survivor that writes to a dead peer would otherwise die too.
+      ignoresSigpipe: settings.survivesLosses,
       stdin: readsStdin(here, rank),
     };
   };

@@ -1,11 +1,11 @@
 // Launches this daemon's children, and follows each until it checks in.
 
-import type { HostAddress } from '../core/host.ts';
+import type { Predecessor } from '../core/host-facts.ts';
 import type { Vpid } from '../core/ids.ts';
 import type { ByteStream, Cancel, Clock, DaemonLauncher } from '../core/io.ts';
 import { deadline } from '../core/timers.ts';
 import type { Router } from '../routed/router.ts';
-import type { HnpMessage, TreeSettings } from '../wire/messages.ts';
+import type { HnpMessage, Of, TreeSettings } from '../wire/messages.ts';
 
 export class ChildLaunches {
   private readonly launching = new Map<Vpid, Cancel>();
@@ -19,7 +19,7 @@ export class ChildLaunches {
     private readonly ownAddresses: () => readonly string[],
   ) {}
 
-  launch(vpid: Vpid, host: HostAddress): void {
+  launch({ vpid, host, predecessor }: Of<'launch_daemon'>): void {
     const { router } = this;
     let settled = false;
     const settle = (outcome?: HnpMessage): void => {
@@ -31,7 +31,7 @@ export class ChildLaunches {
     const cancel = this.launcher.launch(host, {
       started: (stream) => {
         settle();
-        this.welcome(vpid, stream);
+        this.welcome(vpid, stream, predecessor);
       },
       isThisHost: () => settle({ type: 'launch_is_local', vpid, parent: router.vpid }),
       failed: (error) => settle({ type: 'launch_failed', vpid, error }),
@@ -52,13 +52,19 @@ export class ChildLaunches {
     return this.checkingIn.delete(vpid);
   }
 
-  private welcome(vpid: Vpid, stream: ByteStream): void {
+  private welcome(vpid: Vpid, stream: ByteStream, predecessor?: Predecessor): void {
     const { router, settings } = this;
     const seconds = settings.plm.plm_launch_timeout;
     const giveUp = (): void =>
       router.children.get(vpid)?.close(`it started, but did not check in within ${seconds} s`);
     this.checkingIn.set(vpid, deadline(this.clock, seconds * 1000, giveUp));
     router.attachChild(vpid, stream);
-    router.toChildren([vpid], { type: 'welcome', vpid, settings, parentAddresses: this.ownAddresses() });
+    router.toChildren([vpid], {
+      type: 'welcome',
+      vpid,
+      settings,
+      parentAddresses: this.ownAddresses(),
+      predecessor,
+    });
   }
 }

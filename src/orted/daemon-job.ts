@@ -30,6 +30,7 @@ export class DaemonJob {
   readonly collectives: Collectives;
   readonly uplink: JobUplink;
   local?: LocalJob;
+  survivesLosses = false;
   private login: Environment;
   /** Signals may overtake the launch that they are meant for. */
   private stoppedBy?: StopSignal;
@@ -80,6 +81,9 @@ export class DaemonJob {
         return local?.cancelWorld(message.world);
       case 'blame':
         return this.blame(message);
+      case 'procs_lost':
+        this.collectives.strike(message.procs);
+        return local?.ready.when(({ server }) => server.procsLost(message.procs));
       case 'relay_signal':
         return this.relaySignal(message);
       case 'stop_job':
@@ -98,7 +102,7 @@ export class DaemonJob {
       case 'contribution':
         return this.collectives.contribute(message, defined(child));
       case 'collective_stalled':
-        return this.collectives.stall(message);
+        return this.collectives.childStalled(message, defined(child));
       case 'release':
         return this.collectives.release(message);
       case 'fetch':
@@ -118,6 +122,7 @@ export class DaemonJob {
     // Earlier worlds are sent again, through us, when a spawn brings in new hosts.
     if (world.index < worlds.length) return;
     worlds.push(world);
+    this.survivesLosses = settings.survivesLosses;
     if (worlds.length === 1) Object.assign(trace, this.events.traceAt(settings.levels));
     const ranks = ranksOn(world.layout, router.vpid);
     trace.odls?.(1, `world ${world.index} has ${ranks.length} of its ${world.size} ranks here`);

@@ -2,6 +2,7 @@
 
 import { assert, defined } from '../core/assert.ts';
 import type { CleanRequest, CleanResult } from '../core/cleaning.ts';
+import type { Predecessor } from '../core/host-facts.ts';
 import { expandHosts } from '../core/hostlist.ts';
 import type { JobId, Vpid } from '../core/ids.ts';
 import type { ByteStream, Clock, DaemonLauncher } from '../core/io.ts';
@@ -57,7 +58,7 @@ export class Daemon {
   ) {
     this.router = new Router(deps.clock, {
       deliver: (message, child) => this.deliver(message, child),
-      childClosed: (child, reason, subtree) => this.childClosed(child, reason, subtree),
+      childClosed: (...closure) => this.childClosed(...closure),
       parentClosed: () => this.orphaned(),
       checkedIn: (child) => this.launches.stopAwaiting(child),
     });
@@ -67,7 +68,7 @@ export class Daemon {
     this.router.attachParent(stream);
   }
 
-  checkIn(vpid: Vpid, settings: TreeSettings): void {
+  checkIn(vpid: Vpid, settings: TreeSettings, predecessor?: Predecessor): void {
     const { router, deps } = this;
     const { facts } = deps.host;
     this.settings = settings;
@@ -79,23 +80,25 @@ export class Daemon {
       settings,
       () => deps.host.ownAddresses(),
     );
-    router.report({ type: 'check_in', vpid, facts });
-    router.trace.plm?.(1, deps.describeStartUp());
-    router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
+    const report = (): void => {
+      router.report({ type: 'check_in', vpid, facts });
+      router.trace.plm?.(1, deps.describeStartUp());
+      router.trace.daemons?.(1, 'orted: up and running - waiting for commands!');
+    };
+    // Its pids mean nothing after a reboot, or in another container.
+    if (predecessor?.machineId === facts.machineId) deps.host.endPredecessor(predecessor, report);
+    else report();
   }
 
   /** Someone on this host asked the daemon to go. Its ranks still get their signal and their grace. */
   shutDownOnSignal(signal: string): void {
-    for (const job of this.jobs.keys()) {
-      const failure = {
-        kind: 'host',
-        vpid: this.router.vpid,
-        reason: `its daemon was sent ${signal}`,
-      } as const;
-      this.router.report({ type: 'job_failed', job, failure });
-    }
-    if (this.jobs.size === 0) this.exit();
-    else this.state = 'shutting down';
+    const { router } = this;
+    const { vpid } = router;
+    this.state = 'shutting down';
+    if (this.awaitedJobs().length === 0) return this.exit();
+    router.report({ type: 'daemon_leaving', vpid });
+    const failure = { kind: 'host', vpid, reason: `its daemon was sent ${signal}` } as const;
+    for (const job of this.awaitedJobs()) router.report({ type: 'job_failed', job, failure });
   }
 
   private deliver(message: Message, child?: Vpid): void {
@@ -103,7 +106,7 @@ export class Daemon {
     switch (message.type) {
       case 'welcome':
         this.events.welcomed?.(message);
-        return this.checkIn(message.vpid, message.settings);
+        return this.checkIn(message.vpid, message.settings, message.predecessor);
       case 'clean_host':
         return void this.deps.cleanHost(message.request).then((result) => {
           this.router.toParent({ type: 'host_cleaned', result });
@@ -112,7 +115,7 @@ export class Daemon {
       case 'heartbeat':
         return;
       case 'launch_daemon':
-        return this.launches.launch(message.vpid, message.host);
+        return this.launches.launch(message);
       case 'nidmap':
         assert(message.version > this.nidmap.version, 'nidmaps come in order');
         this.nidmap = { version: message.version, hosts: message.hosts };
@@ -160,12 +163,12 @@ export class Daemon {
     );
   }
 
-  private childClosed(vpid: Vpid, reason: string, subtree: readonly Vpid[]): void {
+  private childClosed(vpid: Vpid, reason: string, subtree: readonly Vpid[], silentMs: number): void {
     const { router } = this;
     const missed = [...this.jobs.values()].filter((job) => job.uplink.forgetLost(subtree));
     if (this.launches.stopAwaiting(vpid)) router.report({ type: 'launch_failed', vpid, error: { reason } });
     else if (this.state !== 'halting' || missed.length > 0)
-      router.report({ type: 'daemon_lost', vpid, reason });
+      router.report({ type: 'daemon_lost', vpid, reason, silentMs });
     this.exitIfDone();
   }
 
@@ -177,11 +180,17 @@ export class Daemon {
     this.exitIfDone();
   }
 
+  /** A job that survives losses loses this host when the daemon shuts down, and goes on. */
+  private awaitedJobs(): JobId[] {
+    const isShuttingDown = this.state === 'shutting down';
+    return [...this.jobs].flatMap(([id, job]) => (isShuttingDown && job.survivesLosses ? [] : id));
+  }
+
   private exitIfDone(): void {
     const { router } = this;
     const childrenDone =
       this.state === 'shutting down' || (this.state === 'halting' && router.children.size === 0);
-    if (!childrenDone || this.jobs.size > 0) return;
+    if (!childrenDone || this.awaitedJobs().length > 0) return;
     if (router.parent) router.parent.whenFlushed(() => this.exit());
     else this.deps.clock.soon(() => this.exit());
   }

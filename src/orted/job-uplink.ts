@@ -32,15 +32,22 @@ export class JobUplink {
 
   expectConfirmations(daemons: Ranges): void {
     const { router } = this.deps;
-    const below = [...router.routes.keys()].filter((vpid) => contains(daemons, vpid));
+    const below = [...router.routes.keys(), ...router.closedRoutes.keys()].filter((vpid) =>
+      contains(daemons, vpid),
+    );
     this.unconfirmed = new Map([[router.vpid, 'queued'], ...below.map((vpid) => [vpid, 'awaited'] as const)]);
+    this.forgetLost([...router.closedRoutes.keys()]);
   }
 
   /** Call with the daemons behind a link that has closed. Returns whether the job may have lost something. */
   forgetLost(subtree: readonly Vpid[]): boolean {
     if (!this.unconfirmed) return true;
     const lost = subtree.filter((vpid) => this.unconfirmed?.get(vpid) === 'awaited');
-    for (const vpid of lost) this.strike(vpid);
+    // The daemons above us wait for them too, and must not stop before they have all that we took from them.
+    for (const vpid of lost) {
+      this.unconfirmed.set(vpid, 'queued');
+      this.relay.forward({ type: 'job_clean', job: this.deps.job, vpid, stragglers: [], isLost: true });
+    }
     return lost.length > 0;
   }
 

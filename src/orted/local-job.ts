@@ -2,6 +2,7 @@
 
 import { isIP } from 'node:net';
 import { constants } from 'node:os';
+import { posix } from 'node:path';
 import { defined } from '../core/assert.ts';
 import type { ByteText, Environment } from '../core/byte-text.ts';
 import {
@@ -26,6 +27,7 @@ import { OUTPUT_WINDOW, type OutputRelay } from '../iof/output-relay.ts';
 import { AbsenceWatch } from '../odls/absence-watch.ts';
 import { ExitReports } from '../odls/exit-reports.ts';
 import { directoriesToCheck, mergeEnvironments } from '../odls/forwarding.ts';
+import { HeartbeatFiles } from '../odls/heartbeat-files.ts';
 import { LocalProcs, type Ending, type LocalProc } from '../odls/local-procs.ts';
 import { givenEnvironment } from '../odls/rank-environment.ts';
 import type { Lookups, ProcessEvents, Session, Shepherd } from '../odls/host-services.ts';
@@ -47,6 +49,13 @@ import { RankChannels } from './rank-channels.ts';
 /** A start that a file system has held up for this long is named in a notice. */
 const SLOW_START_MS = 10_000;
 
+/** The user may have named a file of their own. */
+function heartbeatFilesOf(apps: FoundApps, { heartbeatFile }: Session): ByteText[] {
+  return [...apps.values()].flatMap((app) =>
+    'reason' in app ? [] : posix.resolve(app.program.cwd, app.given.ORTE_HEARTBEAT_FILE || heartbeatFile),
+  );
+}
+
 export class LocalJob {
   readonly shepherd: Shepherd;
   readonly procs: LocalProcs;
@@ -61,6 +70,7 @@ export class LocalJob {
   private readonly lookups: Lookups;
   private readonly exits: ExitReports;
   private readonly absenceWatch: AbsenceWatch;
+  private readonly heartbeats?: HeartbeatFiles;
   /** By world: how many of its processes have yet to be launched. */
   private readonly unlaunched = new Map<number, number>();
   private readonly readers: ProcId[] = [];
@@ -98,11 +108,15 @@ export class LocalJob {
       lingering: (busy) => router.report({ type: 'lingering', job, vpid, busy }),
       confirmed: (confirmation) => {
         this.cancelSlowStart?.();
+        this.heartbeats?.close();
         this.channels.lines.releaseAll();
         trace.timeline?.(1, '');
         relay.forward({ type: 'job_clean', job, vpid, ...confirmation });
       },
     });
+    const touched = (): void => router.report({ type: 'job_progress', job });
+    if (settings.stallMs)
+      this.heartbeats = new HeartbeatFiles(this.lookups, clock, settings.stallMs, touched);
     const failHere = (error: LaunchError): void => this.fail({ kind: 'host', vpid, ...error });
     if (settings.preloads) this.preload = new PreloadReceiver(deps, this.shepherd, this.ready, failHere);
     for (const world of worlds.slice(0, -1)) this.ready.when(({ server }) => server.addWorld(world));
@@ -137,6 +151,7 @@ export class LocalJob {
         const preloadDir = this.preload?.directory.value;
         const here = { settings, world, vpid, localSize: ranks.length, session, preloadDir };
         makeOrder = createOrderMaker(here, server, apps);
+        for (const path of this.heartbeats ? heartbeatFilesOf(apps, session) : []) this.heartbeats?.add(path);
         this.procs.startMore();
       }),
     );
@@ -177,10 +192,10 @@ export class LocalJob {
     this.shepherd.abandon();
   }
 
-  /** The HNP needs only the first failure of a kind: it counts the rest from the exits. */
+  /** Unless the job survives them, the HNP needs only the first failure of a kind: it counts the rest from the exits. */
   fail(failure: ProcFailure | HostFailure): void {
     const key = `${failure.kind} ${reactionLevel(failure)}`;
-    if (this.failuresReported.has(key)) return;
+    if (this.failuresReported.has(key) && !this.settings.survivesLosses) return;
     this.failuresReported.add(key);
     this.deps.router.report({ type: 'job_failed', job: this.deps.job, failure });
   }
@@ -247,9 +262,8 @@ export class LocalJob {
   }
 
   private openServer(session: Session): void {
-    const { collectives, modex, replies, procs, shepherd, absenceWatch, channels } = this;
-    const { pmiPort } = this.settings;
-    const services = { collectives, modex, replies, procs, shepherd, absenceWatch, channels, pmiPort };
+    const { collectives, modex, replies, procs, shepherd, absenceWatch, channels, settings } = this;
+    const services = { collectives, modex, replies, procs, shepherd, absenceWatch, channels, settings };
     this.ready.set({
       session,
       server: this.deps.createPmiServer(createPmiRuntime(this.deps, session, services)),

@@ -1,6 +1,7 @@
 // Gives a job's PMI server the tree, the HNP and the local processes to work with.
 
 import type { ProcId } from '../core/ids.ts';
+import type { JobSettings } from '../core/job-settings.ts';
 import type { ClientEvent, HnpReply, PmiRuntime } from '../core/pmi-runtime.ts';
 import { worldOf } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
@@ -20,7 +21,7 @@ export interface PmiServices {
   readonly shepherd: Shepherd;
   readonly absenceWatch: AbsenceWatch;
   readonly channels: RankChannels;
-  readonly pmiPort: boolean;
+  readonly settings: JobSettings;
 }
 
 function handleEvent(deps: JobDependencies, services: PmiServices, proc: ProcId, event: ClientEvent): void {
@@ -37,6 +38,9 @@ function handleEvent(deps: JobDependencies, services: PmiServices, proc: ProcId,
       local.usesPmix ||= event.pmix;
       return procs.advance(local, event.kind);
     }
+    case 'listening':
+      if (services.settings.survivesLosses) deps.router.report({ type: 'job_listens', job: deps.job });
+      return;
     case 'disconnected':
       return services.absenceWatch.disconnected(local);
     case 'finalized':
@@ -58,7 +62,8 @@ export function createPmiRuntime(deps: JobDependencies, session: Session, servic
   const { vpid } = router;
   return {
     ...session,
-    pmiPort: services.pmiPort,
+    pmiPort: services.settings.pmiPort,
+    transportKey: services.settings.transportKey,
     vpid,
     clock,
     trace,

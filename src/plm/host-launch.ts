@@ -81,7 +81,9 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
   function failed(failure: LaunchFailure): void {
     cancel();
     const pause = pauseBeforeRetry(failure);
-    if (pause === undefined) return events.failed({ reason: failure.reason, advice: adviceFor(failure) });
+    const isUnreachable = failure.kind === 'not-up';
+    if (pause === undefined)
+      return events.failed({ reason: failure.reason, advice: adviceFor(failure), isUnreachable });
     const summary = failure.reason.split('\n').at(-1);
     trace.plm?.(1, `${host.name}: trying again after: ${summary}`);
     const timer = setTimeout(() => (stopWaiting = context.queue.take(start)), pause);

@@ -1,5 +1,6 @@
 // What the three protocols share: the job's worlds as seen from this host, and its store.
 
+import type { ByteText } from '../core/byte-text.ts';
 import type { ProcId, Rank, Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { ranksOn, vpidOf } from '../core/layout.ts';
@@ -17,6 +18,8 @@ export class PmiJob {
   readonly store: Store;
   /** The `NAME=value` entries that this host's ranks were given without the user asking. */
   readonly defaults = new Set<string>();
+  /** By process: how to write to each client that has asked to be told of deaths. */
+  readonly listeners = new Map<ProcId, (message: ByteText) => void>();
   private readonly byName = new Map<string, World>();
   private readonly derived = new Map<string, unknown>();
 

@@ -1,10 +1,12 @@
 // The PMI servers of one job on one daemon: PMIx, PMI-1 and PMI-2 on one store.
 
 import type { PmiRuntime, PmiServer } from '../core/pmi-runtime.ts';
+import { valuesOf } from '../core/ranges.ts';
 import { Connection, type Protocol } from './connection.ts';
 import { wireUpEnvironment } from './environment.ts';
 import { PmiJob } from './job.ts';
 import { pmi1Greeting, pmi1Protocol } from './pmi1/protocol.ts';
+import { announceDeaths } from './pmix/events.ts';
 import { pmixHandshake } from './pmix/handshake.ts';
 import { kvsKey } from './store.ts';
 
@@ -39,5 +41,9 @@ export function createPmiServer(runtime: PmiRuntime): PmiServer {
       ),
     serve: (request, reply) => job.store.serve(request, reply),
     procEnded: (proc) => job.store.procEnded(proc),
+    procsLost(procs) {
+      for (const proc of valuesOf(procs)) job.store.procEnded(proc);
+      announceDeaths(job, procs);
+    },
   };
 }

@@ -9,8 +9,6 @@ import type { Client } from './connection.ts';
 export interface SpawnRequest {
   readonly apps: SpawnApp[];
   readonly preput: [string, string][];
-  /** The info keys in it that we cannot honour. */
-  readonly unserved: string[];
 }
 
 /** One app of a PMI-1 or PMI-2 request, whose info keys are MPI's own. */
@@ -30,16 +28,16 @@ export function pmiSpawnRequest(apps: PmiApp[], preput: [string, string][]): Spa
       searchPath: info.get('path')?.split(':') ?? [],
       hosts: info.get('host') ?? info.get('hosts'),
       hostfile: info.get('hostfile'),
+      addedHosts: info.get('add-host'),
+      addedHostfile: info.get('add-hostfile'),
       mapBy: info.has('npernode') ? `ppr:${info.get('npernode')}:node` : info.get('map_by'),
       bindTo: info.get('bind_to'),
     })),
     preput,
-    unserved: [],
   };
 }
 
-function objectionTo({ apps, unserved }: SpawnRequest): string | undefined {
-  if (unserved[0]) return `the info key ${unserved[0]} is not supported; name the job's hosts with "host"`;
+function objectionTo({ apps }: SpawnRequest): string | undefined {
   if (apps.length === 0 || apps.some(({ argv }) => !argv[0])) return 'no program was named';
   if (!apps.every(({ size }) => Number.isInteger(size) && size > 0 && size <= MAX_RANKS))
     return `each program needs from 1 to ${MAX_RANKS} processes`;

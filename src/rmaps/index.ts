@@ -89,7 +89,7 @@ export function place(request: PlacementRequest, machines: readonly Machine[]): 
   return attempt(request, machines)[0];
 }
 
-function unlessRefused<Result>(work: () => Result): Result | undefined {
+export function unlessRefused<Result>(work: () => Result): Result | undefined {
   try {
     return work();
   } catch (error) {

@@ -19,6 +19,8 @@ const SMALL_BYTES = 32 * 1024;
 export class Link {
   /** Whether anything has arrived since this was last cleared. */
   heard = false;
+  /** How long the far host has given no sign of life. */
+  silentMs = 0;
   /** The bytes that wait for the stream to have room. */
   backlog = 0;
   private readonly lanes = [0, 1, 2].map(() => new Queue<readonly [header: Uint8Array, body: Uint8Array]>());

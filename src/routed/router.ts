@@ -16,7 +16,7 @@ export interface RouterEvents {
   deliver(message: Message, child?: Vpid): void;
   checkedIn(child: Vpid): void;
   /** `subtree` is every daemon that was reached through the child. */
-  childClosed(child: Vpid, reason: string, subtree: readonly Vpid[]): void;
+  childClosed(child: Vpid, reason: string, subtree: readonly Vpid[], silentMs: number): void;
   parentClosed(reason: string): void;
 }
 
@@ -25,6 +25,8 @@ export class Router {
   trace: Trace = {};
   /** Every descendant, with the child that leads to it. */
   readonly routes = new Map<Vpid, Vpid>();
+  /** The same for the daemons that have been lost. */
+  readonly closedRoutes = new Map<Vpid, Vpid>();
   readonly children = new Map<Vpid, Link>();
   parent?: Link;
   /** The same routes, by child. */
@@ -60,7 +62,7 @@ export class Router {
   }
 
   attachChild(child: Vpid, stream: ByteStream): void {
-    const link = new Link(stream, this.clock, {
+    const link: Link = new Link(stream, this.clock, {
       message: (bytes) => this.receive(bytes, child),
       closed: (reason) => {
         unwatch();
@@ -68,8 +70,11 @@ export class Router {
         this.trace.routed?.(1, `link to daemon ${child} closed: ${reason}`);
         const subtree = this.subtrees.get(child) ?? [];
         this.subtrees.delete(child);
-        for (const vpid of subtree) this.routes.delete(vpid);
-        this.events.childClosed(child, reason, subtree);
+        for (const vpid of subtree) {
+          this.routes.delete(vpid);
+          this.closedRoutes.set(vpid, child);
+        }
+        this.events.childClosed(child, reason, subtree, link.silentMs);
       },
     });
     const unwatch = watchLink(link, this.clock, this.deadAfterMs);

@@ -9,7 +9,7 @@ import type {
   RelayedSignal,
   StopSignal,
 } from '../core/failure.ts';
-import type { HostFacts } from '../core/host-facts.ts';
+import type { HostFacts, Predecessor } from '../core/host-facts.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { JobId, ProcId, Vpid } from '../core/ids.ts';
 import type { LaunchError } from '../core/io.ts';
@@ -44,16 +44,18 @@ const job = count<JobId>();
 const proc = count<ProcId>();
 const id = count();
 const ranges = list<Ranges[number]>();
+/** The daemon checks in only once nothing of this one runs. */
+const predecessor = v.optional(record<Predecessor>());
 const collective = { job, name: text(), members: ranges, sequence: count() };
 
 /** For the daemon that receives them. */
 export const DAEMON_MESSAGES = {
   /** By the parent's addresses, a daemon tells whether its TCP connection ends there or at a proxy. */
-  welcome: [URGENT, { vpid, settings: record<TreeSettings>(), parentAddresses: list<string>() }],
+  welcome: [URGENT, { vpid, settings: record<TreeSettings>(), parentAddresses: list<string>(), predecessor }],
   /** orte-clean sends this in place of a welcome. */
   clean_host: [CONTROL, { request: record<CleanRequest>() }],
   heartbeat: [URGENT, {}],
-  launch_daemon: [CONTROL, { vpid, host: record<HostAddress>() }],
+  launch_daemon: [CONTROL, { vpid, host: record<HostAddress>(), predecessor }],
   /** Host names by vpid, folded. A new version is sent whenever a daemon has joined. */
   nidmap: [CONTROL, { version: count(), hosts: text() }],
   /** Exit, once the jobs and the children have ended. */
@@ -68,6 +70,8 @@ export const DAEMON_MESSAGES = {
   cancel_world: [CONTROL, { job, world: count() }],
   /** Others wait in this collective for a process that has exited. */
   blame: [CONTROL, { job, proc, collective: text() }],
+  /** ULFM: these have died. Collectives go on without them, and the others are told. */
+  procs_lost: [CONTROL, { job, procs: ranges }],
   relay_signal: [URGENT, { job, signal: text<RelayedSignal>() }],
   /** Start nothing more, and signal what runs. An end_job always follows. */
   stop_job: [URGENT, { job, signal: text<StopSignal>() }],
@@ -81,7 +85,7 @@ export const DAEMON_MESSAGES = {
   status_request: [CONTROL, { job, id, stacks: flag }],
   reply: [CONTROL, { job, id, reply: record<HnpReply>() }],
 
-  contribution: [CONTROL, { ...collective, arrived: count(), parts: list<Uint8Array>() }],
+  contribution: [CONTROL, { ...collective, parts: list<Uint8Array>() }],
   /** The sender has waited a while for members below it. */
   collective_stalled: [CONTROL, collective],
   release: [CONTROL, { ...collective, serial: count(), parts: list<Uint8Array>() }],
@@ -90,8 +94,11 @@ export const DAEMON_MESSAGES = {
 
   output: [OUTPUT, { job, chunks: list<OutputChunk>() }],
   output_credit: [URGENT, { job, bytes: count() }],
-  /** Follows the host's last output. `remains` says what could not be ended. */
-  job_clean: [OUTPUT, { job, vpid, stragglers: list<Straggler>(), remains: v.optional(text()) }],
+  /** Follows the host's last output. `remains` says what could not be ended. `isLost` is said by its parent, in its place. */
+  job_clean: [
+    OUTPUT,
+    { job, vpid, stragglers: list<Straggler>(), isLost: v.optional(flag), remains: v.optional(text()) },
+  ],
 } as const;
 
 /** Facts for the HNP to decide on. */
@@ -101,7 +108,10 @@ export const HNP_MESSAGES = {
   launch_progress: [CONTROL, { vpid, stage: text() }],
   launch_notice: [CONTROL, { text: text() }],
   launch_failed: [CONTROL, { vpid, error: record<LaunchError>() }],
-  daemon_lost: [CONTROL, { vpid, reason: text() }],
+  /** `silentMs` is how long the link had been dead when it was given up. */
+  daemon_lost: [CONTROL, { vpid, reason: text(), silentMs: v.number() }],
+  /** It was sent a signal, and exits once its jobs have ended. */
+  daemon_leaving: [CONTROL, { vpid }],
   host_cleaned: [CONTROL, { result: record<CleanResult>() }],
   trace: [CONTROL, { vpid, job: v.optional(job), topic: text<Topic>(), text: text() }],
 
@@ -129,6 +139,10 @@ export const HNP_MESSAGES = {
       statuses: list<readonly [ProcId, waitStatus: number]>(),
     },
   ],
+  /** A rank has touched its heartbeat file. */
+  job_progress: [CONTROL, { job }],
+  /** ULFM: a rank has asked to be told of deaths. */
+  job_listens: [CONTROL, { job }],
   suspended: [URGENT, { job, vpid }],
   /** How much all of the host's readers have taken; infinite once none is left. */
   stdin_taken: [CONTROL, { job, vpid, total: v.number() }],

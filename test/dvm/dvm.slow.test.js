@@ -46,11 +46,14 @@ describe('persistent daemons', () => {
       const { log, hosts } = await status();
       expect((await dvm('status')).stdout).to.contain(`log: ${log}\n`);
       await signalOn(cluster, 'node2', 'KILL', hosts.find(({ name }) => name === 'node2').pid);
-      await eventually(async () => (await status()).hosts.some(({ state }) => state === 'lost'), 'the loss');
+      await eventually(
+        async () => (await cluster.run('head', ['cat', log])).stdout.includes('is back'),
+        'its return',
+      );
       await dvm('stop');
       const { stdout } = await cluster.run('head', ['cat', log]);
       expect(stdout).to.match(
-        /info: started as pid \d+, on 3 hosts\n.* warn: sh ended with status 9\nmpirun: rank 0 on node2 [^]* warn: lost the daemon on node2 [^]* info: stopping\n$/,
+        /info: started as pid \d+, on 3 hosts\n.* warn: job 1: sh ended with status 9\nmpirun: rank 0 on node2 [^]* warn: lost the daemon on node2 [^]* info: node2 is back\n.* info: stopping\n$/,
         stdout,
       );
       expect(stdout).not.to.contain('secret');
@@ -130,7 +133,7 @@ describe('persistent daemons', () => {
       expect((await bystander.done).status).to.equal(143);
     });
 
-    it('fails only the jobs on a lost host and below it, and goes on with the rest', async () => {
+    it('fails only the jobs on a lost host and below it, and launches them again', async () => {
       const [doomed, spared] = ['node3', 'node2'].map((host) =>
         startWarm(['-H', host, '-np', '1', ...ranks(`${UP}; until [ -e go ]; do sleep 0.05; done`)]),
       );
@@ -139,8 +142,7 @@ describe('persistent daemons', () => {
       expect((await doomed.done).stderr).to.contain('lost the daemon on node1');
       writeFileSync(`${cluster.home}/go`, '');
       expect((await spared.done).status).to.equal(0);
-      expect((await warm(['hostname'])).lines).to.eql(['node2', 'node2']);
-      expect((await dvm('status')).stdout).to.contain('2 hosts lost: node[1,3]');
+      expect((await warm(['-np', '6', 'hostname'])).lines).to.have.length(6);
     });
 
     it('refuses a second DVM of one name, and other users', async () => {

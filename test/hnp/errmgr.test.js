@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { decide } from '../../src/hnp/errmgr.ts';
+import { backOffMsOf, decide } from '../../src/hnp/errmgr.ts';
 
 const crash = { kind: 'signal', proc: 1, signal: 11 };
 const exit = { kind: 'exit', proc: 2, code: 3 };
@@ -11,8 +11,11 @@ const ctrlC = { kind: 'interrupted', signal: 'SIGINT' };
 const failed = (failure, more) => ({ type: 'failure', failure, ...more });
 const lost = (wasRunning) => ({ type: 'host lost', failure: loss, wasRunning });
 const interrupted = { type: 'interruption', failure: ctrlC };
-const over = { type: 'attempt over', allClean: true, canReplayStdin: true };
+const over = { type: 'attempt over', isAccountedFor: true, canReplayStdin: true, ranMs: 100, host: 'a' };
 const EXCUSES = { excusesUnfinalized: true };
+const listen = { type: 'ranks listen' };
+const ended = (hasSurvivors) => ({ type: 'ranks ended', hasSurvivors });
+const ULFM = { survivesLosses: true };
 const RESTARTS = { maxRestarts: 1 };
 
 /** What happens, the facts, the actions, the final cause, and the policy. */
@@ -45,7 +48,44 @@ const CASES = [
     unfinalized,
     EXCUSES,
   ],
-  ['a host lost under running ranks', [lost(true), over], 'abort, finish', loss, RESTARTS],
+  ['a lost host with a restart', [lost(true), over], 'abort, restart', undefined, RESTARTS],
+  [
+    'a host lost once the ranks have succeeded',
+    [ended(true), lost(true), over],
+    'go on, abort, finish',
+    loss,
+    RESTARTS,
+  ],
+  [
+    'deaths that are survived',
+    [listen, failed(crash), lost(true), ended(true), over],
+    'go on, tell survivors, tell survivors, go on, finish',
+    undefined,
+    ULFM,
+  ],
+  [
+    'the death of every rank',
+    [listen, failed(crash), ended(false)],
+    'go on, tell survivors, go on',
+    crash,
+    ULFM,
+  ],
+  ['a death that nobody listens for', [failed(crash)], 'abort', crash, ULFM],
+  [
+    'an abort in answer to a death',
+    [listen, failed(crash), failed(abort)],
+    'go on, tell survivors, abort',
+    crash,
+    ULFM,
+  ],
+  [
+    'an abort long after a death',
+    [listen, failed(crash), { type: 'loss survived' }, failed(abort)],
+    'go on, tell survivors, go on, abort',
+    abort,
+    ULFM,
+  ],
+  ['a host lost under running ranks', [lost(true), over], 'abort, finish', loss],
   ['a host lost after a successful clean-up', [lost(false), over], 'go on, finish', undefined],
   [
     'two failures with one restart',
@@ -54,11 +94,17 @@ const CASES = [
     crash,
     RESTARTS,
   ],
-  ['a host lost before a restart', [failed(exit), lost(false), over], 'abort, go on, finish', exit, RESTARTS],
+  [
+    'a host lost before a restart',
+    [failed(exit), lost(false), over],
+    'abort, go on, restart',
+    undefined,
+    RESTARTS,
+  ],
   ['Ctrl-C before a restart', [failed(exit), interrupted, over], 'abort, abort, finish', exit, RESTARTS],
   [
     'an unclean host before a restart',
-    [failed(exit), { ...over, allClean: false }],
+    [failed(exit), { ...over, isAccountedFor: false }],
     'abort, finish',
     exit,
     RESTARTS,
@@ -66,6 +112,11 @@ const CASES = [
 ];
 
 describe('the error manager', () => {
+  it('backs off further for each quick failure after the first, up to a minute', () => {
+    const pauses = [0, 1, 2, 3, 4, 9, 5000].map((quickFailures) => backOffMsOf({ quickFailures }, 1000));
+    expect(pauses).to.eql([0, 0, 1000, 2000, 4000, 60_000, 60_000]);
+  });
+
   for (const [name, facts, actions, cause, policy] of CASES)
     it(`decides on ${name}`, () => {
       let findings = { restarts: 0 };

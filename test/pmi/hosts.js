@@ -46,6 +46,7 @@ export class Hosts {
         tmpDir: '/tmp/job',
         shmDir: '/dev/shm/job',
         port: 5000 + vpid,
+        transportKey: '0123456789abcdef'.repeat(2),
         clock: { after: (milliseconds, action) => (this.timers.push({ milliseconds, action }), () => {}) },
         trace: { pmix: (_level, text) => this.traced.push(text) },
         hostName: (vpid) => `node${vpid}`,

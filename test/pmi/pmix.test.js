@@ -91,7 +91,7 @@ describe('PMIx', () => {
     const { ranks } = committed([0, 1, 2]);
     expect(ranks[0].ask('fence', procs('job@1', 0, 2) + infos())).to.equal(undefined);
     expect(ranks[2].ask('fence', procs('job@1', 2, 0) + infos()).status).to.equal(Status.ok);
-    for (const members of [procs('job@1', 0, 2), procs('job@1', 1, 3), procs('other', 1)])
+    for (const members of [procs('job@1', 0, 2), procs('job@1', 1, 3)])
       expect(ranks[1].ask('fence', members + infos()).status).to.equal(Status.badParameter);
   });
 

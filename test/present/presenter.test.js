@@ -5,7 +5,7 @@ import { dirname } from 'node:path';
 import { UserError } from '../../src/core/user-error.ts';
 import { splitMessages } from '../../src/iof/library-messages.ts';
 import { FileWriter } from '../../src/iof/present/file-writer.ts';
-import { LogFiles } from '../../src/iof/present/log-files.ts';
+import { createLogDirectory, LogFiles } from '../../src/iof/present/log-files.ts';
 import { Presenter } from '../../src/iof/present/presenter.ts';
 import { Process, Time } from '../sim/time.js';
 import { eventually, useScratch } from '../support/run.js';
@@ -286,7 +286,7 @@ describe('log files', () => {
   });
 
   it('name a file that cannot be written, count its bytes, and go on with the others', async () => {
-    expect(() => new LogFiles({ files: { directory: '/dev/null/out' } })).to.throw(
+    expect(() => createLogDirectory({ files: { directory: '/dev/null/out' } })).to.throw(
       UserError,
       'cannot write output to /dev/null/out: not a directory',
     );

@@ -1,15 +1,22 @@
 // What must hold for the processes of one attempt at a job. It knows nothing of how the code works.
 
 import assert from 'node:assert/strict';
-import { countOf } from '../../src/core/ranges.ts';
+import { valuesOf } from '../../src/core/ranges.ts';
 import { OUTPUT_WINDOW } from '../../src/iof/output-relay.ts';
 
 /** A host's shepherd, queue and link each hold a window, and may overshoot it by one write. */
 const HELD_PER_HOST = 3 * (OUTPUT_WINDOW + 150_000);
 
 export class AttemptChecks {
-  started = new Set();
-  succeeded = 0;
+  /** That of its first world. */
+  size;
+  /** By process, the name of its host. */
+  started = new Map();
+  /** The processes that run now. */
+  live = new Set();
+  /** Those that were ever reported dead to a survivor. */
+  lost = new Set();
+  succeeded = new Set();
   #streams = new Map();
   #held = 0;
   #gathers = new Map();
@@ -20,18 +27,18 @@ export class AttemptChecks {
     this.plan = plan;
   }
 
-  starting(proc, host) {
-    const { names, slots, isDvm } = this.sim;
+  starting(proc, host, attempt) {
+    const { names, slots, isDvm, spares } = this.sim;
     assert(!this.started.has(proc), `process ${proc} started twice`);
-    this.started.add(proc);
+    this.started.set(proc, host.name);
     // Elsewhere the host depends on which slots are free.
-    if (isDvm || proc >= this.plan.size) return;
+    if (isDvm || attempt > 0 || proc >= this.plan.size || (spares && this.plan.byNode)) return;
     const expected = names[this.plan.byNode ? proc % names.length : Math.floor(proc / slots)];
     assert.equal(host.name, expected, `rank ${proc} started on the wrong host`);
   }
 
-  exited(code, signal) {
-    if (!code && !signal) this.succeeded++;
+  exited(proc, code, signal) {
+    if (!code && !signal) this.succeeded.add(proc);
   }
 
   readInput(pieces) {
@@ -40,17 +47,19 @@ export class AttemptChecks {
 
   /** Returns what the rank brings. */
   joining(rank, gather) {
-    const state = this.#gathers.get(gather) ?? { arrived: 0, brought: [] };
+    const state = this.#gathers.get(gather) ?? { arrived: new Set(), brought: [] };
     this.#gathers.set(gather, state);
-    state.arrived++;
+    state.arrived.add(rank);
     if (rank % gather.every !== 0) return null;
     state.brought.push(`${gather.tag}:${rank}`);
     return Buffer.from(state.brought.at(-1));
   }
 
-  released(gather, result) {
+  released(gather, members, result) {
     const state = this.#gathers.get(gather);
-    assert.equal(state.arrived, countOf(gather.collective.members), 'a collective was released early');
+    const absent = state.first ? [] : valuesOf(members).filter((proc) => !state.arrived.has(proc));
+    const isExcused = (proc) => this.plan.survivesLosses && this.lost.has(proc);
+    assert(absent.every(isExcused), 'a collective was released early');
     if (state.first) {
       // At scale, comparing each host's copy whole would be most of the work.
       const sample = this.sim.rough ? result.parts : result.parts.slice(0, 3);
@@ -66,9 +75,12 @@ export class AttemptChecks {
     } else {
       state.first = result.parts.map(String);
       state.serial = result.serial;
+      // What a lost process brought may or may not have got through.
+      const ofSurvivors = (parts) =>
+        parts.filter((part) => !this.lost.has(Number(part.split(':')[1]))).sort();
       assert.deepEqual(
-        state.first.toSorted(),
-        state.brought.toSorted(),
+        ofSurvivors(state.first),
+        ofSurvivors(state.brought),
         'an allgather was incomplete, or mixed epochs',
       );
       assert(!this.#serials.has(result.serial), 'a serial was used twice');
@@ -98,7 +110,7 @@ export class AttemptChecks {
 
   delivered(chunks) {
     for (const [source, name, bytes] of chunks) {
-      const rank = source.rank + (source.world > 0 ? this.plan.size : 0);
+      const rank = source.rank + (source.world > 0 ? this.size : 0);
       const stream = this.#streams.get(`${name} of rank ${rank}`);
       assert(
         stream.pending.subarray(0, bytes.length).equals(bytes),

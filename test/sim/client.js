@@ -8,13 +8,15 @@ export class SimClient {
   /** The attempt whose output is arriving. */
   attempt = 0;
   readerDone = 0;
+  /** The daemons that earlier attempts' reports named as unconfirmed. */
+  unconfirmed = new Set();
   #attempts = [];
   #inputSent = 0;
   #inputEnded = false;
 
   /**
    * A job's plan gives `size` and `scriptOf(proc, attempt)`, and may give `byNode`, `children`, `maxRestarts`,
-   * `torchEnv`, the `pieces` to preload, `timeoutSeconds`, `stdin` with its `input` and, on a DVM, the `delay` before it is submitted.
+   * `minRanks`, `stallSeconds`, `survivesLosses`, `torchEnv`, the `pieces` to preload, `timeoutSeconds`, `stdin` with its `input` and, on a DVM, the `delay` before it is submitted.
    */
   constructor(sim, index) {
     this.sim = sim;
@@ -33,7 +35,7 @@ export class SimClient {
 
   #request() {
     const { sim, plan } = this;
-    const names = [...sim.names, ...(sim.spareNames ?? [])];
+    const names = [...sim.names, ...(sim.spares ?? []), ...(sim.laterNames ?? [])];
     const entries = names.map((name) => ({ address: { name }, slots: sim.slots }));
     return {
       commands: [{ argv: ['rank', `${this.index}`], cwd: '/', cwdRule: 'given', env: [], searchPath: [] }],
@@ -55,6 +57,9 @@ export class SimClient {
       reportBindings: false,
       keepDescendants: false,
       maxRestarts: plan.maxRestarts ?? 0,
+      minRanks: plan.minRanks,
+      stallSeconds: plan.stallSeconds,
+      survivesLosses: plan.survivesLosses ?? false,
       torchEnv: plan.torchEnv ?? false,
       params: sim.params,
     };
@@ -63,11 +68,15 @@ export class SimClient {
   #take(update) {
     assert(!this.outcome, `${update.type} came after the outcome`);
     this.sim.onUpdate?.(this, update);
+    if (update.type === 'world' && update.index === 0) this.checksOf(this.attempt).size = update.size;
+    if (update.text?.startsWith('a spawn failed')) this.checksOf(this.attempt).spawnFailed = true;
     if (update.type === 'output') this.#read(update);
     if (update.type === 'want_input')
       this.sim.head.process.after(this.sim.costs.localMs(), () => this.#feed(update.bytes));
     if (update.type === 'restart') {
-      this.checksOf(this.attempt).allOutputDelivered();
+      const { unclean } = this.job.life.attempt;
+      for (const vpid of unclean.keys()) this.unconfirmed.add(vpid);
+      if (unclean.size === 0) this.checksOf(this.attempt).allOutputDelivered();
       this.attempt = update.attempt;
     }
     if (update.type !== 'finished') return;

@@ -1,6 +1,7 @@
 // What must hold for the hosts and daemons at every step of a simulation, and at its end.
 
 import assert from 'node:assert/strict';
+import { valuesOf } from '../../src/core/ranges.ts';
 
 export class ClusterChecks {
   struck = false;
@@ -24,9 +25,16 @@ export class ClusterChecks {
       assert(!heard('end_job'), `add_local_procs came after end_job to ${host.name}`);
       this.#jobIds.set(message.settings.marker, job);
     }
-    if (type === 'end_job' || type === 'halt') assert(!heard(type), `${type} came twice to ${host.name}`);
+    if (type === 'procs_lost')
+      for (const proc of valuesOf(message.procs)) this.#checksOfJob(job)?.lost.add(proc);
+    if (type === 'end_job') assert(!heard(type), `${type} came twice to ${host.name}`);
     if (['nidmap', 'stop_job', 'end_job', 'halt'].includes(type)) host.heard.add(`${type} ${job}`);
     if (type === 'nidmap' && message.version === 1 && host === this.sim.head) this.#checkTree();
+  }
+
+  #checksOfJob(id) {
+    const client = this.sim.clients.find((each) => each?.job.life.id === id);
+    return client?.checksOf(client.attempt);
   }
 
   #checkTree() {
@@ -42,7 +50,12 @@ export class ClusterChecks {
     }
   }
 
-  starting(proc, host, shepherd) {
+  starting(proc, host, shepherd, attempt) {
+    for (let earlier = 0; earlier < attempt; earlier++) {
+      // Nothing can fence a host whose daemon is stopped while it is cut off.
+      const running = [...shepherd.client.checksOf(earlier).live].filter((rank) => !rank.host.wasStopped);
+      assert.equal(running.length, 0, `attempt ${attempt} began while attempt ${earlier} still ran`);
+    }
     const wasStopped = host.heard.has(`stop_job ${this.#jobIds.get(shepherd.marker)}`);
     assert(!shepherd.wasSignalled && !wasStopped, `rank ${proc} started after a kill`);
     assert(host.liveRanks < this.sim.slots || this.#gaveUp, `${host.name} has more ranks than slots`);
@@ -54,20 +67,28 @@ export class ClusterChecks {
 
   finished(client) {
     const { status, report } = client.outcome;
-    const { size, children = 0 } = client.plan;
+    const { children = 0, minRanks = client.plan.size } = client.plan;
     const checks = client.checksOf(client.attempt);
+    const { size } = checks;
     const unclean = client.job.life.attempt?.unclean ?? new Map();
     if (status === 70) return assert(this.sim.hasPlantedBug, report);
     if (status === 0) {
       // A spawn may be refused, and then its caller goes on alone.
-      const count = checks.started.size > size ? size + children : size;
-      assert.equal(checks.succeeded, count, 'exit 0, though not every rank exited 0');
+      const count = checks.started.size > size && !checks.spawnFailed ? size + children : size;
+      const survivors = [...Array(count).keys()].filter((proc) => !checks.lost.has(proc));
+      assert(size >= minRanks, 'the job ran with too few ranks');
+      assert(survivors.length > 0, 'exit 0, though no rank survived');
+      assert(
+        survivors.every((proc) => checks.succeeded.has(proc)),
+        'exit 0, though not every rank exited 0',
+      );
     }
     for (const { name, shepherds, daemon } of this.sim.allHosts) {
       const isClean = shepherds.every((shepherd) => shepherd.client !== client || shepherd.isClean);
-      assert(isClean || unclean.has(daemon.router.vpid), `${name} was called clean, and is not`);
+      const isNamed = unclean.has(daemon.router.vpid) || client.unconfirmed.has(daemon.router.vpid);
+      assert(isClean || isNamed, `${name} was called clean, and is not`);
     }
-    if (unclean.size === 0) checks.allOutputDelivered();
+    if (unclean.size + client.unconfirmed.size === 0) checks.allOutputDelivered();
     else this.#gaveUp = true;
   }
 

@@ -8,7 +8,7 @@ const rankFault = (step, kind, status) => (plan, random) => {
   const script = job.scripts[rank];
   const before = script.slice(0, 1 + random.below(script.length - 2));
   job.faultyScripts.set(rank, [...before, ['write', 'stderr', 40], step]);
-  return { cause: { kind, proc: rank }, status, isRestartable: true };
+  return { cause: { kind, proc: rank }, status, isRestartable: true, isSurvivable: kind !== 'abort' };
 };
 
 const anyDaemon = (sim) => sim.random.pick(sim.allHosts.filter((host) => host.link && host.process.alive));
@@ -18,14 +18,16 @@ const loseHost = (harm) => () => ({
   losesHost: true,
   strike(sim) {
     this.victim = anyDaemon(sim);
-    if (this.victim) harm(sim, this.victim);
+    if (!this.victim) return;
+    harm(sim, this.victim);
+    sim.unreachableUntil.set(this.victim.name, sim.time.now + sim.random.pick([0, 0, 50_000, Infinity]));
   },
 });
 
 /** Changes a DVM's hosts, if it is serving by then. */
 function changeMembers(sim, change) {
   sim.head.process.run(() => {
-    if (sim.isDvm && sim.hnp.daemons.isReady && !sim.isOver) change(sim.hnp.daemons);
+    if (sim.isDvm && sim.hnp.daemons.isReady && !sim.isOver) change(sim.hnp);
   });
 }
 
@@ -48,6 +50,11 @@ export const SCRIPTED_FAULTS = {
     job.faultyScripts.set(random.below(job.size), [['initialized'], ['hang']]);
     job.timeoutSeconds = 20;
     return { cause: { kind: 'timeout' }, status: 110, delay: 20_000 };
+  },
+  'a rank hangs until the job counts as stalled'({ jobs: [job] }, random) {
+    job.faultyScripts.set(random.below(job.size), [['initialized'], ['hang']]);
+    job.stallSeconds = 40;
+    return { cause: { kind: 'stalled' }, status: 110, delay: 45_000, isRestartable: true };
   },
   'a host refuses everyone'(plan, random) {
     const name = random.pick(plan.names.filter((other) => other !== 'head'));
@@ -105,6 +112,11 @@ export const TIMED_FAULTS = {
     link.up.silentUntil = Infinity;
     link.down.silentUntil = Infinity;
   }),
+  'a link is reset at one end, and the daemon is not told': loseHost((_, { link }) => {
+    link.up.silentUntil = Infinity;
+    link.down.silentUntil = Infinity;
+    link.parentEnd.process.run(() => link.parentEnd.ended('the connection was reset'));
+  }),
   'a link falls silent one way': loseHost((sim, { link }) => {
     sim.random.pick([link.up, link.down]).silentUntil = Infinity;
   }),
@@ -126,31 +138,28 @@ export const TIMED_FAULTS = {
     strike(sim) {
       // A daemon that never checks in is a failed launch, however alive.
       const checkedIn = sim.hnp.daemons.up().map(({ name }) => sim.hosts.get(name));
-      sim.random.pick(checkedIn)?.process.stopFor(sim.random.below(600_000));
+      const host = sim.random.pick(checkedIn);
+      if (!host) return;
+      host.wasStopped = true;
+      host.process.stopFor(sim.random.below(600_000));
     },
   }),
-  'a host is drained and taken back': (_, random) => ({
+  'a host is removed and added again': (_, random) => ({
     takesSlots: true,
     strike: (sim) =>
-      changeMembers(sim, (daemons) => {
-        const record = random.pick(daemons.up());
-        if (!record) return;
-        daemons.drain(record.vpid);
-        const takeBack = () => record.state === 'draining' && daemons.takeBack(record.vpid);
-        sim.time.at(sim.time.now + random.below(2000), () => changeMembers(sim, takeBack));
+      changeMembers(sim, (hnp) => {
+        const record = random.pick(hnp.hostChanges.members());
+        const entries = record.addresses.map((address) => ({ address }));
+        hnp.hostChanges.remove([record]);
+        sim.time.at(sim.time.now + random.below(2000), () =>
+          changeMembers(sim, () => hnp.addHosts(entries, () => {})),
+        );
       }),
   }),
   'a host is added'(plan) {
-    if (plan.isDvm) plan.spareNames = ['spare'];
-    return { strike: (sim) => changeMembers(sim, (daemons) => daemons.add([{ name: 'spare' }])) };
+    if (plan.isDvm) plan.laterNames = ['late'];
+    return {
+      strike: (sim) => changeMembers(sim, (hnp) => hnp.addHosts([{ address: { name: 'late' } }], () => {})),
+    };
   },
 };
-
-/** A DVM's `onHostFailed`: it takes each lost host back, once. */
-export function takeBackLostHosts(sim) {
-  const takeBack = (daemons) => {
-    const lost = daemons.records.filter(({ state, vpid }) => state === 'lost' && vpid <= sim.names.length);
-    for (const { vpid } of lost) daemons.takeBack(vpid);
-  };
-  sim.time.at(sim.time.now + sim.random.below(100), () => changeMembers(sim, takeBack));
-}

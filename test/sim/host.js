@@ -11,12 +11,14 @@ const lookups = (sim, scope) => ({
       done({ cwd, argv, path: '/bin/rank', hints: {}, isInHome: false }),
     ),
   findWritable: (paths, done) => scope.soon(() => done(paths)),
+  findChangeTimes: (paths, done) => scope.soon(() => done(paths.map(() => 0))),
   stuckOn: () => undefined,
 });
 
 export const hostServices = (sim, host) => ({
   facts: {
     pid: 1,
+    processes: { daemon: [sim.allHosts?.indexOf(host), ''], front: [0, ''] },
     hostname: host.name,
     arch: 'x64',
     machineId: host.name,
@@ -44,6 +46,11 @@ export const hostServices = (sim, host) => ({
     host.shepherds.push(shepherd);
     return shepherd;
   },
+  endPredecessor({ processes }, done) {
+    sim.end(sim.allHosts[processes.daemon[0]], true);
+    // Its shepherds take a millisecond to clean up.
+    host.process.after(2, done);
+  },
   findFreePort: (done) => host.process.after(sim.costs.localMs(), () => done(29500)),
   readStacks: (pids, done) => host.process.after(sim.costs.localMs(), () => done(pids.map(() => 'main'))),
 });
@@ -55,6 +62,7 @@ export function pmiServer(host, runtime) {
   return {
     addWorld() {},
     procEnded() {},
+    procsLost: (procs) => shepherd.toldOfLoss(procs),
     environment: () => ({ shared: {}, of: () => ({}) }),
     connect: () => assert.fail('a simulated rank connected to the PMI server'),
     serve: (request, reply) => reply(Buffer.from(`${runtime.vpid} ${request[0]}`)),

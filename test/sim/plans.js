@@ -1,6 +1,8 @@
 // Makes a cluster and its jobs from a seed.
 
+import { obtain } from '../../src/core/keyed.ts';
 import { contains, span, toRanges, union } from '../../src/core/ranges.ts';
+import { createRandom } from './time.js';
 
 function makeScripts(random, size) {
   const heavy = size <= 3 && random.chance(0.3);
@@ -45,19 +47,29 @@ function addStdin(job, random) {
 }
 
 function makeJob(random, size, features) {
+  const smaller = new Map();
   const job = {
     size,
     byNode: features.spawns || random.chance(0.3),
     scripts: makeScripts(random, size),
     /** By rank: what replaces its script in the first attempt. */
     faultyScripts: new Map(),
-    scriptOf: (proc, attempt) => (attempt === 0 && job.faultyScripts.get(proc)) || job.scripts[proc],
+    scriptOf(proc, attempt, ranks) {
+      if (attempt === 0 && job.faultyScripts.has(proc)) return job.faultyScripts.get(proc);
+      return (
+        ranks === size ? job.scripts : obtain(smaller, ranks, () => makeScripts(createRandom(ranks), ranks))
+      )[proc];
+    },
+    survivesLosses: features.ulfm,
     maxRestarts: features.restarts ? 1 + random.below(2) : 0,
     torchEnv: random.chance(0.15),
     delay: random.pick([0, 0, 5, 500]),
   };
   if (features.spawns) addSpawn(job, random);
   if (features.stdin) addStdin(job, random);
+  if (features.ulfm) for (const script of job.scripts) script.splice(1, 0, ['listening']);
+  if (features.restarts && !features.spawns && !features.stdin && random.chance(0.4))
+    job.minRanks = 1 + random.below(size);
   // The most is more than a window.
   if (features.preload) job.pieces = random.pick([1, 2, 2, 20]);
   return job;
@@ -70,6 +82,8 @@ export function makePlan(random) {
     spawns: random.chance(0.2),
     stdin: random.chance(0.2),
     preload: random.chance(0.1),
+    spares: random.chance(0.3),
+    ulfm: random.chance(0.2),
   };
   const count = random.pick(features.dvm ? [1, 2, 3, 5] : [1, 1, 2, 3, 5, 8, 13, 21]);
   const names = Array.from({ length: count }, (_, index) => `n${index + 1}`);
@@ -84,6 +98,7 @@ export function makePlan(random) {
   return {
     features,
     names,
+    spares: features.spares ? ['spare1', 'spare2'].slice(random.below(2)) : undefined,
     slots: perHost + (features.spawns ? 2 : 0),
     cores: 2,
     radix: random.pick([1, 2, 3, 64]),

@@ -1,7 +1,7 @@
 // Runs a seed: a cluster, its jobs and up to two faults. Then it checks what each job came to.
 
 import assert from 'node:assert/strict';
-import { SCRIPTED_FAULTS, takeBackLostHosts, TIMED_FAULTS } from './faults.js';
+import { SCRIPTED_FAULTS, TIMED_FAULTS } from './faults.js';
 import { makePlan } from './plans.js';
 import { Simulation } from './simulation.js';
 import { createRandom } from './time.js';
@@ -10,13 +10,15 @@ import { createRandom } from './time.js';
 const TIME_LIMIT_MS = 3_600_000;
 /** From the last fault or delay to a job's outcome: a lost host, the grace period, and the wait for confirmations. */
 const OUTCOME_MS = 60_000;
+/** What a restart may add for each level of the tree: the wait for a host that is cut off to be fenced. */
+const FENCE_MS = 70_000;
 
 export const FAULTS = { ...SCRIPTED_FAULTS, ...TIMED_FAULTS };
 
 function chooseFaults(random, plan) {
   // A restart needs a rank's fault, and is most at risk from a second one.
   const first = random.pick(
-    Object.keys(plan.features.restarts && random.chance(0.7) ? SCRIPTED_FAULTS : FAULTS),
+    Object.keys(plan.features.restarts && random.chance(0.5) ? SCRIPTED_FAULTS : FAULTS),
   );
   const second = random.chance(0.4) ? [random.pick(Object.keys(TIMED_FAULTS))] : [];
   return [first, ...second].map((name) => ({ name, ...FAULTS[name](plan, random) }));
@@ -26,7 +28,6 @@ function setUp(seed) {
   const random = createRandom(seed);
   const plan = makePlan(random);
   const faults = chooseFaults(random, plan);
-  if (random.chance(0.5)) plan.onHostFailed = takeBackLostHosts;
   const features = Object.keys(plan.features).filter((name) => plan.features[name]);
   return { random, plan, faults, features, names: faults.map(({ name }) => name) };
 }
@@ -69,6 +70,7 @@ function explains(fault, sim, client) {
   const { cause } = client.job.life.findings;
   // A DVM refuses a job for which too few hosts are left.
   if (cause.kind === 'refused') return sim.isDvm && (fault.losesHost || fault.takesSlots);
+  if (cause.kind === 'no-room') return fault.losesHost || fault.takesSlots;
   if (fault.status !== client.outcome.status) return false;
   if (fault.losesHost)
     return (cause.hosts ?? [cause]).some(({ vpid }) => sim.hnp.daemons.get(vpid).name === fault.victim?.name);
@@ -81,7 +83,11 @@ function judge(sim, client, faults) {
   const delays = faults.reduce((sum, { delay = 0 }) => sum + delay, 0);
   const lastHeldUp = Math.max(sim.struckAt ?? 0, ...sim.clients.flatMap(({ readerDone }) => readerDone));
   const idle = time - lastHeldUp - delays;
-  assert(idle < OUTCOME_MS * Math.max(faults.length, 1), `the outcome took ${Math.round(idle)} ms`);
+  const fences = client.plan.maxRestarts > 0 ? FENCE_MS * (sim.radix === 64 ? 1 : sim.allHosts.length) : 0;
+  assert(
+    idle < (OUTCOME_MS + fences) * Math.max(faults.length, 1),
+    `the outcome took ${Math.round(idle)} ms`,
+  );
 
   if (status !== 0)
     assert(
@@ -90,9 +96,20 @@ function judge(sim, client, faults) {
     );
   const certain = client.index === 0 ? faults.find((fault) => fault.status && !fault.strike) : undefined;
   const isRestarted = certain?.isRestartable && client.plan.maxRestarts > 0;
-  if (certain && !isRestarted) assert.notEqual(status, 0, 'a fault went unnoticed');
+  const isSurvived =
+    client.plan.survivesLosses && faults.some((fault) => fault.isSurvivable || fault.losesHost);
+  if (certain && findings.restarts === 0 && !isRestarted && !isSurvived)
+    assert.notEqual(status, 0, 'a fault went unnoticed');
   if (isRestarted && faults.length === 1) assert.equal(status, 0, 'the job was not restarted');
-  assert(findings.restarts <= (isRestarted ? 1 : 0), 'the job was restarted without a reason');
+  const losses = faults.filter(({ losesHost }) => losesHost);
+  assert(
+    findings.restarts <= Number(Boolean(isRestarted)) + losses.length,
+    'the job was restarted without a reason',
+  );
+  const hasRoom = !sim.isDvm && sim.spares && client.plan.maxRestarts > 0 && sim.radix === 64;
+  const isMidJob = attempt && !findings.isFinal;
+  if (hasRoom && isMidJob && losses.length === 1 && faults.length === 1)
+    assert.equal(status, 0, 'a spare was not used');
 
   const hindersConfirmation = (fault) => fault.losesHost || (fault.mayLeaveUnconfirmed && status !== 0);
   if (!faults.some(hindersConfirmation))

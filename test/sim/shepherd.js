@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { constants } from 'node:os';
 import { vpidOf } from '../../src/core/layout.ts';
+import { contains, union } from '../../src/core/ranges.ts';
 import { channelOf, nodeRankOf } from '../../src/odls/host-services.ts';
 import { orderedLine } from './time.js';
 
@@ -19,6 +20,7 @@ export class SimShepherd {
   #credit = 0;
   #unread = [];
   #live = 0;
+  #lost = [];
   #finishing = false;
   /** While the ranks are stopped: the steps that they will take once they are continued. */
   #heldSteps;
@@ -35,7 +37,14 @@ export class SimShepherd {
   }
 
   openSession() {
-    this.#tell(() => this.processes.ready({ port: 1, tmpDir: this.tmpDir, shmDir: '/dev/shm/job' }));
+    this.#tell(() =>
+      this.processes.ready({
+        port: 1,
+        tmpDir: this.tmpDir,
+        shmDir: '/dev/shm/job',
+        heartbeatFile: '/heartbeat',
+      }),
+    );
   }
 
   store({ kind, position }, done) {
@@ -51,14 +60,23 @@ export class SimShepherd {
     this.#checks = this.client.checksOf(attempt);
     const { plan } = this.client;
     assert.equal(this.#piecesStored, plan.pieces ?? 0, 'a rank starts only when its files are there');
-    const id = Number(ownEnv.OMPI_COMM_WORLD_RANK) + (role === 'child' ? plan.size : 0);
-    this.sim.checks.starting(id, this.host, this);
-    this.#checks.starting(id, this.host);
+    const id = Number(ownEnv.OMPI_COMM_WORLD_RANK) + (role === 'child' ? this.#checks.size : 0);
+    this.sim.checks.starting(id, this.host, this, attempt);
+    this.#checks.starting(id, this.host, attempt);
     this.host.liveRanks++;
     this.#obey(() => {
-      const rank = { id, nodeRank, alive: true, script: plan.scriptOf(id, attempt), next: 0, input: [] };
+      const rank = {
+        id,
+        nodeRank,
+        alive: true,
+        script: plan.scriptOf(id, attempt, this.#checks.size),
+        next: 0,
+        input: [],
+      };
       this.#ranks[nodeRank] = rank;
       this.#live++;
+      this.#checks.live.add(rank);
+      rank.host = this.host;
       this.#tell(() => this.processes.started(nodeRank, 1000 + id));
       this.#step(rank);
     });
@@ -133,6 +151,12 @@ export class SimShepherd {
     });
   }
 
+  /** A rank that waits for a dead one's keys is answered by the PMI server. */
+  toldOfLoss(procs) {
+    for (const rank of this.#ranks) if (contains(procs, rank.fetchesFrom ?? -1)) rank.endFetch();
+    this.#lost = union(this.#lost, procs);
+  }
+
   giveUp() {
     throw new Error('the daemon gave up on a shepherd that was not stuck');
   }
@@ -163,8 +187,9 @@ export class SimShepherd {
     if (!rank.alive) return;
     rank.alive = false;
     this.#live--;
+    this.#checks.live.delete(rank);
     this.host.liveRanks--;
-    this.#checks.exited(code, signal);
+    this.#checks.exited(rank.id, code, signal);
     this.#tell(() => this.processes.exited(rank.nodeRank, code, signal));
     this.#tell(() => this.channels.closed(channelOf(rank.nodeRank, 'stdin')));
     const started = this.#ranks.length;
@@ -204,6 +229,7 @@ export class SimShepherd {
         sim.checks.faultStruck();
         return this.#tell(() => runtime.report(rank.id, { kind: 'abort', code: value, message: '' }));
       case 'initialized':
+      case 'listening':
       case 'finalized':
         return this.#tell(() => {
           runtime.report(rank.id, { kind: verb });
@@ -226,7 +252,7 @@ export class SimShepherd {
       case 'gather':
         return this.#tell(() =>
           runtime.join(rank.id, value.collective, checks.joining(rank.id, value), (result) => {
-            checks.released(value, result);
+            checks.released(value, value.collective.members, result);
             goOn();
           }),
         );
@@ -234,11 +260,19 @@ export class SimShepherd {
         return this.#tell(() => {
           const world = this.client.job.life.attempt?.procs.worlds[0];
           // The HNP has given up on this attempt.
-          if (!world) return;
+          if (!world || checks !== this.client.checksOf(this.client.attempt)) return;
           const owner = vpidOf(world.layout, value);
+          if (contains(this.#lost, value)) return goOn();
+          let isOver = false;
+          rank.fetchesFrom = value;
+          rank.endFetch = () => {
+            if (!isOver) goOn();
+            isOver = true;
+          };
+          const { endFetch } = rank;
           runtime.fetch(owner, Buffer.from([7]), (reply) => {
             checks.fetched(owner, reply);
-            goOn();
+            endFetch();
           });
         });
       case 'spawn': {

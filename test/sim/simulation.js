@@ -20,6 +20,8 @@ export class Simulation {
   hosts = new Map();
   allHosts = [];
   clients = [];
+  /** By name: when a host can be logged in to again. */
+  unreachableUntil = new Map();
   #randomCalls = 0;
 
   /**
@@ -42,7 +44,7 @@ export class Simulation {
         randomHex: (bytes) => `${++this.#randomCalls}`.padStart(2 * bytes, '0'),
       },
       {
-        hosts: plan.names.map((name) => ({ name })),
+        hosts: [...plan.names, ...(plan.spares ?? [])].map((name) => ({ name })),
         radix: plan.radix,
         settings: { family: 1, levels: {}, plm: params, deadAfterMs: params.routed_dead_after * 1000 },
         persistent: plan.isDvm ? this.#dvmEvents() : undefined,
@@ -82,9 +84,10 @@ export class Simulation {
     const { process } = this.head;
     return {
       ready: () => this.jobs.forEach(({ delay }, index) => process.after(delay, () => this.#submit(index))),
-      hostFailed: () => (this.hnp.daemons.isReady ? this.onHostFailed?.(this) : this.#halt()),
+      hostFailed: () => this.hnp.daemons.isReady || this.#halt(),
+      hostReturned() {},
+      hostsAdded() {},
       notice() {},
-      jobFinished() {},
     };
   }
 
@@ -108,6 +111,8 @@ export class Simulation {
   #launch(from, { name }, events) {
     return from.process.after(this.costs.loginMs(), () => {
       if (this.refuses(from.name, name)) return events.failed({ reason: 'refused' });
+      if (this.unreachableUntil.get(name) > this.time.now)
+        return events.failed({ reason: 'no route', isUnreachable: true });
       const host = this.#addHost(name);
       host.link = connect(this, from.process, host.process);
       from.ends.push(host.link.parentEnd);

@@ -24,8 +24,8 @@ const PLANTED = [
     /released early/,
     [
       'grpcomm/collectives.ts',
-      'if (operation.missing !== 0) return;',
-      'if (operation.missing !== 0 && operation.arrived !== 3) return;',
+      'operation.awaitedProcs.size + operation.awaitedChildren.size > 0',
+      'operation.awaitedProcs.size + operation.awaitedChildren.size > 1',
     ],
   ],
   [
@@ -64,8 +64,22 @@ const PLANTED = [
     'a restart on a host that died after its clean-up',
     /runs for ever/,
     RESTART_IN_PLACE,
-    ['hnp/errmgr.ts', ' || lostHost', ''],
     ['../test/sim/cluster-checks.js', 'host.liveRanks < this.sim.slots', 'true'],
+  ],
+  [
+    'a restart that does not wait for a host that is cut off',
+    /began while attempt/,
+    ['hnp/admission.ts', 'this.waitForFences(terms.lost)', 'false'],
+  ],
+  [
+    'a new daemon that lets the old one run on',
+    /began while attempt/,
+    ['orted/daemon.ts', 'predecessor?.machineId === facts.machineId', 'false'],
+  ],
+  [
+    'a barrier that waits for a rank that the job goes on without',
+    /runs for ever/,
+    ['orted/daemon-job.ts', 'this.collectives.strike(message.procs);', ''],
   ],
   ["a restart in another job's slots", /more ranks than slots/, RESTART_IN_PLACE],
   [
@@ -83,11 +97,13 @@ const PLANTED = [
     /called clean|was lost|not every rank/,
     [
       'hnp/attempt.ts',
-      'for (const vpid of this.procs.hosts) this',
-      'if (earlier.length === 0) for (const vpid of this.procs.hosts) this',
+      'for (const vpid of vpidsOf(world.layout)) this',
+      'if (earlier.length === 0) for (const vpid of vpidsOf(world.layout)) this',
     ],
   ],
 ];
+
+const RESET = 'a link is reset at one end, and the daemon is not told';
 
 /** Rare bugs are looked for only in the seeds that have these. */
 const HUNTING_GROUNDS = {
@@ -97,6 +113,9 @@ const HUNTING_GROUNDS = {
     'a rank exits 3',
     'a daemon with no job left is killed',
   ],
+  'a restart that does not wait for a host that is cut off': ['restarts', 'spares', RESET],
+  'a new daemon that lets the old one run on': ['restarts', RESET],
+  'a barrier that waits for a rank that the job goes on without': ['ulfm', 'a rank crashes'],
   'a spawn whose new hosts are not waited for': ['spawns', 'dvm'],
   "a restart in another job's slots": ['restarts', 'dvm', 'a rank exits 3'],
 };
@@ -137,8 +156,10 @@ describe('the simulator', function () {
       'dvm',
       'preload',
       'restarts',
+      'spares',
       'spawns',
       'stdin',
+      'ulfm',
     ]);
     expect(played.some(({ faults }) => faults.length === 2)).to.equal(true);
   });

@@ -3,11 +3,14 @@
 import { connect } from 'node:net';
 import { defined } from '../../core/assert.ts';
 import { UserError } from '../../core/user-error.ts';
+import { readBuild } from '../../plm/build.ts';
+import { printAll } from '../command.ts';
 import { readProcess, readProcFile } from '../../odls/processes.ts';
 import { isOwnSessionDirectory, SESSION_PREFIX, statusOf } from '../../odls/session-files.ts';
 import {
   openPeer,
   SOCKET_CHECK_MS,
+  type DvmOrder,
   type FromHead,
   type HeadReport,
   type Peer,
@@ -76,6 +79,33 @@ export async function connectToDvm(name: string, events: PeerEvents<FromHead>): 
   throw new UserError(
     `no DVM named "${name}" is running on this host; start one with \`orte-dvm start${option}\``,
   );
+}
+
+export const otherBuild = (name: string): UserError =>
+  new UserError(`the DVM "${name}" runs another build of orte-ts; stop it and start it again`);
+export const silentDvm = (name: string): UserError =>
+  new UserError(`the DVM "${name}" does not answer; its process may be stopped, or be of an older build`);
+
+/** Prints what the DVM says, and gives the status that it ends with. */
+export function giveOrder(name: string, order: DvmOrder, payloadDir: string): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const silence = setTimeout(reject, ANSWER_MS, silentDvm(name));
+    const connection = connectToDvm(name, {
+      message(message) {
+        clearTimeout(silence);
+        if (message.type === 'print') printAll(message.stream === 'stdout' ? 1 : 2, message.text);
+        if (message.type === 'finished') {
+          printAll(2, message.report);
+          resolve(message.status);
+        }
+        if (message.type !== 'greeting') return;
+        if (message.build !== readBuild(payloadDir).id) reject(otherBuild(name));
+        else void connection.then((dvm) => dvm.send({ type: 'order', order }));
+      },
+      closed: () => reject(new UserError(`the DVM "${name}" has stopped`)),
+    });
+    connection.then((dvm) => dvm.send({ type: 'greet' }), reject);
+  });
 }
 
 /** `silent` if its process is there but does not answer in time. */

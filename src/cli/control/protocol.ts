@@ -2,15 +2,18 @@
 // its owner can enter, which is all the authentication that it needs.
 
 import type { Socket } from 'node:net';
+import type { ByteText } from '../../core/byte-text.ts';
 import { nodeClock } from '../../core/node-clock.ts';
 import type { TraceLevels } from '../../core/trace.ts';
 import type { JobRequest } from '../../hnp/request.ts';
 import type { JobCommand, JobUpdate } from '../../hnp/client-protocol.ts';
 import type { JobStatus } from '../../hnp/status.ts';
+import type { HostList } from '../../rmaps/request.ts';
 import { Link } from '../../routed/link.ts';
 import { toByteStream } from '../../routed/node-stream.ts';
 import { decode, encode } from '../../wire/codec.ts';
 import { CONTROL } from '../../wire/frames.ts';
+import type { OutputTerms } from '../terminal/job-output.ts';
 
 /** Not under TMPDIR, which differs from shell to shell and may be too long for a socket's address. */
 export const CONTROL_ROOT = '/tmp';
@@ -20,9 +23,26 @@ export const CONTROL_DELAY_MS = 100;
 export const SOCKET_CHECK_MS = 1000;
 
 export interface JobReport extends Partial<JobStatus> {
+  /** On a DVM. */
+  readonly id?: number;
   readonly command: string;
+  readonly seconds: number;
+  /** That of its mpirun, unless it is detached. */
+  readonly pid?: number;
+  /** Where a detached job's stdout goes. */
+  readonly output?: string;
+  /** Those that it has ranks on. */
+  readonly hosts: string[];
   readonly state: 'launching' | 'queued' | 'running' | 'finishing' | 'stopping';
   readonly waitingFor?: string;
+}
+
+export interface EndedJob {
+  readonly id: number;
+  readonly command: string;
+  readonly status: number;
+  /** How long it was on the DVM. */
+  readonly seconds: number;
 }
 
 export interface HeadReport {
@@ -37,13 +57,28 @@ export interface HeadReport {
     readonly state: string;
     readonly pid?: number;
     readonly ranks: number;
+    /** On a DVM. */
+    readonly freeSlots?: number;
+    /** Why it was lost. */
+    readonly reason?: string;
   }[];
   readonly jobs: JobReport[];
+  /** A DVM's last few, oldest first. */
+  readonly recent?: EndedJob[];
 }
+
+/** A DVM answers each with any number of `print`, and then `finished`. */
+export type DvmOrder =
+  | { readonly type: 'submit detached'; readonly terms: OutputTerms; readonly directory: ByteText }
+  | { readonly type: 'add hosts' | 'remove hosts'; readonly hosts: HostList }
+  | { readonly type: 'cancel' | 'wait'; readonly ids: readonly number[] };
 
 export type ToHead =
   | { readonly type: 'describe'; readonly stacks: boolean }
   | { readonly type: 'stop' }
+  /** An order follows only if the `greeting` shows the same build. */
+  | { readonly type: 'greet' }
+  | { readonly type: 'order'; readonly order: DvmOrder }
   | {
       readonly type: 'submit';
       readonly build: string;
@@ -52,7 +87,10 @@ export type ToHead =
     }
   | JobCommand;
 
-export type FromHead = { readonly type: 'report'; readonly report: HeadReport } | JobUpdate;
+export type FromHead =
+  | { readonly type: 'report'; readonly report: HeadReport }
+  | { readonly type: 'greeting'; readonly build: string }
+  | JobUpdate;
 
 export interface PeerEvents<In> {
   message(message: In): void;

@@ -1,29 +1,44 @@
 // A running mpirun's or DVM's account of itself, in words.
 
 import { foldHosts } from '../../core/hostlist.ts';
-import { clip, plural } from '../../core/phrases.ts';
+import { groupBy } from '../../core/keyed.ts';
+import { clip, plural, roughly } from '../../core/phrases.ts';
 import { describeStatus } from '../../hnp/status-report.ts';
 import type { JobStatus } from '../../hnp/status.ts';
 import type { HeadReport, JobReport } from './protocol.ts';
 
 const COMMAND_WIDTH = 100;
 
+const shorten = (command: string): string => command.replace(/\s+/g, ' ').slice(0, COMMAND_WIDTH);
+
 function describeJob(job: JobReport): string[] {
-  const command = job.command.replace(/\s+/g, ' ').slice(0, COMMAND_WIDTH);
-  if (!job.ranks) return [`${command}: ${job.state}, waiting for ${job.waitingFor}`];
+  const { id, pid, output, seconds, state } = job;
+  const title = `${id === undefined ? '' : `job ${id}: `}${shorten(job.command)}: ${state}`;
+  const owner = output === undefined ? `mpirun pid ${pid}` : `detached, with its output in ${output}`;
+  const details = id === undefined ? [] : [`submitted ${roughly(seconds)} ago; ${owner}`];
+  if (!job.ranks) return [`${title}, waiting for ${job.waitingFor}`, ...details.map((line) => `  ${line}`)];
   return [
-    `${command}: ${job.state}, ${plural(job.ranks.length, 'rank')}`,
-    ...describeStatus(job as JobStatus).map((line) => `  ${line}`),
+    `${title}, ${plural(job.ranks.length, 'rank')} on ${clip(foldHosts(job.hosts))}`,
+    ...[...details, ...describeStatus(job as JobStatus)].map((line) => `  ${line}`),
   ];
 }
 
-export function describeHead({ pid, seconds, dvm, log, hosts, jobs }: HeadReport): string {
-  const hostLines = [...new Set(hosts.map(({ state }) => state))].map((state) => {
-    const names = hosts.filter((host) => host.state === state).map(({ name }) => name);
-    return `${plural(names.length, 'host')} ${state}: ${clip(foldHosts(names))}`;
+function describeHosts(hosts: HeadReport['hosts']): string[] {
+  return [...groupBy(hosts, ({ state }) => state)].map(([state, alike]) => {
+    const free = alike.reduce((sum, { freeSlots = NaN }) => sum + freeSlots, 0);
+    const reason = alike[0]?.reason?.split('\n')[0];
+    const remark = state === 'up' && free >= 0 ? plural(free, 'free slot') : reason;
+    return `${plural(alike.length, 'host')} ${state}: ${clip(foldHosts(alike.map(({ name }) => name)))}${remark ? ` (${remark})` : ''}`;
   });
-  const title = `${dvm === undefined ? 'mpirun' : `DVM "${dvm}"`}, pid ${pid}, started ${seconds} s ago`;
+}
+
+export function describeHead({ pid, seconds, dvm, log, hosts, jobs, recent = [] }: HeadReport): string {
+  const title = `${dvm === undefined ? 'mpirun' : `DVM "${dvm}"`}, pid ${pid}, started ${roughly(seconds)} ago`;
   const logLines = log === undefined ? [] : [`log: ${log}`];
   const jobLines = jobs.length > 0 ? jobs.flatMap(describeJob) : ['no jobs'];
-  return `${[title, ...logLines, ...hostLines, ...jobLines].join('\n  ')}\n`;
+  const endedLines = recent.map(
+    (job) =>
+      `job ${job.id}: ${shorten(job.command)}: ended with status ${job.status} after ${roughly(job.seconds)}`,
+  );
+  return `${[title, ...logLines, ...describeHosts(hosts), ...jobLines, ...endedLines].join('\n  ')}\n`;
 }

@@ -1,15 +1,20 @@
 // What a running mpirun or DVM answers on its control socket.
 
 import type { Socket } from 'node:net';
+import { defined } from '../../core/assert.ts';
 import { readable } from '../../core/byte-text.ts';
 import { readFront } from '../../core/front.ts';
+import type { Vpid } from '../../core/ids.ts';
 import { nodeClock } from '../../core/node-clock.ts';
 import { Scope } from '../../core/scope.ts';
 import { waitAtMost } from '../../core/timers.ts';
+import type { Outcome } from '../../hnp/client-protocol.ts';
 import type { Job } from '../../hnp/job.ts';
 import type { HeadNode } from '../head-node.ts';
 import {
   openPeer,
+  type DvmOrder,
+  type EndedJob,
   type FromHead,
   type HeadReport,
   type JobReport,
@@ -24,18 +29,32 @@ const LAST_WORDS_MS = 2000;
 /** What a DVM does besides describing itself. */
 export interface DvmService {
   readonly name: string;
+  readonly build: string;
   readonly logPath?: string;
   submit(message: Extract<ToHead, { type: 'submit' }>, peer: Peer<FromHead>): Job | undefined;
+  obey(order: DvmOrder, peer: Peer<FromHead>): Promise<Outcome>;
   stop(): void;
+  /** What only the DVM knows of a job. */
+  detailsOf(job: Job): Pick<JobReport, 'id' | 'pid' | 'output'>;
+  recentJobs(): EndedJob[];
+  slotsByHost(): Map<Vpid, number>;
 }
 
+export const commandOf = ({ request }: Job): string =>
+  request.commands.map(({ argv }) => readable(argv.join(' '))).join(' : ');
+
 function describeJob(job: Job, stacks: boolean, launched: boolean): Promise<JobReport> {
-  const command = job.request.commands.map(({ argv }) => readable(argv.join(' '))).join(' : ');
   const { state, inbox } = job.life;
+  const hosts = [...(inbox?.attempt.procs.hosts ?? [])].map((vpid) => job.hnp.daemons.get(vpid).name);
+  const basics = { command: commandOf(job), seconds: Math.round(job.ageMs / 1000), hosts };
   if (!inbox || state === 'mapped' || state === 'done')
-    return Promise.resolve({ command, state: launched ? 'queued' : 'launching', waitingFor: job.waitingFor });
+    return Promise.resolve({
+      ...basics,
+      state: launched ? 'queued' : 'launching',
+      waitingFor: job.waitingFor,
+    });
   return new Promise((resolve) =>
-    inbox.queries.ask(stacks, (status) => resolve({ command, state, ...status })),
+    inbox.queries.ask(stacks, (status) => resolve({ ...basics, state, ...status })),
   );
 }
 
@@ -66,6 +85,13 @@ export class ControlServer {
           return scope.when(this.describe(message.stacks), (report) => peer.send({ type: 'report', report }));
         case 'stop':
           return this.dvm?.stop();
+        case 'greet':
+          return peer.send({ type: 'greeting', build: defined(this.dvm).build });
+        case 'order':
+          this.submitters.add(peer);
+          return scope.when(defined(this.dvm).obey(message.order, peer), (outcome) =>
+            peer.send({ type: 'finished', ...outcome }),
+          );
         case 'submit':
           this.submitters.add(peer);
           job = this.dvm?.submit(message, peer);
@@ -83,19 +109,31 @@ export class ControlServer {
     });
   }
 
-  private async describe(stacks: boolean): Promise<HeadReport> {
+  private describeHosts(): HeadReport['hosts'] {
     const { hnp } = this.head;
     const loads = hnp.loads();
-    const hosts = hnp.daemons.records
-      .filter(({ state, addresses }) => state !== 'twin' && state !== 'replaced' && addresses.length > 0)
-      .map(({ vpid, name, state, facts }) => ({
-        name,
-        state,
-        pid: facts?.pid,
-        ranks: loads.get(vpid)?.ranks ?? 0,
-      }));
-    const jobs = await Promise.all([...hnp.jobs].map((job) => describeJob(job, stacks, hnp.daemons.isReady)));
+    const slots = this.dvm?.slotsByHost();
+    const members = hnp.hostChanges.members().sort((a, b) => a.order - b.order);
+    return members.map(({ vpid, name, state, facts }) => {
+      const ranks = loads.get(vpid)?.ranks ?? 0;
+      const reason = hnp.lostHosts.find(vpid)?.loss?.reason;
+      const freeSlots = slots && Math.max(0, (slots.get(vpid) ?? 0) - ranks);
+      return { name, state: reason ? 'lost' : state, pid: facts?.pid, ranks, freeSlots, reason };
+    });
+  }
+
+  private async describe(stacks: boolean): Promise<HeadReport> {
+    const { dvm } = this;
+    const { hnp } = this.head;
+    const hosts = this.describeHosts();
+    const recent = dvm?.recentJobs();
+    const jobs = await Promise.all(
+      [...hnp.jobs].map(async (job) => ({
+        ...dvm?.detailsOf(job),
+        ...(await describeJob(job, stacks, hnp.daemons.isReady)),
+      })),
+    );
     const seconds = Math.round(process.uptime());
-    return { pid: readFront().pid, seconds, dvm: this.dvm?.name, log: this.dvm?.logPath, hosts, jobs };
+    return { pid: readFront().pid, seconds, dvm: dvm?.name, log: dvm?.logPath, hosts, jobs, recent };
   }
 }

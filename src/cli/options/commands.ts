@@ -7,6 +7,7 @@ import { pathFrom } from '../../rmaps/lines.ts';
 import type { ProgramSearch } from '../program-library.ts';
 import type { Context } from './context.ts';
 import { toolsOf } from './gtool.ts';
+import { asksForUlfm } from './recovery.ts';
 import { has, splitPair, valueOf, valuesOf, type Given, type Part } from './scan.ts';
 import { isOurs } from './settings.ts';
 
@@ -78,6 +79,7 @@ function sharedVariables(context: Context): ByteText[] {
     ...valuesOf(options, 'iface').flatMap((name) =>
       INTERFACE_VARIABLES.map((variable) => `${variable}=${name}`),
     ),
+    ...(asksForUlfm(options) ? ['OMPI_MCA_mpi_ft_enable=1'] : []),
     ...settings.forRanks(inheritsEnvironment(options)),
     ...valuesOf(options, 'pmixmca').map((pair) => `PMIX_MCA_${pair}`),
     ...[...named.filter(Boolean), ...valuesOf(options, 'genv')].flatMap((item) => exported(item, context)),

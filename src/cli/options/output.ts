@@ -56,7 +56,7 @@ function destinationsOf(
       files: {
         directory: absolute('--output-filename', cwd, directory),
         jobId: lacks('nojobid'),
-        copy: lacks('nocopy'),
+        copy: lacks('nocopy') && !has(options, 'detach'),
       },
     };
   if (prefix !== undefined) {

@@ -23,7 +23,8 @@ import { buildOutput, directivesOf } from './output.ts';
 import { findParts, type Parts } from './parts.ts';
 import { buildPlacement } from './placement.ts';
 import { withPreload } from './preload.ts';
-import { has, Scanner, valueOf } from './scan.ts';
+import { buildRecovery } from './recovery.ts';
+import { flagOf, has, Scanner, valueOf, type Given } from './scan.ts';
 import { forSingleton } from './singleton.ts';
 import type { OptionName } from './table.ts';
 
@@ -53,6 +54,8 @@ export interface JobInvocation {
   readonly quiet: boolean;
   readonly warnings: string[];
   readonly dvm?: string;
+  /** With --detach: the directory for the job's output. */
+  readonly detachTo?: ByteText;
   /** Assume this for every host, and contact none. */
   readonly topology?: Topology;
   readonly checkLinks: boolean;
@@ -114,6 +117,21 @@ function checkOutput({ json, ranks }: PresentOptions, request: JobRequest): void
     throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
 }
 
+function checkDetach(options: readonly Given[], dvm?: string): void {
+  if (dvm === undefined) throw new UserError('--detach leaves the job with a DVM, so it needs --dvm');
+  const needsMpirun: OptionName[] = [
+    'trace-file',
+    'debug-daemons-file',
+    'report-pid',
+    'check-links',
+    'dry-run',
+  ];
+  const clash = options.find(
+    ({ name, value }) => needsMpirun.includes(name) || (name === 'stdin' && value !== 'none'),
+  );
+  if (clash) throw new UserError(`${flagOf(clash)} needs mpirun to stay, so it cannot go with --detach`);
+}
+
 /** One rank on each host that the options name, whatever its slots. */
 function onEveryHost(placement: PlacementRequest, context: Context): PlacementRequest {
   if (has(context.options, 'np'))
@@ -172,6 +190,8 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
   const asked = buildPlacement(context, ownOptions, has(options, 'app') ? defaults : defined(ownOptions[0]));
   const checkLinks = has(options, 'check-links');
   const placement = checkLinks ? onEveryHost(asked, context) : asked;
+  const dvm = textOf(context, 'dvm-name') ?? (has(options, 'dvm') ? 'default' : undefined);
+  const detaches = has(options, 'detach');
   const output = buildOutput(context);
   const display = directivesOf(options, 'display', 'map map-devel allocation bindings');
   const isDryRun = settings.get('orte_do_not_launch');
@@ -181,13 +201,14 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     throw new UserError('--topology goes with --dry-run; a real job uses what its hosts have');
 
   const pty = !has(options, 'no-pty');
-  const isOnlyOnTerminal = caller.isAtTerminal && !output.json && !output.files && !output.patterns;
+  const isOnlyOnTerminal =
+    caller.isAtTerminal && !detaches && !output.json && !output.files && !output.patterns;
   const request: JobRequest = {
     ...withPreload(context, buildCommands(context, parts, defaults)),
     placement,
     environment: inheritedEnvironment(options, caller.environment),
     prefix: prefix ? pathFrom(cwd, prefix) : undefined,
-    stdin: stdinOf(context, placement),
+    stdin: detaches ? 'none' : stdinOf(context, placement),
     pty,
     dumbTerminal: pty && !isOnlyOnTerminal,
     setup: caller.setup,
@@ -202,7 +223,7 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     printExitCodes: has(options, 'print-all-exitcodes'),
     stackTraces: has(options, 'get-stack-traces'),
     keepDescendants: has(options, 'keep-descendants'),
-    maxRestarts: parseValue(integer(0, ''), '--max-restarts', textOf(context, 'max-restarts') ?? '0'),
+    ...buildRecovery(context, placement, library),
     torchEnv: has(options, 'torch-env'),
     displayMap: settings.get('rmaps_base_display_map') || display.size > Number(display.has('bindings')),
     reportBindings:
@@ -213,8 +234,9 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     params: { ...settings.all(RUNTIME_PARAMS), ...settings.all(PLM_PARAMS) },
   };
   checkOutput(output, request);
-  if (request.stackTraces && !request.timeoutSeconds)
-    settings.warnings.add('--get-stack-traces does nothing without --timeout');
+  if (detaches) checkDetach(options, dvm);
+  if (request.stackTraces && !request.timeoutSeconds && !request.stallSeconds)
+    settings.warnings.add('--get-stack-traces does nothing without --timeout or --stall-timeout');
   return {
     kind: 'job',
     request,
@@ -222,7 +244,8 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     tracing: tracingOf(context),
     quiet: settings.get('orte_execute_quiet'),
     warnings: [...settings.warnings],
-    dvm: textOf(context, 'dvm-name') ?? (has(options, 'dvm') ? 'default' : undefined),
+    dvm,
+    detachTo: detaches ? (output.files?.directory ?? cwd) : undefined,
     topology: shape ? parseTopology(shape) : undefined,
     checkLinks,
     reportPid: valueOf(options, 'report-pid'),

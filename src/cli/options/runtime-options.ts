@@ -10,7 +10,7 @@ const SWITCHES: Readonly<Record<string, readonly [ifTrue: string, ifFalse?: stri
   'aggregate-help-messages': ['--mca orte_base_help_aggregate=1', '--mca orte_base_help_aggregate=0'],
   'fwd-environment': ['', '-genvnone'],
   'default-exec-agent': [''],
-  autorestart: ['--enable-recovery'],
+  autorestart: ['--continuous'],
   continuous: ['--continuous'],
   donotlaunch: ['--dry-run'],
   'get-stack-traces': ['--get-stack-traces'],

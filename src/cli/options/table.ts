@@ -18,7 +18,7 @@ export const OPTION_GROUPS = {
     option('--oversubscribe', '', 'Allow more ranks than stated slots, up to max_slots, and more than bound CPUs.', 'rmaps_base_oversubscribe'),
     option('--nooversubscribe', '', 'Refuse more ranks than slots, even where no count was stated.', 'rmaps_base_no_oversubscribe'),
     option('--app -configfile', 'FILE', 'Take the parts of the command from FILE, one on each line.'),
-    option('--wait-for-hosts', 'SECONDS', 'Keep trying hosts that do not resolve or answer yet.', 'plm_wait_for_hosts'),
+    option('--wait-for-hosts', 'TIME', 'Keep trying hosts that do not resolve or answer yet, and before a restart wait for lost ones.', 'plm_wait_for_hosts'),
     option('--skip-dead-hosts', '', 'Go on without the hosts on which no daemon can be started, if the job still fits.', 'plm_skip_dead_hosts'),
   ],
   'Mapping and binding': [
@@ -73,17 +73,22 @@ export const OPTION_GROUPS = {
     option('--quiet -q', '', 'Print no warnings or notes.', 'orte_execute_quiet'),
   ],
   'The life of the job': [
-    option('--timeout', 'SECONDS', 'End the job after this long, say where it was stuck, and exit 110. The default is MPIEXEC_TIMEOUT.'),
-    option('--spawn-timeout', 'SECONDS', 'How long a host may stay silent while its daemon is launched.', 'plm_launch_timeout'),
+    option('--timeout', 'TIME', 'End the job after this long (90, 90s, 10m or 2h), say where it was stuck, and exit 110. The default is MPIEXEC_TIMEOUT.'),
+    option('--spawn-timeout', 'TIME', 'How long a host may stay silent while its daemon is launched.', 'plm_launch_timeout'),
     option('--get-stack-traces', '', "Add the ranks' stacks to that report, through gdb."),
-    option('--grace', 'SECONDS', 'How long ranks have between a signal and SIGKILL. The default is 10.', 'odls_base_sigkill_timeout'),
-    option('--linger', 'SECONDS', "How long a successful job's descendants are waited for while they are at work. The default is 600.", 'odls_base_linger_timeout'),
+    option('--grace', 'TIME', 'How long ranks have between a signal and SIGKILL. The default is 10.', 'odls_base_sigkill_timeout'),
+    option('--linger', 'TIME', "How long a successful job's descendants are waited for while they are at work. The default is 600.", 'odls_base_linger_timeout'),
     option('--keep-descendants', '', 'Leave running what the ranks of a successful job started.'),
-    option('--max-restarts', 'N', 'Run the job again, up to N times, when a rank fails.'),
+    option('--max-restarts', 'N', 'Run the job again, up to N times, when a rank fails, a host is lost or the job stalls.'),
+    option('--min-np', 'N', 'Let a restart run with fewer ranks, down to N, if the hosts that are left have no room for all.'),
+    option('--stall-timeout', 'TIME', 'Fail the job when no rank has written output or touched $ORTE_HEARTBEAT_FILE for this long.'),
+    option('--with-ft', 'KIND', 'With ulfm or mpi, the ranks of an Open MPI 5 program are told of a dead rank or host, and go on. no turns that off.'),
+    alias('--enable-recovery', '', '--with-ft ulfm -disable-auto-cleanup'),
     { ...option('--runtime-options --rtos', 'LIST', "Open MPI 5's directives, each as the option of its name: timeout=1:30,max-restarts=2,error-nonzero-status=false."), means: runtimeOptions },
     option('--report-pid', 'WHERE', "Write mpirun's pid to a file, to stdout (-) or to stderr (+)."),
     option('--dvm', '', 'Run on the daemons that orte-dvm started.'),
     option('--dvm-name', 'NAME', 'Run on the DVM of this name.'),
+    option('--detach', '', "On a DVM: print the job's id and return. Its output goes to mpirun-ID.out and mpirun-ID.err."),
     option('--check-links', '', 'Run no program, but test the connection between every pair of hosts.'),
   ],
   'Tracing and help': [
@@ -170,7 +175,7 @@ export const OPTION_GROUPS = {
 const OPEN_MPI_ONLY = `-c -H -N -x -am -rf -wd -default-hostfile -npernode -pernode -npersocket -oversubscribe
   -nooversubscribe -app -rank-by -use-hwthread-cpus -cpu-set -cpu-list -cpus-per-proc -cpus-per-rank -rankfile -ppr
   -bynode -byslot -bycore -bind-to-core -bind-to-socket -display-map -prefix -mca -gmca -prtemca -omca -pmixmca
-  -tag-output -timestamp-output -output-filename -runtime-options -rtos -allow-run-as-root`;
+  -tag-output -timestamp-output -output-filename -runtime-options -rtos -allow-run-as-root -with-ft -enable-recovery`;
 /** The same for Hydra's. */
 const HYDRA_ONLY =
   '-configfile -binding -info -hybrid-hosts -genvall -envall -disable-x -enable-x -demux -localhost -membind';
@@ -206,12 +211,12 @@ export const UNSUPPORTED: readonly (readonly [flags: string, advice: string])[] 
     '-trace -trace-imbalance -check-mpi -check_mpi -check -ilp64',
     'name its library with -x LD_PRELOAD=LIBRARY',
   ],
-  ['--enable-recovery --continuous --with-ft', 'use --max-restarts or -disable-auto-cleanup'],
+  ['--continuous', 'use --max-restarts or -disable-auto-cleanup'],
   [
     '--hnp --ompi-server --report-uri --report-events --keepalive --no-ready-msg --system-server --set-sid --singleton -nameserver',
     'use orte-dvm and --dvm',
   ],
-  ['--add-host --add-hostfile', 'name all hosts with -H or --hostfile'],
+  ['--add-host --add-hostfile', 'name all hosts with -H or --hostfile, or use orte-dvm add'],
   ['--max-vm-size --soft --arch --file', 'name only the hosts and ranks that the job needs'],
   ['-rankmap -order-nodes', 'list the hosts in the order of the ranks, one on each line, for -f'],
   ['--cartofile -cf', 'use --rankfile'],

@@ -59,7 +59,7 @@ export const IGNORED_VARIABLES: readonly (readonly [names: string, advice: strin
   ['HYDRA_ENV I_MPI_HYDRA_ENV', "ranks get the caller's environment; -genvnone withholds it"],
   ['HYDRA_MEMBIND I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY', 'run the program under numactl'],
   ['HYDRA_LAUNCHER_SSH_LIMIT HYDRA_LAUNCHER_SSH_LIMIT_TIME', 'use plm_rsh_num_concurrent'],
-  ['HYDRA_NAMESERVER I_MPI_HYDRA_NAMESERVER', 'published names are seen within one job'],
+  ['HYDRA_NAMESERVER I_MPI_HYDRA_NAMESERVER', 'jobs on one DVM share published names'],
   ['I_MPI_PIN_RESPECT_CPUSET', 'ranks always keep to the CPUs that their daemon is allowed'],
   [
     'I_MPI_PIN_RESPECT_HCA I_MPI_OFFLOAD_PIN',

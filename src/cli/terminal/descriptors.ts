@@ -1,9 +1,20 @@
 // Reads and writes the caller's descriptors without blocking us, and without changing their flags, which the
 // caller shares. A pipe or terminal is opened afresh for writing; all else is left to Node's thread pool.
 
-import { closeSync, constants, fstatSync, openSync, read, readlinkSync, writeSync, writev } from 'node:fs';
+import {
+  appendFile,
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  read,
+  readlinkSync,
+  writeSync,
+  writev,
+} from 'node:fs';
 import { Socket } from 'node:net';
 import { defined } from '../../core/assert.ts';
+import { bytesOf, type ByteText } from '../../core/byte-text.ts';
 import { sizeOf, skipBytes } from '../../iof/present/file-writer.ts';
 
 /** Node cannot wait for a terminal to take more, nor for a descriptor that the caller made non-blocking. */
@@ -21,6 +32,15 @@ export interface Descriptor {
   /** Equal for two that lead to one place. */
   readonly identity: string;
 }
+
+/** A file that is opened for each write, so that a DVM's thousands of jobs hold no descriptor. */
+export interface NamedFile {
+  readonly kind: 'named';
+  /** Its path. */
+  readonly identity: ByteText;
+}
+
+export type Destination = Descriptor | NamedFile;
 
 /** This blocks on a dead mount, so it is for a command's start. */
 export function describeDescriptor(fd: number): Descriptor {
@@ -113,7 +133,14 @@ function pipeOutput(fd: number): Output {
   };
 }
 
-export function openOutput({ fd, kind }: Descriptor): Output {
+function appendTo(path: ByteText): WriteSome {
+  return (pieces, done) =>
+    appendFile(bytesOf(path), Buffer.concat(pieces), (error) => done(error, sizeOf(pieces)));
+}
+
+export function openOutput(destination: Destination): Output {
+  if (destination.kind === 'named') return repeatingOutput(appendTo(destination.identity));
+  const { fd, kind } = destination;
   if (kind === 'null') return repeatingOutput(writeAtOnce(fd));
   if (kind === 'file') return repeatingOutput((pieces, done) => writev(fd, pieces, done));
   const fresh = kind === 'other' ? undefined : reopen(fd);

@@ -1,178 +1,54 @@
-// Attends one run on the user's behalf: shows what it sends, and passes on stdin and signals.
+// Attends one job on the user's behalf: shows what it sends, and passes on stdin and signals.
 
-import type { Interruption, StopSignal } from '../../core/failure.ts';
-import { obtain } from '../../core/keyed.ts';
 import { nodeClock } from '../../core/node-clock.ts';
-import type { OutputSource } from '../../core/output.ts';
-import { exitStatusOf } from '../../hnp/exit-status.ts';
-import { formatReport } from '../../hnp/report.ts';
-import type { Outcome, JobCommand, JobUpdate } from '../../hnp/client-protocol.ts';
-import { FileWriter } from '../../iof/present/file-writer.ts';
-import { LogFiles } from '../../iof/present/log-files.ts';
-import { Presenter } from '../../iof/present/presenter.ts';
-import type { JobInvocation } from '../options/parse.ts';
-import { createTracer, type Tracer } from '../tracing.ts';
+import type { JobCommand, JobUpdate, Outcome } from '../../hnp/client-protocol.ts';
 import { describeDescriptor } from './descriptors.ts';
-import { StdinReader } from './stdin-reader.ts';
-import { Outlets } from './outlets.ts';
+import { JobOutput, type OutputTerms } from './job-output.ts';
 import type { Screen } from './screen.ts';
 import { Signals } from './signals.ts';
-
-/** How long past the grace period a slow reader may keep an interrupted mpirun. */
-const SLOW_READER_MS = 1000;
+import { StdinReader } from './stdin-reader.ts';
 
 export class JobClient {
-  /** Set by whoever starts the run. */
+  /** Set by whoever starts the job. */
   command: (command: JobCommand) => void = () => {};
   readonly outcome: Promise<Outcome>;
   private finished!: (outcome: Outcome) => void;
-  private readonly outlets: Outlets;
-  private readonly presenter: Presenter;
-  private readonly writers: FileWriter[] = [];
-  private readonly logs?: LogFiles;
-  private readonly tracer?: Tracer;
-  private readonly sources = new Map<string, OutputSource>();
+  private readonly output: JobOutput;
   private readonly stdinReader: StdinReader;
   private readonly signals: Signals;
-  private interruptedBy?: StopSignal;
-  private timedOut = false;
-  /** The first thing to go wrong with the output or stdin. */
-  private failure?: Interruption;
 
-  constructor(
-    private readonly invocation: JobInvocation,
-    private readonly screen: Screen,
-  ) {
-    const { request, output, tracing } = invocation;
-    const notice = (text: string): void => this.notice(text);
+  constructor(terms: OutputTerms, screen: Screen) {
+    const { timeoutSeconds } = terms.request;
+    const output = new JobOutput(terms, screen, (command) => this.command(command));
+    this.output = output;
     this.outcome = new Promise((resolve) => (this.finished = resolve));
-    this.outlets = new Outlets(screen);
-    this.presenter = new Presenter(output, screen, nodeClock);
-    screen.onFailure = (cause) => this.fail(cause);
-    if (!request.dryRun && (output.files || output.patterns)) {
-      const writer = this.createWriter((reason) => this.fail({ kind: 'io', reason }));
-      this.logs = new LogFiles(output, writer, notice);
-    }
-    const isTraced = Object.keys(tracing.levels).length > 0;
-    // A trace that cannot be written is no reason to end the job.
-    if (isTraced) this.tracer = createTracer(tracing, screen, this.createWriter(notice));
     this.stdinReader = new StdinReader(
       describeDescriptor(0).kind,
       (bytes) => this.command({ type: 'input', bytes }),
-      (reason) => this.fail({ kind: 'io', reason }),
+      (reason) => output.fail({ kind: 'io', reason }),
     );
     this.signals = new Signals({
       command: (command) => this.command(command),
       running: (running) => this.stdinReader.reconsider(running),
       impatient: (signal, atOnce) => {
-        this.interruptedBy ??= signal;
-        this.hurry(atOnce);
+        output.interruptedBy ??= signal;
+        output.hurry(atOnce);
       },
     });
     // The job may be over by then, and only its last output wait for the reader.
-    if (request.timeoutSeconds) nodeClock.after(request.timeoutSeconds * 1000, () => this.timeOut());
+    if (timeoutSeconds) nodeClock.after(timeoutSeconds * 1000, () => output.timeOut());
   }
 
   handle(event: JobUpdate): void {
-    const { screen, presenter, logs } = this;
-    switch (event.type) {
-      case 'world':
-        return logs?.begin(event.index, event.size);
-      case 'output':
-        for (const [sender, stream, bytes, topic] of event.chunks) {
-          const source = this.intern(sender);
-          if (logs?.write(source, stream, bytes) ?? true) presenter.write(source, stream, bytes, topic);
-        }
-        screen.flush();
-        return this.outlets.whenRoom(() =>
-          this.command({ type: 'consumed', job: event.job, cost: event.cost }),
-        );
-      case 'restart':
-        logs?.restart(event.attempt);
-        presenter.restart(event.attempt);
-        return screen.print('stderr', event.report);
-      case 'print':
-        return screen.print(event.stream, event.text);
-      case 'notice':
-        return this.notice(event.text);
-      case 'waiting':
-        return screen.showProgress(this.invocation.quiet ? '' : event.text);
-      case 'trace':
-        return this.tracer?.log(event);
-      case 'want_input':
-        return this.stdinReader.want(event.bytes);
-      case 'suspended':
-        return this.signals.suspended();
-      case 'hurry':
-        return this.hurry(false);
-      case 'finished':
-        return this.finished(event);
-    }
+    if (event.type === 'want_input') this.stdinReader.want(event.bytes);
+    else if (event.type === 'suspended') this.signals.suspended();
+    else if (event.type === 'finished') this.finished(event);
+    else this.output.handle(event);
   }
 
-  /** Prints the report after the last output, and returns the exit status. */
+  /** Returns the exit status. */
   async conclude(outcome: Outcome): Promise<number> {
-    const { screen, outlets } = this;
     this.stdinReader.close();
-    this.presenter.close();
-    this.logs?.close();
-    this.tracer?.close();
-    screen.showProgress('');
-    await outlets.drain();
-    for (const writer of this.writers) writer.closeAll();
-    await outlets.drain();
-    screen.print('stderr', this.reportOf(outcome), true);
-    const status = this.statusOf(outcome);
-    await outlets.drain();
-    return status;
-  }
-
-  private reportOf({ status, report }: Outcome): string {
-    const { failure } = this;
-    // As for any command in a pipeline, `| head` is nothing to complain of.
-    if (failure?.kind === 'reader-gone') return report;
-    const isUntold = failure?.kind === 'io' && (status === 0 || !report.includes(failure.reason));
-    const lines = [...(isUntold ? [failure.reason] : []), ...this.outlets.describeLosses()];
-    return report ? report + lines.map((line) => `  ${line}\n`).join('') : formatReport(lines);
-  }
-
-  /** The ranks may have succeeded, and their output still not all have got out. */
-  private statusOf({ status }: Outcome): number {
-    if (status !== 0) return status;
-    if (this.failure) return exitStatusOf(this.failure);
-    if (this.interruptedBy) return exitStatusOf({ kind: 'interrupted', signal: this.interruptedBy });
-    if (!this.outlets.hasDropped) return 0;
-    return this.timedOut ? exitStatusOf({ kind: 'timeout', seconds: 0 }) : 1;
-  }
-
-  private createWriter(failed: (reason: string) => void): FileWriter {
-    const writer = new FileWriter({ progressed: () => this.outlets.wake(), failed });
-    this.writers.push(writer);
-    this.outlets.addWriter(writer, (text) => this.notice(text));
-    return writer;
-  }
-
-  private notice(text: string): void {
-    if (!this.invocation.quiet) this.screen.print('stderr', `mpirun: ${text}\n`);
-  }
-
-  private fail(cause: Interruption): void {
-    if (this.failure) return;
-    this.failure = cause;
-    this.command({ type: 'interrupt', cause });
-  }
-
-  private timeOut(): void {
-    this.timedOut = true;
-    this.hurry(false);
-  }
-
-  private hurry(atOnce: boolean): void {
-    this.outlets.hurry(atOnce ? 0 : this.invocation.request.graceSeconds * 1000 + SLOW_READER_MS);
-  }
-
-  /** The presenter tells ranks apart by their source object. */
-  private intern(source: OutputSource): OutputSource {
-    return obtain(this.sources, `${source.world} ${source.rank}`, () => source);
+    return (await this.output.conclude(outcome)).status;
   }
 }

@@ -1,6 +1,7 @@
 // All the places that mpirun writes to: the screen, log files and trace files. Any of them may block for ever.
 // They are waited for until the user wants the job over; from then on they have the grace period.
 
+import type { Clock } from '../../core/io.ts';
 import { nodeClock } from '../../core/node-clock.ts';
 import { plural } from '../../core/phrases.ts';
 import { deadline } from '../../core/timers.ts';
@@ -20,6 +21,12 @@ export class Outlets {
   private readonly writers: FileWriter[] = [];
   private waiters: { readonly isReady: () => boolean; readonly action: () => void }[] = [];
   private isOutOfTime = false;
+  private isClosed = false;
+  /** A DVM outlives its jobs' outlets, so their timers must end. */
+  private readonly clock: Clock = {
+    ...nodeClock,
+    after: (milliseconds, action) => nodeClock.after(milliseconds, () => this.isClosed || action()),
+  };
 
   constructor(private readonly screen: Screen) {
     screen.onProgress = () => this.wake();
@@ -61,7 +68,11 @@ export class Outlets {
 
   /** After this long, what blocks no longer holds us. */
   hurry(milliseconds: number): void {
-    nodeClock.after(milliseconds, () => this.runOutOfTime());
+    this.clock.after(milliseconds, () => this.runOutOfTime());
+  }
+
+  close(): void {
+    this.isClosed = true;
   }
 
   describeLosses(): string[] {
@@ -92,7 +103,7 @@ export class Outlets {
           watchSink();
         };
         deadline(
-          nodeClock,
+          this.clock,
           sink.dropped > 0 ? FILE_SILENCE_MS : CATCH_UP_MS,
           giveUp,
           () => sink.backlog === 0,
@@ -104,7 +115,7 @@ export class Outlets {
 
   private watch(writer: FileWriter, milliseconds: number, silent: () => void): void {
     let stepsBefore = -1;
-    deadline(nodeClock, milliseconds, silent, () => {
+    deadline(this.clock, milliseconds, silent, () => {
       const hasMoved = writer.steps > stepsBefore;
       stepsBefore = writer.steps;
       return hasMoved || !writer.isBusy;

@@ -3,7 +3,7 @@
 import type { Interruption } from '../../core/failure.ts';
 import type { StreamName } from '../../core/output.ts';
 import type { Display } from '../../iof/present/presenter.ts';
-import { describeDescriptor } from './descriptors.ts';
+import { describeDescriptor, type Destination } from './descriptors.ts';
 import { Sink } from './sink.ts';
 
 /** In a log, one line about a long wait is enough. Progress comes once a second. */
@@ -20,9 +20,11 @@ export class Screen implements Display {
   onProgress = (): void => {};
   onFailure: (cause: Interruption) => void = () => {};
 
-  constructor(private readonly command = 'mpirun') {
-    const out = describeDescriptor(1);
-    const err = describeDescriptor(2);
+  constructor(
+    private readonly command = 'mpirun',
+    out: Destination = describeDescriptor(1),
+    err: Destination = describeDescriptor(2),
+  ) {
     const open = (name: StreamName): Sink =>
       new Sink(name === 'stdout' ? out : err, {
         progressed: () => this.onProgress(),

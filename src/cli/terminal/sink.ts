@@ -1,7 +1,7 @@
 // One of mpirun's outputs. It counts what the reader has yet to take, and what we have given up on.
 
 import { sizeOf } from '../../iof/present/file-writer.ts';
-import { openOutput, type Descriptor, type Output } from './descriptors.ts';
+import { openOutput, type Destination, type Output } from './descriptors.ts';
 
 const NEWLINE = 10;
 /** A few pieces are written as they are; many are cheaper to join. */
@@ -23,12 +23,12 @@ export class Sink {
   private bytesUnderWay = 0;
 
   constructor(
-    readonly descriptor: Descriptor,
+    readonly destination: Destination,
     private readonly events: SinkEvents,
   ) {}
 
   get isTerminal(): boolean {
-    return this.descriptor.kind === 'terminal';
+    return this.destination.kind === 'terminal';
   }
 
   /** Goes out at the next `flush`. */
@@ -46,7 +46,7 @@ export class Sink {
   flush(): void {
     if (this.bytesUnderWay > 0 || this.waiting.length === 0) return;
     const batch = this.waiting.splice(0);
-    const output = (this.output ??= openOutput(this.descriptor));
+    const output = (this.output ??= openOutput(this.destination));
     this.bytesUnderWay = sizeOf(batch);
     output.write(batch.length > MOST_PIECES ? [Buffer.concat(batch)] : batch, (error) => {
       if (output !== this.output) return;

@@ -1,5 +1,6 @@
 // An MCA parameter is declared once. Its validation, `--help mca` and the docs all follow from that.
 
+import { defined } from '../assert.ts';
 import { UserError } from '../user-error.ts';
 
 export interface Param<Value> {
@@ -35,10 +36,24 @@ export function integer(fallback: number, help: string, min = 0, max = 2 ** 31 -
   return { default: fallback, help, expected: `a whole number from ${min} to ${max}`, parse };
 }
 
-export function seconds(fallback: number, help: string): Param<number> {
-  const parse = (value: string): number | undefined =>
-    /^(\d{1,9}\.?\d*|\.\d+)$/.test(value) ? +value : undefined;
-  return { default: fallback, help, expected: 'a number of seconds', parse };
+const SECONDS_IN: Readonly<Record<string, number>> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+const AMOUNT = /(\d{1,9}(?:\.\d*)?|\.\d+)(ms|s|m|h|d)/gy;
+
+/** A number of seconds, or amounts with units: `90s`, `10m`, `1h30m`. */
+function parseDuration(value: string): number | undefined {
+  const amounts = [...(/^[\d.]+$/.test(value) ? `${value}s` : value).matchAll(AMOUNT)];
+  const isWhole = amounts.length > 0 && amounts.map(([text]) => text).join('').length >= value.length;
+  if (!isWhole) return undefined;
+  return amounts.reduce((sum, [, count, unit = '']) => sum + Number(count) * defined(SECONDS_IN[unit]), 0);
+}
+
+export function seconds(fallback: number, help: string, least = 0): Param<number> {
+  const parse = (value: string): number | undefined => {
+    const duration = parseDuration(value);
+    return duration !== undefined && duration >= least ? duration : undefined;
+  };
+  const expected = `a number of seconds${least ? ` from ${least}` : ''}, or a time like 90s, 10m or 2h`;
+  return { default: fallback, help, expected, parse };
 }
 
 /** `source` names the parameter or option in the error. */

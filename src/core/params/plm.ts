@@ -40,9 +40,9 @@ export const PLM_PARAMS = {
     'Start all daemons in one step, and have them call mpirun; 0 gives each its own srun, and links it through that.',
   ),
   plm_node_path: text('', 'The Node.js that runs daemons on other hosts, in place of searching for one.'),
-  plm_launch_timeout: integer(30, 'How many seconds a host may stay silent while its daemon is launched.', 1),
+  plm_launch_timeout: seconds(30, 'How long a host may stay silent while its daemon is launched.', 1),
   plm_skip_dead_hosts: flag(false, 'As --skip-dead-hosts.'),
-  plm_wait_for_hosts: seconds(0, 'How long to keep trying hosts that do not resolve or answer yet.'),
+  plm_wait_for_hosts: seconds(0, 'As --wait-for-hosts.'),
 };
 
 export type PlmParams = ParamValues<typeof PLM_PARAMS>;

@@ -18,6 +18,10 @@ export const RUNTIME_PARAMS = {
     true,
     'End the job when a rank exits non-zero, is killed or does not finalize.',
   ),
+  errmgr_base_back_off: seconds(
+    1,
+    'The pause before a restart, once a job has failed at once twice in a row. It then doubles, up to a minute.',
+  ),
   orte_allowed_exit_without_sync: flag(false, 'Let a rank exit 0 without having finalized.'),
   orte_base_help_aggregate: flag(
     true,

@@ -13,6 +13,11 @@ import { createFormat, type Format } from './tags.ts';
 
 const NEWLINE = 10;
 
+/** For a command's start. */
+export function createLogDirectory({ files }: PresentOptions): void {
+  if (files) checkWritable(files.directory, (path) => mkdirSync(path, { recursive: true }));
+}
+
 export class LogFiles {
   private readonly logs = new Map<ByteText, { readonly format: Format; midLine: boolean }>();
   private readonly worldSizes = new Map<number, number>();
@@ -21,9 +26,7 @@ export class LogFiles {
     private readonly options: PresentOptions,
     private readonly writer: FileWriter,
     private readonly notice: (text: string) => void,
-  ) {
-    if (options.files) checkWritable(options.files.directory, (path) => mkdirSync(path, { recursive: true }));
-  }
+  ) {}
 
   /** Announces a world, so that its ranks get their files even if none of them writes. */
   begin(world: number, worldSize: number): void {

@@ -1,12 +1,14 @@
 // PMIx's collective commands. Each is the store's one collective under another name.
 
-import type { ByteText } from '../../core/byte-text.ts';
+import { bytesOf, type ByteText } from '../../core/byte-text.ts';
+import type { HnpReply } from '../../core/pmi-runtime.ts';
 import { contains, formatRanges, intersect, normalize, span, type Ranges } from '../../core/ranges.ts';
 import { procsOf, type PmiJob } from '../job.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
 import { bytes, field, list, proc, size, u8 } from './encode.ts';
 import { jobData } from './job-data.ts';
-import { numberIn, type Proc } from './reader.ts';
+import { committedForOthers } from './modex.ts';
+import { numberIn, type Infos, type Proc } from './reader.ts';
 import { waitFor, type Request } from './request.ts';
 
 /** PMIx's own limit for a namespace, which a group's name is. */
@@ -29,11 +31,29 @@ interface Completed {
   readonly serial: number;
 }
 
+/** With processes of other jobs. Those are given no job data, and ask the HNP for addresses as they need them. */
+function meet(request: Request, name: string, procs: readonly Proc[], infos: Infos): void {
+  const { client, reply } = request;
+  const members = procs.map(({ namespace, rank }) => ({
+    namespace,
+    rank: rank === WILDCARD_RANK ? undefined : rank,
+  }));
+  const data = name === 'connect' ? bytesOf(committedForOthers(client)) : undefined;
+  const answer = ({ kind }: HnpReply): void => reply(kind === 'done' ? Status.ok : Status.badParameter);
+  client.job.runtime.ask(
+    client.proc,
+    { kind: 'meet', name, members, data },
+    waitFor(request, infos, `another job, in a ${name}`, answer),
+  );
+}
+
 function join(request: Request, name: string, data?: (done: Completed) => ByteText): void {
   const { client, reader, reply, joined } = request;
   const procs = reader.list(reader.proc);
   const infos = reader.infos();
   const collect = numberIn(infos, 'pmix.collect') !== 0;
+  if (procs.some(({ namespace }) => !client.job.worldNamed(namespace)) && !name.startsWith('group'))
+    return meet(request, name, procs, infos);
   const members = membersOf(client.job, procs);
   if (!members || !contains(members, client.proc)) {
     client.trace?.(1, `refused a ${name} that names processes outside this job, or not its caller`);

@@ -6,7 +6,6 @@ import type { Rank, Vpid } from '../../core/ids.ts';
 import { groupBy } from '../../core/keyed.ts';
 import { ranksOn, vpidOf, vpidsOf } from '../../core/layout.ts';
 import { appIndexOf, cpuListsOn, worldOf, type App, type World } from '../../core/world.ts';
-import { fnv1a } from '../bytes.ts';
 import type { PmiJob } from '../job.ts';
 import { localityString } from '../locality.ts';
 import { Type } from './constants.ts';
@@ -22,12 +21,8 @@ export const MAX_DESCRIBED_RANKS = 4096;
 const NODE_RANKS = 0xffff;
 
 /** PSM and its heirs keep jobs apart by this key, so worlds that may connect need the same one. */
-export function transportKey(job: PmiJob): string {
-  const word = (salt: number): string =>
-    fnv1a(`${salt}${defined(job.worlds[0]).name}`)
-      .toString(16)
-      .padStart(8, '0');
-  return `${word(0)}${word(1)}-${word(2)}${word(3)}`;
+export function transportKey({ runtime: { transportKey: digits } }: PmiJob): string {
+  return `${digits.slice(0, 16)}-${digits.slice(16)}`;
 }
 
 function hostValues(job: PmiJob, vpid: Vpid): Values {

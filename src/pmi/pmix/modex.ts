@@ -2,8 +2,11 @@
 
 import type { ByteText } from '../../core/byte-text.ts';
 import type { ProcId, Rank } from '../../core/ids.ts';
+import { MAX_RANKS } from '../../core/limits.ts';
+import type { ProcName } from '../../core/pmi-runtime.ts';
 import type { Ranges } from '../../core/ranges.ts';
 import type { World } from '../../core/world.ts';
+import { textOf } from '../bytes.ts';
 import type { Client } from '../connection.ts';
 import type { PmiJob } from '../job.ts';
 import { excerpt } from '../limits.ts';
@@ -53,7 +56,18 @@ export function commit({ client: { job, proc }, reader, reply }: Request): void 
   reply(Status.ok);
 }
 
-function blob(world: World, rank: Rank, data: ByteText): ByteText {
+export const committedForOthers = ({ job, proc }: Client): ByteText => job.store.get(remoteKey(proc)) ?? '';
+
+/** A process of a job that ours has connected to. */
+function getForeign({ client, reply }: Request, owner: ProcName): void {
+  client.ask({ kind: 'addresses', owner }, (answer) => {
+    const [found] = answer.kind === 'found' ? answer.names : [];
+    if (found) reply(Status.ok, blob({ name: owner.namespace }, owner.rank, textOf(found.value)));
+    else reply(Status.notFound);
+  });
+}
+
+function blob(world: Pick<World, 'name'>, rank: Rank, data: ByteText): ByteText {
   return field(bytes(field(proc(world.name, rank)) + data));
 }
 
@@ -75,13 +89,15 @@ function keyOf(job: PmiJob, owner: ProcId): string {
 export function get(request: Request): void {
   const { client, introduced, reader, reply } = request;
   const { job } = client;
-  const world = job.worldNamed(reader.field(reader.string));
+  const namespace = reader.field(reader.string);
+  const world = job.worldNamed(namespace);
   const rank = reader.field(reader.u32);
   const infos = reader.infos();
   // PMIx 3.1 does not say which key it is after.
   const name = reader.atEnd ? '' : reader.field(reader.string);
   if (world && world !== client.world && rank === WILDCARD_RANK)
     return reply(Status.ok, blob(world, rank, worldValues(job, world)));
+  if (!world && rank < MAX_RANKS) return getForeign(request, { namespace, rank });
   if (!world || rank >= world.size) return reply(Status.notFound);
 
   const owner = world.firstProc + rank;

@@ -2,9 +2,7 @@
 
 import { bytesOf } from '../../core/byte-text.ts';
 import type { HnpReply, PublishedName } from '../../core/pmi-runtime.ts';
-import { worldOf } from '../../core/world.ts';
 import { textOf } from '../bytes.ts';
-import type { PmiJob } from '../job.ts';
 import { excerpt } from '../limits.ts';
 import { Status } from './constants.ts';
 import { list, proc, string, value } from './encode.ts';
@@ -32,9 +30,8 @@ export function publish({ client, reader, reply }: Request): void {
   client.ask(request, ({ kind }) => reply(kind === 'done' ? Status.ok : Status.duplicateKey));
 }
 
-function found(job: PmiJob, { key, value, publisher }: PublishedName): string {
-  const world = worldOf(job.worlds, publisher);
-  return proc(world.name, publisher - world.firstProc) + string(key) + textOf(value);
+function found({ key, value, publisher }: PublishedName): string {
+  return proc(publisher.namespace, publisher.rank) + string(key) + textOf(value);
 }
 
 export function lookup({ client, reader, reply }: Request): void {
@@ -46,7 +43,7 @@ export function lookup({ client, reader, reply }: Request): void {
   const done = client.later((answer: HnpReply) => {
     if (answer.kind === 'timed-out') return reply(Status.timeout);
     if (answer.kind !== 'found' || answer.names.length === 0) return reply(Status.notFound);
-    reply(Status.ok, list(answer.names.map((name) => found(client.job, name))));
+    reply(Status.ok, list(answer.names.map(found)));
   }, what);
   // The HNP keeps the time, so that it never hands a name that can be read once to a lookup that has given up.
   client.job.runtime.ask(client.proc, { kind: 'lookup', keys, wait, timeoutMs: timeoutMsIn(infos) }, done);

@@ -7,6 +7,7 @@ import { MAX_FRAME_BYTES, ProtocolError } from '../limits.ts';
 import { connect, constructGroup, disconnect, fence } from './collectives.ts';
 import { COMMANDS, HEADER_BYTES, Status, type Command } from './constants.ts';
 import { frame, status } from './encode.ts';
+import { registerEvents } from './events.ts';
 import { jobData } from './job-data.ts';
 import { commit, forgetCommitted, get, refresh } from './modex.ts';
 import { lookup, publish, unpublish } from './names.ts';
@@ -38,8 +39,7 @@ const HANDLERS: Partial<Record<Command, (request: Request) => void>> = {
   'job control': jobControl,
   'group construct': constructGroup,
   'group destruct': acknowledge,
-  // Libraries listen for the failure of their peers. That ends the job here, so no event is ever sent.
-  'register events': acknowledge,
+  'register events': registerEvents,
   // It takes no reply, so the client's next request would wait 40 ms for our delayed TCP acknowledgement.
   // Clients ignore an empty notification, which carries one at once.
   'deregister events': ({ client }) => client.connection.write(frame(0, '')),

@@ -16,15 +16,14 @@ const KEYS = {
   prefix: 'pmix.prefix',
   hosts: 'pmix.host',
   hostfile: 'pmix.hostfile',
+  addedHosts: 'pmix.addhost',
+  addedHostfile: 'pmix.addhostfile',
   mapBy: 'pmix.mapby',
   pattern: 'pmix.ppr',
   bindTo: 'pmix.bindto',
 } as const;
 
 export const SPAWN_KEYS: readonly string[] = Object.values(KEYS);
-
-/** Children run on the job's own hosts. To ignore one of these would start them in the wrong place. */
-const UNSERVED = ['pmix.addhost', 'pmix.addhostfile'];
 
 /** Open MPI turns the key npernode into the pattern `2:n`, and npersocket into `2:s`. */
 function mappingIn(infos: Infos): string | undefined {
@@ -33,14 +32,14 @@ function mappingIn(infos: Infos): string | undefined {
   return mapBy?.replace(/^(ppr:\d+):n$/i, '$1:node').replace(/^(ppr:\d+):s$/i, '$1:socket');
 }
 
-function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: SpawnApp; unserved: string[] } {
+function readApp({ job }: Client, reader: Reader, jobInfos: Infos): SpawnApp {
   const command = reader.string();
   const argv = reader.repeat(reader.sized(), reader.string);
   const env = reader.repeat(reader.u32(), reader.string);
   const cwd = reader.string();
   const size = reader.sized();
   const infos = new Map([...jobInfos, ...reader.repeat(reader.sized(), reader.info)]);
-  const app = {
+  return {
     argv: [command, ...argv.slice(1)],
     cwd: stringIn(infos, KEYS.cwd) ?? cwd,
     env: env.filter((entry) => passesToChildren(job, entry)),
@@ -49,20 +48,16 @@ function readApp({ job }: Client, reader: Reader, jobInfos: Infos): { app: Spawn
     size,
     hosts: stringIn(infos, KEYS.hosts),
     hostfile: stringIn(infos, KEYS.hostfile),
+    addedHosts: stringIn(infos, KEYS.addedHosts),
+    addedHostfile: stringIn(infos, KEYS.addedHostfile),
     mapBy: mappingIn(infos),
     bindTo: stringIn(infos, KEYS.bindTo),
   };
-  return { app, unserved: UNSERVED.filter((key) => infos.has(key)) };
 }
 
 export function spawn({ client, reader, reply }: Request): void {
   const jobInfos = reader.infos();
-  const read = reader.list(() => readApp(client, reader, jobInfos));
-  const request = {
-    apps: read.map(({ app }) => app),
-    preput: [],
-    unserved: read.flatMap((app) => app.unserved),
-  };
+  const request = { apps: reader.list(() => readApp(client, reader, jobInfos)), preput: [] };
   spawnWorld(client, request, (world) => {
     // Clients read a namespace even after an error.
     if (world) reply(Status.ok, jobData(client.job, world));

@@ -5,7 +5,7 @@ import { appendFileSync, mkdirSync } from 'node:fs';
 import { homedir, hostname } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import winston from 'winston';
-import { stackOf } from '../core/scope.ts';
+import { stackOf } from '../../core/scope.ts';
 
 /** With the one older file that is kept, a log never takes more than twice this. */
 const MOST_BYTES = 1024 * 1024;

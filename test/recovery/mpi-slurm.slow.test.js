@@ -1,0 +1,9 @@
+import { connectCases, ulfmCases } from './mpi-cases.js';
+import { useSite } from './site.js';
+
+describe('MPI programs under Slurm', function () {
+  this.timeout(120_000);
+  const site = useSite('Slurm');
+  describe('ULFM', () => ulfmCases(site));
+  describe('a connection between jobs', () => connectCases(site));
+});
