@@ -1,4 +1,4 @@
-// orte-ps, orte-clean and orte-dvm, on small and large inputs. The peers have nothing to set beside them.
+// orte-ps, orte-top, orte-clean and orte-dvm, on small and large inputs. The peers have nothing to set beside them.
 
 import { hostList, signalOn, SLEEPERS, startJob } from '../test/support/job.js';
 import { ROOT } from '../test/support/run.js';
@@ -29,8 +29,9 @@ export default async function ({ compare, cluster: startCluster }) {
     const list = hostList(cluster, hosts, perHost);
     const job = startJob(cluster, [...list, ...SLEEPERS]);
     await job.ranksUp(hosts * perHost);
-    await compare(`orte-ps on a job of ${hosts * perHost} ranks on ${hosts} hosts`, {
-      'orte-ts': tool('orte-ps'),
+    await compare(`A look at a job of ${hosts * perHost} ranks on ${hosts} hosts`, {
+      'orte-top': tool('orte-top'),
+      'orte-ps': tool('orte-ps'),
     });
     await compare(`orte-clean -H on ${hosts} hosts`, { 'orte-ts': tool('orte-clean', ...list) }, { runs: 3 });
     await signalOn(cluster, 'head', 'TERM', await job.pid());

@@ -15,6 +15,7 @@ const COMMANDS = [
   'src/cli/mpirun.ts',
   'src/cli/orted.ts',
   'src/cli/orte-ps.ts',
+  'src/cli/orte-top.ts',
   'src/cli/orte-dvm.ts',
   'tools/orte-clean.ts',
 ];

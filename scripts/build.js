@@ -18,6 +18,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSnapshots } from './build-snapshots.js';
+import { compileC } from './compile-c.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const dist = join(root, 'dist');
@@ -53,12 +54,19 @@ function hashSources() {
   return hash.digest('hex');
 }
 
+/** A stage that ran on after another had failed would write into the folder that we have removed. */
+async function whenAllEnded(stages) {
+  await Promise.allSettled(stages);
+  await Promise.all(stages);
+}
+
 async function buildInto(fresh) {
   const [{ buildRank }, { buildDaemon, sealDaemon }] = await Promise.all([
     import('./build-rank.js'),
     import('./build-daemon.js'),
   ]);
-  await Promise.all([buildRank({ root, dist: fresh }), buildDaemon({ root, dist: fresh })]);
+  const buildStarter = () => compileC(join(root, 'native/mpir'), join(fresh, 'mpirun-mpir'), ['-g', '-O0']);
+  await whenAllEnded([buildRank({ root, dist: fresh }), buildDaemon({ root, dist: fresh }), buildStarter()]);
   sealDaemon(fresh);
   buildSnapshots(join(fresh, 'daemon'));
   // An installed package has no TypeScript to make its types again.

@@ -2,6 +2,7 @@
 #include "shepherd.h"
 #include <search.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 // Large pieces cost the daemon far less for each byte.
@@ -137,6 +138,13 @@ void channel_close(uint32_t id) {
   if (!channel) return;
   channel->closing = true;
   push(channel);
+}
+
+void channel_resize(uint32_t id, const char *payload) {
+  struct open_channel *channel = find(id);
+  uint32_t size[2];
+  memcpy(size, payload, sizeof size);
+  if (channel) ioctl(channel->fd, TIOCSWINSZ, &(struct winsize){.ws_row = (unsigned short)size[0], .ws_col = (unsigned short)size[1]});
 }
 
 // Passes on what the channel holds now. Returns false if credit ran out first.

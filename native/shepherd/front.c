@@ -17,7 +17,7 @@
 #define UNKILLABLE_MS 1000
 #define NO_DEADLINE -1
 
-static const int HANDLED_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGCHLD};
+static const int HANDLED_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGCHLD, SIGWINCH};
 
 static struct {
   const char *name;
@@ -107,6 +107,7 @@ static void take_note(const char *note) {
   case NOTE_TIMEOUT:
     if (sscanf(text, "%d %lld", &front.timeout_status, &milliseconds) == 2) front.deadline = now_ms() + milliseconds;
     break;
+  case NOTE_TITLE: title_show(text); break;
   case NOTE_READY:
     front.ready = true;
     front.deadline = NO_DEADLINE;
@@ -164,7 +165,7 @@ static void take_signal(int number) {
   } else if (number == SIGTSTP) {
     signal_process(front.node, SIGSTOP);
     raise(SIGSTOP);
-  } else if (number != SIGUSR1 && number != SIGUSR2 && !front.ending) {
+  } else if (number != SIGUSR1 && number != SIGUSR2 && number != SIGWINCH && !front.ending) {
     front.fatal_signal = number;
     end_node(128 + number, "interrupted");
   }

@@ -37,6 +37,7 @@ static void handle(const struct frame *frame, char *payload) {
     break;
   case COMMAND_WRITE: channel_write(frame->id, payload, frame->length); break;
   case COMMAND_CLOSE: channel_close(frame->id); break;
+  case COMMAND_RESIZE: channel_resize(frame->id, payload); break;
   case COMMAND_CREDIT: output_credit += frame->id; break;
   case COMMAND_FINISH:
     finish_flags = frame->id;

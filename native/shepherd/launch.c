@@ -45,14 +45,14 @@ static bool open_pipe(int *read_end, int *write_end) {
   return true;
 }
 
-static bool open_pty(int *master, int *slave) {
+static bool open_pty(int *master, int *slave, bool raw) {
   int flags = O_RDWR | O_NOCTTY | O_CLOEXEC, unlocked = 0;
   int fd = open("/dev/ptmx", flags);
   if (fd < 0) return false;
   struct termios modes;
   struct winsize size = {.ws_row = (unsigned short)setup.rows, .ws_col = (unsigned short)setup.columns};
   if (!ioctl(fd, TIOCSPTLCK, &unlocked) && !tcgetattr(fd, &modes)) {
-    cfmakeraw(&modes);
+    if (raw) cfmakeraw(&modes);
     if (!tcsetattr(fd, TCSANOW, &modes) && !ioctl(fd, TIOCSWINSZ, &size)) *slave = ioctl(fd, TIOCGPTPEER, flags);
   }
   if (*slave >= 0) *master = fd;
@@ -60,11 +60,25 @@ static bool open_pty(int *master, int *slave) {
   return *slave >= 0;
 }
 
-static bool open_descriptors(int *ours, int *theirs, uint32_t flags) {
+// What it writes to stderr reaches us as its stdout.
+static bool open_terminal(int *ours, int *theirs) {
+  if (!open_pty(&ours[CHANNEL_STDOUT], &theirs[CHANNEL_STDOUT], false)) return false;
+  ours[CHANNEL_STDIN] = fcntl(ours[CHANNEL_STDOUT], F_DUPFD_CLOEXEC, 0);
+  theirs[CHANNEL_STDIN] = fcntl(theirs[CHANNEL_STDOUT], F_DUPFD_CLOEXEC, 0);
+  theirs[CHANNEL_STDERR] = fcntl(theirs[CHANNEL_STDOUT], F_DUPFD_CLOEXEC, 0);
+  return ours[CHANNEL_STDIN] >= 0 && theirs[CHANNEL_STDIN] >= 0 && theirs[CHANNEL_STDERR] >= 0;
+}
+
+static bool open_streams(int *ours, int *theirs, uint32_t flags) {
+  if (flags & SPAWN_FLAG_INTERACTIVE) return open_terminal(ours, theirs);
   if (flags & SPAWN_FLAG_STDIN && !open_pipe(&theirs[CHANNEL_STDIN], &ours[CHANNEL_STDIN])) return false;
-  bool has_pty = flags & SPAWN_FLAG_PTY && open_pty(&ours[CHANNEL_STDOUT], &theirs[CHANNEL_STDOUT]);
+  bool has_pty = flags & SPAWN_FLAG_PTY && open_pty(&ours[CHANNEL_STDOUT], &theirs[CHANNEL_STDOUT], true);
   if (!has_pty && !open_pipe(&ours[CHANNEL_STDOUT], &theirs[CHANNEL_STDOUT])) return false;
-  if (!open_pipe(&ours[CHANNEL_STDERR], &theirs[CHANNEL_STDERR])) return false;
+  return open_pipe(&ours[CHANNEL_STDERR], &theirs[CHANNEL_STDERR]);
+}
+
+static bool open_descriptors(int *ours, int *theirs, uint32_t flags) {
+  if (!open_streams(ours, theirs, flags)) return false;
   int pair[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return false;
   ours[CHANNEL_PMI] = pair[0];
@@ -81,7 +95,8 @@ static void close_all(const int *fds) {
 // Returns only if it fails, with the step that did.
 static enum step become_rank(const int *fds, struct spawn_order order, const void *mask, pid_t shepherd) {
   char **words = (char **)app.words.bytes;
-  setpgid(0, 0);
+  if (order.flags & SPAWN_FLAG_INTERACTIVE && setsid() > 0) ioctl(fds[CHANNEL_STDIN], TIOCSCTTY, 0);
+  else setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != shepherd) _exit(127);
   for (int fd = 0; fd < RANK_FDS; fd++)
@@ -106,7 +121,7 @@ bool launch_begin(struct launch *launch, char *payload, size_t length, struct la
   for (char *at = mask + order.mask_size; at < payload + length; at += strlen(at) + 1) add_word(at);
   add_word(NULL);
 
-  *launch = (struct launch){0, {-1, -1, -1, -1}, -1};
+  *launch = (struct launch){0, {-1, -1, -1, -1}, -1, 0};
   int theirs[RANK_FDS] = {-1, -1, -1, -1}, report = -1;
   bool opened = open_descriptors(launch->fds, theirs, order.flags) && open_pipe(&launch->report, &report);
   pid_t shepherd = getpid();
@@ -126,9 +141,9 @@ bool launch_begin(struct launch *launch, char *payload, size_t length, struct la
     launch->report = -1;
     return false;
   }
-  // The child does this too, but we may signal its group first.
-  setpgid(pid, pid);
-  launch->pid = pid;
+  // The child does this too, but we may signal its group first. The leader of a group could not start a session.
+  if (!(order.flags & SPAWN_FLAG_INTERACTIVE)) setpgid(pid, pid);
+  launch->pid = launch->group = pid;
   return true;
 }
 

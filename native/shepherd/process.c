@@ -15,11 +15,15 @@ void title_init(int argc, char **argv) {
 }
 
 // Overwrites the arguments, which may hold the values of -x, and which every user can read.
+void title_show(const char *line) {
+  memset(title_start, 0, (size_t)(title_end - title_start));
+  snprintf(title_start, (size_t)(title_end - title_start), "%s", line);
+}
+
 void title_set(const char *title) {
   char name[16];
   snprintf(name, sizeof name, "%s", title);
-  memset(title_start, 0, (size_t)(title_end - title_start));
-  snprintf(title_start, (size_t)(title_end - title_start), "%s", name);
+  title_show(name);
   prctl(PR_SET_NAME, name);
 }
 

@@ -2,6 +2,7 @@
 #include "shepherd.h"
 #include <sys/epoll.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 // Ranks that talk without a pause must not put a signal off for ever.
@@ -78,21 +79,38 @@ void ranks_signal(struct signal_order order) {
   }
 }
 
+// A program whose wrapper died first is reaped by us, and is known by its process group.
+static void report_usage(pid_t group, const struct rusage *usage) {
+  struct timeval cpu;
+  timeradd(&usage->ru_utime, &usage->ru_stime, &cpu);
+  for (uint32_t index = 0; index < rank_count; index++)
+    if (ranks[index].group == group) EMIT_WORDS(EVENT_USED, index, (int32_t)cpu.tv_sec, (int32_t)cpu.tv_usec, (int32_t)usage->ru_maxrss);
+}
+
+static void reap_child(pid_t pid) {
+  uint32_t index = 0;
+  while (index < rank_count && ranks[index].pid != pid) index++;
+  pid_t group = index < rank_count ? pid : getpgid(pid);
+  int status;
+  struct rusage usage;
+  if (wait4(pid, &status, __WALL, &usage) != pid) return;
+  report_usage(group, &usage);
+  if (index == rank_count) return;
+  if (ranks[index].report >= 0) finish_launch(index);
+  if (!ranks[index].pid) return;
+  ranks[index].pid = 0;
+  // An abort that it sent must come before its exit.
+  channel_drain(channel_id(index, CHANNEL_PMI));
+  if (WIFSIGNALED(status)) EMIT_WORDS(EVENT_EXITED, index, 0, WTERMSIG(status), WCOREDUMP(status) != 0);
+  else EMIT_WORDS(EVENT_EXITED, index, WEXITSTATUS(status), 0, 0);
+}
+
 // Returns true if no process at all is left below us.
 bool ranks_reap(void) {
-  int status;
-  pid_t pid;
-  while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-    uint32_t index = 0;
-    while (index < rank_count && ranks[index].pid != pid) index++;
-    if (index == rank_count) continue;
-    if (ranks[index].report >= 0) finish_launch(index);
-    if (!ranks[index].pid) continue;
-    ranks[index].pid = 0;
-    // An abort that it sent must come before its exit.
-    channel_drain(channel_id(index, CHANNEL_PMI));
-    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    EMIT_WORDS(EVENT_EXITED, index, code, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+  for (;;) {
+    siginfo_t child = {0};
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL)) return true;
+    if (!child.si_pid) return false;
+    reap_child(child.si_pid);
   }
-  return pid < 0;
 }

@@ -54,6 +54,7 @@ __attribute__((format(printf, 2, 3))) void buffer_print(struct buffer *buffer, c
 // process.c
 void title_init(int argc, char **argv);
 void title_set(const char *title);
+void title_show(const char *line);
 int watch_signals(const sigset_t *signals);
 int watch_children(void);
 void isolate(int *kept, int count);
@@ -102,6 +103,7 @@ extern int64_t output_credit;
 void channel_add(uint32_t id, int fd);
 void channel_write(uint32_t id, const char *bytes, size_t count);
 void channel_close(uint32_t id);
+void channel_resize(uint32_t id, const char *payload);
 bool channel_drain(uint32_t id);
 bool channels_serve_control(void);
 void channels_serve_output(void);
@@ -113,6 +115,8 @@ void channels_serve_output(void);
 struct launch {
   pid_t pid;
   int fds[RANK_FDS], report;
+  // It outlasts `pid`, since the rank's descendants may.
+  pid_t group;
 };
 struct launch_error {
   int32_t step, error;

@@ -3,13 +3,14 @@
 import { writeFileSync } from 'node:fs';
 import { defined } from '../core/assert.ts';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
-import { mayBlock } from '../core/front.ts';
+import { mayBlock, tellFront } from '../core/front.ts';
 import type { StreamName } from '../core/output.ts';
 import { systemReason } from '../core/system-error.ts';
 import { UserError } from '../core/user-error.ts';
 import { BROKEN_LINKS, CHECK_LINKS, type Command } from '../core/world.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import type { Outcome } from '../hnp/client-protocol.ts';
+import { checkWritable } from '../iof/present/file-writer.ts';
 import { createLogDirectory } from '../iof/present/log-files.ts';
 import { sizeThreadPool } from '../orted/node-daemon.ts';
 import { readBuild } from '../plm/build.ts';
@@ -26,7 +27,10 @@ import { findLibrary } from './program-library.ts';
 import { JobClient } from './terminal/job-client.ts';
 import { Screen } from './terminal/screen.ts';
 
-function requestOf({ request, checkLinks }: JobInvocation): JobRequest {
+const TITLE_LENGTH = 500;
+
+function requestOf({ request: asked, checkLinks }: JobInvocation): JobRequest {
+  const request = { ...asked, elapsedMs: process.uptime() * 1000 };
   if (!checkLinks) return request;
   const commands = request.commands.map((command): Command => ({
     ...command,
@@ -93,8 +97,12 @@ async function detach(
   payloadDir: string,
   screen: Screen,
 ): Promise<number> {
-  const { dvm, request, output, tracing, quiet } = invocation;
-  const order = { type: 'submit detached', terms: { request, output, tracing, quiet }, directory } as const;
+  const { dvm, request, output, tracing, quiet, reportFiles } = invocation;
+  const order = {
+    type: 'submit detached',
+    terms: { request, output, tracing, quiet, reportFiles },
+    directory,
+  } as const;
   await screen.drain();
   return giveOrder(defined(dvm), order, payloadDir);
 }
@@ -113,6 +121,21 @@ function reportPid(where: ByteText, { pid }: Caller, screen: Screen): void {
   }
 }
 
+/** An earlier run's report must not pass for this one's. */
+function prepareFiles({ output, reportFiles }: JobInvocation): void {
+  createLogDirectory(output);
+  for (const file of reportFiles) checkWritable(file, (path) => writeFileSync(path, ''));
+}
+
+/** For ps, which every user can read. It has no option's value, since that of -x may be a secret. */
+function titleOf({ commands, placement }: JobRequest): string {
+  const parts = commands.map(({ argv }, index) => {
+    const size = placement.apps[index]?.size;
+    return `${size ? `-np ${size} ` : ''}${readable(argv.join(' '))}`;
+  });
+  return `mpirun ${parts.join(' : ')}`.slice(0, TITLE_LENGTH);
+}
+
 async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   const caller = readCaller(args);
   // The front is what users know as mpirun. This also takes the values of -x off our command line.
@@ -127,7 +150,8 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
     screen.print('stderr', `mpirun: ${warning}\n`);
   if (invocation.topology) return printOnly(screen, showAssumedMap(invocation));
 
-  if (!invocation.request.dryRun) createLogDirectory(invocation.output);
+  if (!invocation.request.dryRun) prepareFiles(invocation);
+  tellFront('title', titleOf(invocation.request));
   if (invocation.detachTo) return detach(invocation, invocation.detachTo, payloadDir, screen);
 
   const client = new JobClient(invocation, screen);

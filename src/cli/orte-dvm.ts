@@ -69,6 +69,7 @@ async function serve(payloadDir: string): Promise<number> {
   });
   const options = await new Promise<DvmOptions>((resolve) => (received = resolve));
   process.chdir(options.cwd);
+  tellFront('title', `orte-dvm --name ${options.name}`);
   const { openDvmLog } = await import('./dvm/log.ts');
   const server = new DvmServer(options, payloadDir, caller, openDvmLog(options.name));
   // Ctrl-C on `orte-dvm start` must leave no DVM.
@@ -173,7 +174,7 @@ function askDvm(
     };
     connectToDvm(name, events).then((dvm) => {
       setTimeout(reject, ANSWER_MS, silentDvm(name));
-      dvm.send({ type: 'describe', stacks: false });
+      dvm.send({ type: 'describe', detail: 'state' });
       if (order) dvm.send({ type: order });
     }, reject);
   });

@@ -13,6 +13,13 @@ export type ProcFault =
   | { readonly kind: 'disconnected' }
   /** It exited 0, and others wait for it in a collective. */
   | { readonly kind: 'exited-without-sync'; readonly collective: string; readonly finalized: boolean }
+  /** `other` is a rank of its world, as a user reads it. */
+  | {
+      readonly kind: 'mixed-libraries';
+      readonly library: string;
+      readonly other: string;
+      readonly otherLibrary: string;
+    }
   | { readonly kind: 'protocol'; readonly reason: string }
   | ({ readonly kind: 'start' } & StartError);
 

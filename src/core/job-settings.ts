@@ -34,6 +34,12 @@ export interface JobSettings {
   readonly maxRestarts: number;
   /** ULFM: the other ranks are told of a rank's death, and go on. */
   readonly survivesLosses: boolean;
+  /** Daemons say when their ranks have started, and what each used. */
+  readonly measures: boolean;
+  /** The first world's ranks wait in MPI_Init until they are released. */
+  readonly holdsInInit: boolean;
+  /** The rank that reads stdin has a terminal of its own, for a debugger. */
+  readonly isInteractive: boolean;
   /** With --stall-timeout, the heartbeat files are watched. */
   readonly stallMs?: number;
   /** Where rank 0 can listen, for --torch-env. */

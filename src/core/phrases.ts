@@ -17,12 +17,6 @@ export function plural(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
 
-/** "42 s", "12 min", "3.5 h". */
-export function roughly(seconds: number): string {
-  if (seconds < 120) return `${Math.round(seconds)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
-}
-
 /** Keeps a report short when ranks or hosts do not fold. */
 export function clip(list: string): string {
   const cut = list.lastIndexOf(',', LIST_LIMIT);

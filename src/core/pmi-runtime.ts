@@ -118,6 +118,8 @@ export interface PmiRuntime {
   /** Calls `serve` on another daemon that runs processes of this job. */
   fetch(owner: Vpid, request: Uint8Array, done: (reply: Uint8Array) => void): void;
   ask(proc: ProcId, request: HnpRequest, done: (reply: HnpReply) => void): void;
+  /** Returns whether the process must wait before it is served, and if so calls `resume` later. */
+  holds(proc: ProcId, resume: () => void): boolean;
   report(proc: ProcId, event: ClientEvent): void;
   /** Has a file or tree of ours removed when the job ends, however it ends. */
   removeAtEnd(path: ByteText): void;

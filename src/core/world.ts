@@ -10,6 +10,8 @@ import { contains, type Ranges } from './ranges.ts';
 export interface Tool {
   readonly ranks: Ranges;
   readonly argv: readonly ByteText[];
+  /** As `python -m pdb` takes the place of `python`. */
+  readonly replacesProgram?: boolean;
 }
 
 /** What to run. */

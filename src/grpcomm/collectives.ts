@@ -26,6 +26,7 @@ interface Operation {
   readonly awaitedProcs: Set<ProcId>;
   readonly awaitedChildren: Set<Vpid>;
   isGathered: boolean;
+  hasLocalData: boolean;
   stalled: boolean;
   readonly parts: (readonly Uint8Array[])[];
   readonly locals: Map<ProcId, (result: Gathered) => void>;
@@ -71,6 +72,7 @@ export class Collectives {
     const operation = this.operationFor({ name: collective.name, members: collective.members, sequence });
     this.deps.trace.grpcomm?.(10, `process ${proc} joins ${keyOf(operation.call)}`);
     operation.locals.set(proc, done);
+    operation.hasLocalData ||= data !== null;
     operation.awaitedProcs.delete(proc);
     this.add(operation, data ? [data] : []);
   }
@@ -138,7 +140,11 @@ export class Collectives {
   pending(): PendingCollective[] {
     return [...this.operations.values()]
       .filter(({ locals }) => locals.size > 0)
-      .map(({ call, locals }) => ({ ...call, arrived: toRanges(locals.keys()) }));
+      .map(({ call, locals, hasLocalData }) => ({
+        ...call,
+        arrived: toRanges(locals.keys()),
+        hasData: hasLocalData,
+      }));
   }
 
   close(): void {
@@ -154,6 +160,7 @@ export class Collectives {
         awaitedProcs: procs,
         awaitedChildren: children,
         isGathered: false,
+        hasLocalData: false,
         stalled: false,
         parts: [],
         locals: new Map(),

@@ -11,6 +11,8 @@ import type { Attempt } from './attempt.ts';
 import { isInTree } from './daemon-table.ts';
 import type { Action, Fact } from './errmgr.ts';
 import { ProcRequests } from './proc-requests.ts';
+import { FinalizeWatch } from './finalize-watch.ts';
+import { InitHold } from './init-hold.ts';
 import { ProgramSurvey } from './program-survey.ts';
 import { describeCause, describeLingering, describeStuckStart } from './report.ts';
 import { StatusQueries } from './status.ts';
@@ -21,6 +23,8 @@ export type AttemptMessage = Of<
   | 'world_started'
   | 'job_failed'
   | 'procs_ended'
+  | 'library_seen'
+  | 'proc_held'
   | 'job_progress'
   | 'job_listens'
   | 'suspended'
@@ -37,6 +41,8 @@ const MOST_LOSSES_TOLD = 20;
 
 export interface AttemptEvents {
   report(fact: Fact): Action;
+  /** On one more host. */
+  ranksStarted(): void;
   ranksEnded(): void;
   /** Every host has confirmed its clean-up, or is lost. */
   hostsAccountedFor(): void;
@@ -46,7 +52,9 @@ export class AttemptInbox {
   readonly queries: StatusQueries;
   /** Output that mpirun has been sent, and has not written yet. */
   unconsumed = 0;
-  readonly requests: ProcRequests;
+  private readonly requests: ProcRequests;
+  readonly hold?: InitHold;
+  private readonly finalizeWatch: FinalizeWatch;
   private readonly survey: ProgramSurvey;
   private readonly noticesGiven = new Set<AttemptMessage['type']>();
   private unsuspended = new Set<Vpid>();
@@ -60,6 +68,8 @@ export class AttemptInbox {
     this.queries = new StatusQueries(attempt);
     const partnerFailed = (): void => attempt.job.clock.soon(() => this.partnerFailed());
     this.requests = new ProcRequests(attempt, partnerFailed);
+    this.finalizeWatch = new FinalizeWatch(attempt, this.queries);
+    if (attempt.settings.holdsInInit) this.hold = new InitHold(attempt, this.queries);
     this.survey = new ProgramSurvey(attempt.procs);
   }
 
@@ -73,6 +83,12 @@ export class AttemptInbox {
       case 'job_progress':
         this.hasProgressed = true;
         return;
+      case 'library_seen': {
+        const failure = attempt.libraries.add(message, attempt.procs);
+        return failure && this.failed(failure);
+      }
+      case 'proc_held':
+        return this.hold?.procHeld();
       case 'job_listens':
         return void this.events.report({ type: 'ranks listen' });
       case 'preload_stored':
@@ -81,7 +97,7 @@ export class AttemptInbox {
       case 'programs_found':
         return this.survey.add(message).forEach((text) => attempt.job.emit({ type: 'notice', text }));
       case 'world_started':
-        return this.requests.spawns.started(message);
+        return message.world === 0 ? this.events.ranksStarted() : this.requests.spawns.started(message);
       case 'suspended':
         return this.hostSuspended(message.vpid);
       case 'stdin_taken':
@@ -137,8 +153,13 @@ export class AttemptInbox {
     if (awaited.size === 0) this.events.hostsAccountedFor();
   }
 
+  collectiveStalled(): void {
+    this.finalizeWatch.collectiveStalled();
+    this.checkStalledCollectives();
+  }
+
   /** A collective that includes a process that has exited can never complete. Its daemon knows how it exited. */
-  checkStalledCollectives(): void {
+  private checkStalledCollectives(): void {
     const { id, job, procs, isRunning } = this.attempt;
     if (!isRunning) return;
     for (const { name, members } of job.hnp.stalledCollectives(id)) {
@@ -158,6 +179,12 @@ export class AttemptInbox {
       valuesOf(attempt.daemons).filter((vpid) => isInTree(attempt.job.hnp.daemons.get(vpid))),
     );
     attempt.relay('SIGSTOP');
+  }
+
+  close(hasFailed: boolean): void {
+    this.requests.close(hasFailed);
+    this.finalizeWatch.close();
+    this.hold?.close();
   }
 
   private partnerFailed(): void {
@@ -194,10 +221,12 @@ export class AttemptInbox {
     else if (liveBefore > 0) this.events.ranksEnded();
   }
 
-  private hostConfirmed({ vpid, stragglers, remains }: Of<'job_clean'>): void {
+  private hostConfirmed({ vpid, stragglers, remains, used = [], coreDump }: Of<'job_clean'>): void {
     const { attempt, events } = this;
     // Daemons that only relay confirm too.
     if (!attempt.awaited.delete(vpid)) return;
+    for (const [proc, usage] of used) attempt.procs.used.set(proc, usage);
+    if (coreDump) attempt.coreDumps.push(coreDump);
     for (const straggler of stragglers) attempt.stragglers.push({ ...straggler, vpid });
     if (stragglers.some(({ busy }) => busy))
       events.report({ type: 'bad teardown', failure: { kind: 'cut-short' } });

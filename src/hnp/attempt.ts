@@ -5,7 +5,8 @@ import type { RelayedSignal, StopSignal } from '../core/failure.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidsOf } from '../core/layout.ts';
-import type { Straggler } from '../core/proc-status.ts';
+import type { CoreDump, Straggler } from '../core/proc-status.ts';
+import type { TerminalSize } from '../core/process-setup.ts';
 import { subtract, valuesOf, type Ranges } from '../core/ranges.ts';
 import type { Command, World } from '../core/world.ts';
 import { sortEnvironment } from '../odls/forwarding.ts';
@@ -14,6 +15,7 @@ import type { Placement } from '../rmaps/index.ts';
 import type { DaemonMessage } from '../wire/messages.ts';
 import type { JobContext } from './job-context.ts';
 import { JobProcs } from './job-procs.ts';
+import { LibrarySurvey } from './library-survey.ts';
 import { PreloadSender } from './preload-sender.ts';
 import { nextWorld, worldName } from './worlds.ts';
 
@@ -48,6 +50,8 @@ export class Attempt {
   readonly stragglers: (Straggler & { readonly vpid: Vpid })[] = [];
   /** The paths that kept ranks from starting. */
   readonly stuckPaths = new Map<Vpid, string>();
+  readonly coreDumps: CoreDump[] = [];
+  readonly libraries = new LibrarySurvey();
   /** One for each world that brought in hosts. */
   readonly preloads: PreloadSender[] = [];
   /** The hosts whose daemons were lost while they had a part in it. */
@@ -90,6 +94,9 @@ export class Attempt {
       dumbTerminal,
       maxRestarts,
       survivesLosses: request.survivesLosses,
+      measures: request.measures,
+      holdsInInit: request.holdsInInit,
+      isInteractive: request.isInteractive,
       stallMs: request.stallSeconds && request.stallSeconds * 1000,
       attempt: number,
       levels,
@@ -146,6 +153,10 @@ export class Attempt {
     const { router, daemons } = this.job.hnp;
     const route = daemons.withAncestors(hosts);
     return (bytes) => router.xcast(route, { type: 'stdin', job: this.id, bytes });
+  }
+
+  resize({ rows, columns }: TerminalSize): void {
+    this.xcast({ type: 'resize', job: this.id, rows, columns });
   }
 
   stop(signal: StopSignal): void {

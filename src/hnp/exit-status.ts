@@ -38,6 +38,7 @@ export function exitStatusOf(failure: Failure): number {
     case 'disconnected':
     case 'unfinalized':
     case 'exited-without-sync':
+    case 'mixed-libraries':
     case 'protocol':
     case 'host':
     case 'refused':

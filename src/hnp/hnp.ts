@@ -88,7 +88,7 @@ export class Hnp implements JobOwner {
       hnp: {
         deliver: (message) => this.deliver(message),
         output: (message) => this.output(message),
-        stalled: (id) => this.inJob(id, (life) => life.inbox?.checkStalledCollectives()),
+        stalled: (id) => this.inJob(id, (life) => life.inbox?.collectiveStalled()),
       },
     });
     this.router = this.daemon.router;

@@ -5,6 +5,7 @@ import { ranksOn, vpidOf, vpidsOf } from '../core/layout.ts';
 import type { OutputSource } from '../core/output.ts';
 import { nameRanks, type ProcGroup } from '../core/phrases.ts';
 import {
+  contains,
   countOf,
   intersect,
   span,
@@ -14,6 +15,7 @@ import {
   valuesOf,
   type Ranges,
 } from '../core/ranges.ts';
+import type { ProcUsage } from '../core/proc-status.ts';
 import { worldOf, type World } from '../core/world.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
@@ -23,12 +25,13 @@ export class JobProcs {
   readonly worlds: World[] = [];
   readonly hosts = new Set<Vpid>();
   readonly failed: Ranges[] = [];
-  /** Those that are not 0, as wait(2) gives them. */
-  readonly waitStatuses = new Map<ProcId, number>();
+  /** Those that are not 0, as wait(2) gives them; null for a process that never started. */
+  private readonly waitStatuses = new Map<ProcId, number | null>();
   /** Under ULFM: those that died, and that the others go on without. */
   lost: Ranges = [];
   /** Those of spawns that failed, which we have killed. */
   cancelled: Ranges = [];
+  readonly used = new Map<ProcId, ProcUsage>();
   stopped = 0;
   live = 0;
   /** A byte each, so that a million cost a megabyte. */
@@ -72,6 +75,14 @@ export class JobProcs {
       vpids.flatMap((vpid) => ranksOn(layout, vpid).map((rank) => firstProc + rank)),
     );
     return toRanges(procs.filter((proc) => !this.hasEnded(proc)));
+  }
+
+  /** Undefined unless it is known to have run and ended. */
+  waitStatusOf(proc: ProcId): number | undefined {
+    const status = this.waitStatuses.get(proc);
+    if (status !== undefined) return status ?? undefined;
+    const isReported = this.hasEnded(proc) && (!contains(this.lost, proc) || this.used.has(proc));
+    return isReported ? 0 : undefined;
   }
 
   hasEnded(proc: ProcId): boolean {

@@ -116,6 +116,10 @@ export class Job implements JobContext {
         return this.end({ type: 'interruption', failure: command.cause });
       case 'kill':
         return life.kill();
+      case 'release':
+        return life.inbox?.hold?.release();
+      case 'resize':
+        return life.attempt?.resize(command.size);
       case 'relay':
         return this.relay(command.signal);
       case 'detach':
@@ -177,7 +181,7 @@ export class Job implements JobContext {
       this.emit({ type: 'waiting', text: `${hosts} to stop (Ctrl-C kills at once)` });
     }
     if (state !== 'running' || !this.stdin.hasJustStalled()) return;
-    inbox?.queries.ask(false, (status) => {
+    inbox?.queries.ask('state', (status) => {
       for (const text of describeStdinStall(status)) this.emit({ type: 'notice', text });
     });
   }

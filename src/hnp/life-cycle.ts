@@ -12,6 +12,7 @@ import { nextState, type Transitions } from '../core/transitions.ts';
 import type { Ranges } from '../core/ranges.ts';
 import type { Placement } from '../rmaps/index.ts';
 import { longestPatienceMs } from '../routed/heartbeat.ts';
+import { Accountant, recordCause } from './accountant.ts';
 import { Admission } from './admission.ts';
 import { AttemptInbox } from './attempt-inbox.ts';
 import { Attempt } from './attempt.ts';
@@ -71,6 +72,7 @@ export class LifeCycle {
   suspended = false;
   /** Lines for the report, on where the job stood when it was ended. */
   whereStuck: string[] = [];
+  private readonly accountant: Accountant;
   private placement?: Placement;
   private torchMaster?: JobSettings['torchMaster'];
   private placementShown = false;
@@ -81,6 +83,7 @@ export class LifeCycle {
 
   constructor(private readonly job: JobContext) {
     this.admission = new Admission(job);
+    this.accountant = new Accountant(job.clock, job.request.elapsedMs ?? 0);
   }
 
   get attempt(): Attempt | undefined {
@@ -158,7 +161,7 @@ export class LifeCycle {
   /** Asks the running ranks where they are, for the report, and then calls back unless the attempt is over. */
   findWhereStuck(then: () => void): void {
     const inbox = defined(this.inbox);
-    inbox.queries.ask(this.job.request.stackTraces, (status) => {
+    inbox.queries.ask(this.job.request.stackTraces ? 'stacks' : 'state', (status) => {
       if (this.inbox !== inbox || this.state === 'done') return;
       this.whereStuck = describeStatus(status);
       then();
@@ -219,7 +222,8 @@ export class LifeCycle {
     const expire = (): void => {
       if (this.state === 'running') this.findWhereStuck(fail);
     };
-    const isAlive = (): boolean => this.state !== 'running' || this.suspended || inbox.isMoving();
+    const isAlive = (): boolean =>
+      this.state !== 'running' || this.suspended || inbox.hold?.isHolding || inbox.isMoving();
     this.timers.push(deadline(this.job.clock, seconds * 1000, expire, isAlive));
   }
 
@@ -273,6 +277,7 @@ export class LifeCycle {
     const attempt = new Attempt(job, plan, (reason) => this.refuse(reason));
     this.inbox = new AttemptInbox(attempt, {
       report: (fact) => this.report(fact),
+      ranksStarted: () => this.accountant.ranksStarted(),
       ranksEnded: () => this.ranksEnded(),
       hostsAccountedFor: () => this.reportAttemptOver(),
     });
@@ -300,12 +305,18 @@ export class LifeCycle {
     this.admission.close();
     if (attempt && job.request.printExitCodes)
       job.emit({ type: 'print', stream: 'stdout', text: describeExitCodes(attempt) });
-    this.job.finished(outcomeOf(this.job, this.attempt, this.findings, this.whereStuck));
+    const outcome = outcomeOf(job, attempt, this.findings, this.whereStuck);
+    const cause = recordCause(this.findings.cause, job.hnp.daemons, attempt?.procs);
+    job.finished({
+      ...outcome,
+      account: job.request.measures ? this.accountant.close(cause, attempt?.procs) : undefined,
+    });
   }
 
   private endAttempt(): void {
     const { hnp, request } = this.job;
     const { cause } = this.findings;
+    this.accountant.attemptEnding();
     defined(this.attempt).end({ keepDescendants: request.keepDescendants && !cause });
     if (!this.hasRestartsLeft) hnp.lastAttemptEnding();
   }
@@ -339,13 +350,15 @@ export class LifeCycle {
     const vpid =
       cause &&
       ('proc' in cause ? attempt.procs.vpidOf(cause.proc) : 'vpid' in cause ? cause.vpid : undefined);
+    const ranMs = clock.now() - this.launchedAt;
+    this.accountant.attemptOver(attempt, cause, ranMs);
     this.report({
       type: 'attempt over',
       isAccountedFor: [...attempt.unclean].every(
         ([host, remains]) => !remains && attempt.lostHosts.has(host),
       ),
       canReplayStdin: stdin.canReplay,
-      ranMs: clock.now() - this.launchedAt,
+      ranMs,
       host: vpid === undefined ? undefined : hnp.daemons.get(vpid).name,
     });
   }
@@ -353,6 +366,6 @@ export class LifeCycle {
   private closeAttempt(): void {
     this.cancelDeadline?.();
     for (const cancel of this.timers.splice(0)) cancel();
-    this.inbox?.requests.close(this.state === 'queued' || this.findings.cause !== undefined);
+    this.inbox?.close(this.state === 'queued' || this.findings.cause !== undefined);
   }
 }

@@ -19,7 +19,9 @@ export function mapRequest(request: JobRequest, machines: Machine[], trace: Trac
   const placement = place(request.placement, machines);
   const { size, layout, universeSize } = placement;
   if (typeof request.stdin === 'number' && request.stdin >= size) {
-    throw new UserError(`--stdin names rank ${request.stdin}, but the job's ranks are 0 to ${size - 1}`);
+    throw new UserError(
+      `${request.isInteractive ? '--debug-rank' : '--stdin'} names rank ${request.stdin}, but the job's ranks are 0 to ${size - 1}`,
+    );
   }
   trace.rmaps?.(1, `mapped ${size} ranks in ${layout.length} blocks; the universe has ${universeSize} slots`);
   for (const line of trace.rmaps ? describeMap(placement, machines, 'text').split('\n').filter(Boolean) : [])

@@ -1,6 +1,8 @@
 // What mpirun is told when an attempt has ended: the job's exit status and report, or that it restarts.
 
 import { defined } from '../core/assert.ts';
+import type { Failure } from '../core/failure.ts';
+import type { OutputSource } from '../core/output.ts';
 import { clip } from '../core/phrases.ts';
 import type { Attempt } from './attempt.ts';
 import type { JobUpdate, Outcome } from './client-protocol.ts';
@@ -14,6 +16,9 @@ import {
   describeSurvival,
   formatReport,
 } from './report.ts';
+
+const culpritOf = ({ procs }: Attempt, cause: Failure): OutputSource | undefined =>
+  'proc' in cause ? procs.sourceOf(cause.proc) : undefined;
 
 /** `findings` are those of the attempt that failed. */
 export function announceRestart(
@@ -31,7 +36,7 @@ export function announceRestart(
     ...describeConsequences(attempt, cause),
     `restarting the job${backOffMs > 0 ? ` in ${backOffMs / 1000} s` : ''}: restart ${restart} of ${request.maxRestarts}`,
   ]);
-  return { type: 'restart', attempt: restart, report };
+  return { type: 'restart', attempt: restart, report, culprit: culpritOf(attempt, cause) };
 }
 
 function explainMissingRestart({ job, unclean, lostHosts, procs }: Attempt, findings: Findings): string[] {
@@ -74,5 +79,5 @@ export function outcomeOf(
     ...explainMissingSurvival(job, findings),
     ...(attempt ? explainMissingRestart(attempt, findings) : []),
   ]);
-  return { status, report };
+  return { status, report, culprit: attempt && culpritOf(attempt, cause) };
 }

@@ -6,6 +6,7 @@ import type { Failure, LaunchFailures, ProcFailure } from '../core/failure.ts';
 import { HNP_VPID } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
 import { clip, firstFew, nameGroup, plural, toLines } from '../core/phrases.ts';
+import type { CoreDump } from '../core/proc-status.ts';
 import { countOf, span, subtract, union, type Ranges } from '../core/ranges.ts';
 import type { Of } from '../wire/messages.ts';
 import type { DaemonTable } from './daemon-table.ts';
@@ -45,6 +46,11 @@ function describeFault(fault: ProcFailure): (string | undefined)[] {
     case 'exited-without-sync':
       return [
         `exited ${fault.finalized ? 'after finalizing' : 'without initializing'}, while other ranks wait for it in a ${fault.collective}`,
+      ];
+    case 'mixed-libraries':
+      return [
+        `runs a different MPI library from ${fault.other}, and the ranks of one world cannot mix them`,
+        `it has ${fault.library}, and the other has ${fault.otherLibrary}`,
       ];
     case 'protocol':
       return [fault.reason];
@@ -118,6 +124,17 @@ function describeCleanUp({ procs, unclean }: Attempt): string[] {
   ];
 }
 
+function describeCoreDump({ coreDumps, procs }: Attempt, cause: Failure): string[] {
+  const isCause = ({ proc }: CoreDump): boolean => 'proc' in cause && cause.proc === proc;
+  const dump = coreDumps.find(isCause) ?? coreDumps[0];
+  if (!dump) return [];
+  const who = isCause(dump) ? 'it' : nameGroup(procs.describe(span(dump.proc, 1)));
+  return [
+    `${who} dumped core ${dump.place}`,
+    ...(dump.backtrace?.split('\n') ?? []).map((frame) => `  ${frame}`),
+  ];
+}
+
 /** Under ULFM. There is nothing to say if the only one is the job's cause. */
 function describeLostRanks({ procs }: Attempt, blamed: Ranges): string[] {
   if (subtract(procs.lost, blamed).length === 0) return [];
@@ -149,6 +166,7 @@ export function describeConsequences(attempt: Attempt, cause: Failure): string[]
     return `the ranks on ${hosts} could not start: the file system of ${path} did not answer`;
   });
   return [
+    ...describeCoreDump(attempt, cause),
     ...firstFew(stuck, 3),
     ...describeLostRanks(attempt, blamed),
     ...failed,
@@ -192,7 +210,7 @@ export function describeExitCodes({ procs, job }: Attempt): string {
   const byHost = groupBy(Array(procs.worlds[0]?.size).keys(), (proc) => procs.vpidOf(proc));
   const lines = [...byHost].map(
     ([vpid, own]) =>
-      `[${daemons.get(vpid).name}] ${own.map((proc) => procs.waitStatuses.get(proc) ?? 0).join()}\n`,
+      `[${daemons.get(vpid).name}] ${own.map((proc) => procs.waitStatusOf(proc) ?? 0).join()}\n`,
   );
   return `[mpiexec@${daemons.factsOf(HNP_VPID).hostname}] Exit codes: ${lines.join('')}`;
 }

@@ -45,6 +45,14 @@ export interface JobRequest {
   readonly stallSeconds?: number;
   /** ULFM: the other ranks are told of a rank's death, and go on. */
   readonly survivesLosses: boolean;
+  readonly stats: boolean;
+  /** Someone wants the job's account, with what each rank used. */
+  readonly measures: boolean;
+  /** How long mpirun had been running when it submitted the job. */
+  readonly elapsedMs?: number;
+  readonly holdsInInit: boolean;
+  /** The rank that reads stdin has a terminal of its own, for a debugger. */
+  readonly isInteractive: boolean;
   readonly torchEnv: boolean;
   readonly displayMap: boolean;
   readonly reportBindings: boolean;

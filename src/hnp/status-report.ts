@@ -2,18 +2,17 @@
 
 import { foldHosts } from '../core/hostlist.ts';
 import { groupBy } from '../core/keyed.ts';
-import type { ProcPhase } from '../core/proc-status.ts';
 import type { DaemonRecord } from './daemon-table.ts';
 import { clip, firstFew, nameGroup } from '../core/phrases.ts';
 import type { JobStatus } from './status.ts';
 
-const PHASES: Record<ProcPhase, string> = {
-  starting: 'not started yet',
-  running: 'running, MPI not initialized',
-  initialized: 'running, MPI initialized',
-  finalized: 'running, MPI finalized',
-  ended: 'exited',
-};
+const MOST_STACKS = 20;
+
+export function describeFinalizeWait({ collectives }: JobStatus): string | undefined {
+  const { waiting, missing } = collectives.find(({ call }) => call === 'MPI_Finalize') ?? {};
+  if (!waiting || !missing?.count) return undefined;
+  return `${nameGroup(waiting)} ${waiting.count === 1 ? 'has' : 'have'} long been waiting in MPI_Finalize for ${nameGroup(missing)}`;
+}
 
 export function describeStdinStall({ stdinLaggards: group }: JobStatus): string[] {
   if (!group) return [];
@@ -24,10 +23,10 @@ export function describeStdinStall({ stdinLaggards: group }: JobStatus): string[
 }
 
 export function describeStatus(status: JobStatus): string[] {
-  const { phases, collectives, notes, stacks, silent } = status;
-  const waits = collectives.map(({ name, sequence, waiting, missing }) => {
+  const { conditions, collectives, notes, stacks, silent } = status;
+  const waits = collectives.map(({ name, sequence, call, waiting, missing }) => {
     const absent = missing.count > 0 ? `not arrived: ${nameGroup(missing)}` : 'all have arrived';
-    return `waiting in ${name} ${sequence + 1}: ${nameGroup(waiting)}; ${absent}`;
+    return `waiting in ${call ?? `${name} ${sequence + 1}`}: ${nameGroup(waiting)}; ${absent}`;
   });
   return [
     ...describeStdinStall(status),
@@ -36,12 +35,17 @@ export function describeStatus(status: JobStatus): string[] {
       notes.map((group) => `${nameGroup(group)}: waiting for ${group.text}`),
       12,
     ),
-    ...phases.map((group) => `${PHASES[group.text as ProcPhase]}: ${nameGroup(group)}`),
+    ...conditions.map((group) => `${group.text}: ${nameGroup(group)}`),
     ...(silent ? [`no answer from ${clip(silent)}`] : []),
-    ...stacks.flatMap((group) => [
-      `stack of ${nameGroup(group)}:`,
-      ...group.text.split('\n').map((frame) => `  ${frame}`),
-    ]),
+    ...stacks
+      .slice(0, MOST_STACKS)
+      .flatMap((group) => [
+        `stack of ${nameGroup(group)}:`,
+        ...group.text.split('\n').map((frame) => `  ${frame}`),
+      ]),
+    ...(stacks.length > MOST_STACKS
+      ? [`... and ${stacks.length - MOST_STACKS} more stacks, which orte-ps --json lists`]
+      : []),
   ];
 }
 

@@ -14,7 +14,7 @@ export class ExitReports {
   private procs: ProcId[] = [];
   private failed: ProcId[] = [];
   private stopped = 0;
-  private statuses: [ProcId, number][] = [];
+  private statuses: [ProcId, number | null][] = [];
   private cancelTimer?: Cancel;
 
   constructor(
@@ -23,7 +23,7 @@ export class ExitReports {
   ) {}
 
   add({ proc, waitStatus }: LocalProc, ending: Ending, last: boolean): void {
-    if (waitStatus) this.statuses.push([proc, waitStatus]);
+    if (waitStatus !== 0) this.statuses.push([proc, waitStatus ?? null]);
     this.procs.push(proc);
     if (ending === 'failed') this.failed.push(proc);
     if (ending === 'stopped') this.stopped++;

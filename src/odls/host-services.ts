@@ -6,8 +6,8 @@ import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { HostFacts, Predecessor } from '../core/host-facts.ts';
 import type { LaunchError } from '../core/io.ts';
 import type { Piece, PieceReader, PreloadItem } from '../core/preload.ts';
-import type { Straggler } from '../core/proc-status.ts';
-import type { Limits, ProcessSetup } from '../core/process-setup.ts';
+import type { CoreDump, Detail, ProcUsage, Sample, Straggler } from '../core/proc-status.ts';
+import type { Limits, ProcessSetup, TerminalSize } from '../core/process-setup.ts';
 import type { Scope } from '../core/scope.ts';
 import { namesIn, type NameIn } from '../core/shepherd-constants.ts';
 import type { Trace } from '../core/trace.ts';
@@ -59,6 +59,8 @@ export interface SpawnOrder {
   readonly pty: boolean;
   readonly ignoresSigpipe?: boolean;
   readonly stdin: boolean;
+  /** It gets a controlling terminal. */
+  readonly isInteractive?: boolean;
 }
 
 export interface Session {
@@ -78,7 +80,7 @@ export interface ProcessEvents {
   signalled(exiting: readonly NodeRank[]): void;
   /** The rank runs on, but the process that used its PMI descriptor has gone. */
   clientGone(nodeRank: NodeRank): void;
-  exited(nodeRank: NodeRank, code: number, signal: number): void;
+  exited(nodeRank: NodeRank, code: number, signal: number, hasDumpedCore?: boolean): void;
   /** Nothing is left of the first `started` processes, not even a descendant. */
   empty(started: number): void;
   /** This host cannot go on with the job. */
@@ -138,6 +140,13 @@ export interface Shepherd {
   /** For a shepherd that is stuck in the kernel. No event follows. */
   giveUp(): void;
   usage(): Usage[];
+  /** Looks at the ranks that run. Gives nothing if /proc cannot be read. */
+  sample(detail: Detail, done: (samples: ReadonlyMap<NodeRank, Sample>) => void): void;
+  /** The path of the MPI library that a running rank has loaded. */
+  libraryOf(nodeRank: NodeRank): string | undefined;
+  /** Of the processes that have been reaped. */
+  usedBy(nodeRank: NodeRank): ProcUsage | undefined;
+  resize(channel: Channel, size: TerminalSize): void;
   /** Sends SIGTERM to the descendants, except for those in these process groups and those that filter output. */
   terminateOutside(groups: readonly number[]): void;
   /** Whether the kernel's OOM killer has struck in the last few seconds. */
@@ -156,6 +165,8 @@ export interface Lookups {
   ): void;
   /** Gives those of the paths that are directories in which we may write. */
   findWritable(paths: readonly ByteText[], done: (writable: ByteText[]) => void): void;
+  /** `pid` is given if the kernel has said that there is a core. */
+  findCoreDump(crash: { pid?: number; cwd: ByteText }, done: (found?: Omit<CoreDump, 'proc'>) => void): void;
   /** Undefined for a file that is not there. */
   findChangeTimes(paths: readonly ByteText[], done: (times: (number | undefined)[]) => void): void;
   stuckOn(): string | undefined;
@@ -172,5 +183,4 @@ export interface HostServices {
   openShepherd(marker: string, scope: Scope, processes: ProcessEvents, channels: ChannelEvents): Shepherd;
   endPredecessor(predecessor: Predecessor, done: () => void): void;
   findFreePort(done: (port: number) => void): void;
-  readStacks(pids: readonly number[], done: (stacks: string[]) => void): void;
 }

@@ -5,8 +5,8 @@ import {
   descendantsOf,
   isOwnProcess,
   listProcesses,
-  readProcFile,
   signalProcess,
+  variableOf,
   type ProcessEntry,
 } from './processes.ts';
 
@@ -24,7 +24,7 @@ export function findMarked(markers: ReadonlySet<string>): Leftover[] {
   const all = markers.size > 0 ? listProcesses().filter(isOwn) : [];
   const found = new Map<number, Leftover>();
   for (const entry of all) {
-    const [, marker = ''] = /(?:^|\0)ORTE_JOB=([^\0]*)/.exec(readProcFile(`${entry.pid}/environ`)) ?? [];
+    const marker = variableOf(entry.pid, 'ORTE_JOB') ?? '';
     if (markers.has(marker)) found.set(entry.pid, { ...entry, marker });
   }
   for (const entry of descendantsOf([...found.keys()], all))

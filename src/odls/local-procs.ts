@@ -1,9 +1,10 @@
 // The life of one job's processes on this host: starting them, and judging how each one ends.
 
 import { defined } from '../core/assert.ts';
+import type { ByteText } from '../core/byte-text.ts';
 import { SHELL_SIGNAL_BASE, type ProcFailure, type ProcFault, type StartError } from '../core/failure.ts';
 import type { ProcId } from '../core/ids.ts';
-import type { ProcPhase, ProcStatus } from '../core/proc-status.ts';
+import type { ProcPhase } from '../core/proc-status.ts';
 import type { Trace } from '../core/trace.ts';
 import type { Shepherd, NodeRank, SpawnOrder } from './host-services.ts';
 
@@ -27,6 +28,15 @@ export interface LocalProc {
   waitStatus?: number;
   everFinalized?: boolean;
   usesPmix?: boolean;
+  /** How many MPI programs it has run. */
+  runs: number;
+  /** It waits in MPI_Init to be released. */
+  isHeld?: boolean;
+  /** Its directory, once it has been started. */
+  cwd?: ByteText;
+  /** When it last wrote output, or else was started. */
+  heardAt?: number;
+  hasDumpedCore?: boolean;
   /** Its MPI program has gone without finalizing, though the rank itself may run on. */
   disconnected?: boolean;
 }
@@ -35,6 +45,7 @@ export interface LocalProcEvents {
   /** It is running, or never will be. */
   launched(local: LocalProc, failure?: ProcFailure): void;
   failed(failure: ProcFailure): void;
+  initialized(local: LocalProc): void;
   ended(local: LocalProc, ending: Ending): void;
 }
 
@@ -76,7 +87,7 @@ export class LocalProcs {
 
   add(proc: ProcId, world: number, order: LocalProc['order']): void {
     this.nodeRanks.set(proc, this.byNodeRank.length);
-    this.byNodeRank.push({ proc, world, order, phase: 'starting' });
+    this.byNodeRank.push({ proc, world, order, phase: 'starting', runs: 0 });
     this.live++;
   }
 
@@ -89,7 +100,7 @@ export class LocalProcs {
       this.nextToStart++;
       if (order === null) continue;
       if ('reason' in order) this.refuse(local, order);
-      else this.send(nodeRank, order);
+      else this.send(nodeRank, local, order);
     }
   }
 
@@ -146,8 +157,9 @@ export class LocalProcs {
     this.answered();
   }
 
-  exited(nodeRank: NodeRank, code: number, signal: number): void {
+  exited(nodeRank: NodeRank, code: number, signal: number, hasDumpedCore?: boolean): void {
     const local = defined(this.byNodeRank[nodeRank]);
+    local.hasDumpedCore = hasDumpedCore;
     this.trace.odls?.(
       5,
       `process ${local.proc} ${signal ? `died of signal ${signal}` : `exited with code ${code}`}`,
@@ -173,9 +185,11 @@ export class LocalProcs {
   }
 
   advance(local: LocalProc, phase: 'initialized' | 'finalized'): void {
+    if (phase === 'initialized' && local.phase !== 'initialized') local.runs++;
     if (local.phase !== 'ended') local.phase = phase;
     local.disconnected = false;
     local.everFinalized ||= phase === 'finalized';
+    if (phase === 'initialized') this.events.initialized(local);
   }
 
   /** A death that we caused is never a cause. */
@@ -190,11 +204,8 @@ export class LocalProcs {
     });
   }
 
-  status(): ProcStatus[] {
-    return this.byNodeRank.map(({ proc, pid, phase, note }) => ({ proc, pid, phase, note }));
-  }
-
-  private send(nodeRank: NodeRank, order: SpawnOrder): void {
+  private send(nodeRank: NodeRank, local: LocalProc, order: SpawnOrder): void {
+    local.cwd = order.executable.cwd;
     this.inFlight++;
     this.startsOrdered = nodeRank + 1;
     this.shepherd.spawn(nodeRank, order);

@@ -9,9 +9,11 @@ import {
   readProcFile,
   reread,
   signalProcess,
+  variableOf,
   type ProcessEntry,
 } from './processes.ts';
-import type { Usage } from './host-services.ts';
+import type { NodeRank, Usage } from './host-services.ts';
+import type { Family } from './sampling.ts';
 
 /** Whether the process has a handler for the signal. */
 function catches(pid: number, signal: NodeJS.Signals): boolean {
@@ -39,6 +41,22 @@ export class ProcessTree {
   /** Each comes after its parent. There are none once the shepherd has gone, whoever has its pid now. */
   members(all = listProcesses()): ProcessEntry[] {
     return this.shepherd && reread(this.shepherd) ? descendantsOf([this.shepherd.pid], all) : [];
+  }
+
+  /** By node rank. An orphan is known by the variable that it has inherited. */
+  families(rankPids: ReadonlyMap<NodeRank, number>): Map<NodeRank, Family> {
+    const families = new Map<NodeRank, ProcessEntry[]>(
+      [...rankPids.keys()].map((nodeRank) => [nodeRank, []]),
+    );
+    const rankOf = new Map([...rankPids].map(([nodeRank, pid]) => [pid, nodeRank]));
+    for (const entry of this.members()) {
+      const { pid, parent } = entry;
+      const nodeRank =
+        rankOf.get(pid) ?? rankOf.get(parent) ?? Number(variableOf(pid, 'OMPI_COMM_WORLD_NODE_RANK'));
+      rankOf.set(pid, nodeRank);
+      families.get(nodeRank)?.push(entry);
+    }
+    return families;
   }
 
   killShepherd(): void {

@@ -66,13 +66,21 @@ export function reread({ pid, startTime }: ProcessEntry): ProcessEntry | undefin
   return current?.startTime === startTime ? current : undefined;
 }
 
-/** What one of a process's descriptors leads to, such as `pipe:[1234]`. Empty if we cannot tell. */
-export function descriptorTarget(pid: number, fd: number | string): string {
+/** Where a link below /proc leads. Empty if we cannot tell. */
+export function linkTarget(path: string): string {
   try {
-    return readlinkSync(`/proc/${pid}/fd/${fd}`, 'latin1');
+    return readlinkSync(`/proc/${path}`, 'latin1');
   } catch {
     return '';
   }
+}
+
+/** What one of a process's descriptors leads to, such as `pipe:[1234]`. */
+export const descriptorTarget = (pid: number, fd: number | string): string => linkTarget(`${pid}/fd/${fd}`);
+
+/** One of the variables that the process was started with. */
+export function variableOf(pid: number, name: string): string | undefined {
+  return new RegExp(`(?:^|\\0)${name}=([^\\0]*)`).exec(readProcFile(`${pid}/environ`))?.[1];
 }
 
 export function isOwnProcess({ pid }: ProcessEntry): boolean {

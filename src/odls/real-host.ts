@@ -14,6 +14,7 @@ import type { PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Scope } from '../core/scope.ts';
 import { isUserError } from '../core/user-error.ts';
 import { CHECK_LINKS, type Command } from '../core/world.ts';
+import { findCoreDump } from './core-dumps.ts';
 import { findProgram } from './find-program.ts';
 import { endPredecessor } from './predecessor.ts';
 import { readPieces } from './preload/read.ts';
@@ -22,7 +23,6 @@ import { pidSpace, readProcess } from './processes.ts';
 import { interfaceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
 import type { Lookups, LookupTerms, Program, HostServices } from './host-services.ts';
-import { readStacks } from './stacks.ts';
 import { readTopology } from './topology.ts';
 
 const identify = (pid: number): ProcessIdentity => [pid, readProcess(pid)?.startTime ?? ''];
@@ -77,6 +77,11 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
   return {
     findProgram: (command, env, terms, done) => scope.when(inspect(command, env, terms), done),
     findWritable: (paths, done) => scope.when(keepWritable(paths), done),
+    findCoreDump: (crash, done) =>
+      scope.when(
+        findCoreDump(crash).catch(() => undefined),
+        done,
+      ),
     findChangeTimes: (paths, done) =>
       scope.when(Promise.all(paths.map(async (path) => (await files.stat(path))?.ctimeMs)), done),
     stuckOn: () => files.stuckOn,
@@ -118,6 +123,5 @@ export function createHostServices(payloadDir: string, environment: Environment,
       new ShepherdClient({ ...place, marker }, scope, processes, channels),
     endPredecessor: (predecessor, done) => void endPredecessor(predecessor).then(done),
     findFreePort,
-    readStacks: (pids, done) => void readStacks(pids).then(done),
   };
 }

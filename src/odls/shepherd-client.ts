@@ -6,7 +6,8 @@ import { readable, type ByteText } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { LaunchError } from '../core/io.ts';
 import type { Piece } from '../core/preload.ts';
-import type { ProcessSetup } from '../core/process-setup.ts';
+import type { Detail, ProcUsage, Sample } from '../core/proc-status.ts';
+import type { ProcessSetup, TerminalSize } from '../core/process-setup.ts';
 import { span, subtract, toRanges } from '../core/ranges.ts';
 import type { Scope } from '../core/scope.ts';
 import { flagsOf } from '../core/shepherd-constants.ts';
@@ -18,6 +19,7 @@ import { JobWatch } from './job-watch.ts';
 import { killMarked } from './leftovers.ts';
 import { writePiece } from './preload/write.ts';
 import { ProcessTree } from './process-tree.ts';
+import { mpiLibraryOf, Sampler } from './sampling.ts';
 import { Segments } from './segments.ts';
 import { describeOwner } from './session-files.ts';
 import { ShepherdConnection } from './shepherd-connection.ts';
@@ -57,6 +59,8 @@ export class ShepherdClient implements Shepherd {
   >();
   private readonly livePids = new Map<NodeRank, number>();
   private readonly allPids = new Set<number>();
+  private readonly sampler = new Sampler(() => this.tree.families(this.livePids));
+  private readonly used = new Map<NodeRank, ProcUsage>();
   /** From the first spawn on. */
   private running?: { readonly segments: Segments; readonly watch: JobWatch };
   private app?: SpawnOrder['sharedEnv'];
@@ -182,6 +186,30 @@ export class ShepherdClient implements Shepherd {
     return this.tree.usage();
   }
 
+  sample(detail: Detail, done: (samples: ReadonlyMap<NodeRank, Sample>) => void): void {
+    // To look at a job must not end it.
+    this.scope.when(
+      this.sampler.sample(detail).catch(() => new Map()),
+      done,
+    );
+  }
+
+  libraryOf(nodeRank: NodeRank): string | undefined {
+    try {
+      return mpiLibraryOf(this.tree.families(this.livePids).get(nodeRank) ?? []);
+    } catch {
+      return undefined;
+    }
+  }
+
+  usedBy(nodeRank: NodeRank): ProcUsage | undefined {
+    return this.used.get(nodeRank);
+  }
+
+  resize(channel: Channel, { rows, columns }: TerminalSize): void {
+    this.connection.send('resize', channel, protocol.words(rows, columns));
+  }
+
   terminateOutside(groups: readonly number[]): void {
     const spared = new Set(groups);
     this.tree.signalAllButFilters('SIGTERM', ({ group }) => !spared.has(group));
@@ -266,7 +294,7 @@ export class ShepherdClient implements Shepherd {
       return this.channels.data(id, payload);
     }
     const values = protocol.wordsOf(payload);
-    const [first = 0, second = 0] = values;
+    const [first = 0, second = 0, third = 0] = values;
     switch (event) {
       case 'hello':
         this.port = second;
@@ -287,7 +315,9 @@ export class ShepherdClient implements Shepherd {
       case 'exited':
         this.livePids.delete(id);
         this.running?.watch.forgetClient(id);
-        return this.processes.exited(id, first, second);
+        return this.processes.exited(id, first, second, third !== 0);
+      case 'used':
+        return this.addUsage(id, first + second / 1e6, third * 1024);
       case 'empty':
         return this.processes.empty(id);
       case 'accepted':
@@ -307,6 +337,11 @@ export class ShepherdClient implements Shepherd {
         this.connection.destroy();
         return this.done();
     }
+  }
+
+  private addUsage(nodeRank: NodeRank, seconds: number, bytes: number): void {
+    const { cpuSeconds = 0, maxRssBytes = 0 } = this.used.get(nodeRank) ?? {};
+    this.used.set(nodeRank, { cpuSeconds: cpuSeconds + seconds, maxRssBytes: Math.max(maxRssBytes, bytes) });
   }
 
   private failed(nodeRank: NodeRank, step: protocol.SpawnStep, errno: number): void {

@@ -52,11 +52,18 @@ export function appPayload(
   return strings([cwd, path, ...argv, ...environmentEntries(shared)]);
 }
 
-export function spawnPayload({ pty, stdin, ignoresSigpipe, cpus, ownEnv }: SpawnOrder): Uint8Array[] {
+export function spawnPayload({
+  pty,
+  stdin,
+  ignoresSigpipe,
+  isInteractive,
+  cpus,
+  ownEnv,
+}: SpawnOrder): Uint8Array[] {
   const list = valuesOf(parseRanges(cpus ?? '') ?? []);
   const mask = new BigUint64Array(Math.ceil(((list.at(-1) ?? -1) + 1) / 64));
   for (const cpu of list) mask[cpu >> 6]! |= 1n << BigInt(cpu & 63);
-  const flags = flagsOf('spawn_flag', { pty, stdin, no_sigpipe: ignoresSigpipe });
+  const flags = flagsOf('spawn_flag', { pty, stdin, no_sigpipe: ignoresSigpipe, interactive: isInteractive });
   return [words(flags, mask.byteLength), new Uint8Array(mask.buffer), strings(environmentEntries(ownEnv))];
 }
 

@@ -47,7 +47,8 @@ const CALLERS_DESCRIPTOR = /(?<=^|[=:@])\/(?:dev|proc\/self)\/fd\/(?=[1-9]\d+$)/
 function commandOf(world: World, variant: Variant, { settings, isCallersHost }: AppSearch): App {
   const [appIndex, tool] = partsOf(variant);
   const app = defined(world.apps[appIndex]);
-  const argv = [...(app.tools?.[tool]?.argv ?? []), ...app.argv];
+  const { argv: before = [], replacesProgram = false } = app.tools?.[tool] ?? {};
+  const argv = [...before, ...app.argv.slice(Number(replacesProgram))];
   const reachable = (arg: ByteText): ByteText =>
     isCallersHost && arg.includes('/fd/')
       ? arg.replace(CALLERS_DESCRIPTOR, `/proc/${settings.callerPid}/fd/`)
@@ -152,6 +153,7 @@ export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: Fou
       // A survivor that writes to a dead peer would otherwise die too.
       ignoresSigpipe: settings.survivesLosses,
       stdin: readsStdin(here, rank),
+      isInteractive: settings.isInteractive && readsStdin(here, rank),
     };
   };
 }

@@ -92,9 +92,14 @@ export class DaemonJob {
       case 'end_job':
         return this.end(message);
       case 'kill_job':
-        return local?.life.hurry();
+        return local?.hurry();
       case 'stdin':
         return local?.channels.stdin.feed(message.bytes);
+      case 'resize':
+        return local?.channels.resize(message);
+      case 'release_procs':
+        if (!local?.released.value) local?.released.set(true);
+        return;
       case 'status_request':
         return this.sendStatusIfPossible(message);
       case 'reply':
@@ -176,16 +181,12 @@ export class DaemonJob {
     }
   }
 
-  private sendStatus({ job, id, stacks }: Of<'status_request'>): void {
-    const { router, host } = this.deps;
+  private sendStatus({ job, id, detail }: Of<'status_request'>): void {
+    const { router } = this.deps;
     const collectives = this.collectives.pending();
     const send = (procs: ProcStatus[]): void =>
       router.report({ type: 'status', job, id, vpid: router.vpid, procs, collectives });
-    const procs = this.local?.status() ?? [];
-    const running = procs.flatMap(({ pid, phase }) => (pid !== undefined && phase !== 'ended' ? pid : []));
-    if (!stacks || running.length === 0) return send(procs);
-    host.readStacks(running, (texts) =>
-      send(procs.map((status) => ({ ...status, stack: texts[running.indexOf(status.pid ?? 0)] }))),
-    );
+    if (this.local) this.local.status(detail, send);
+    else send([]);
   }
 }

@@ -17,7 +17,7 @@ import type { Cancel, LaunchError } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { Latch } from '../core/latch.ts';
 import type { HnpReply, PmiServer } from '../core/pmi-runtime.ts';
-import type { ProcStatus } from '../core/proc-status.ts';
+import type { Detail, ProcStatus } from '../core/proc-status.ts';
 import { rankLimits } from '../core/process-setup.ts';
 import { deadline } from '../core/timers.ts';
 import type { World } from '../core/world.ts';
@@ -29,6 +29,7 @@ import { ExitReports } from '../odls/exit-reports.ts';
 import { directoriesToCheck, mergeEnvironments } from '../odls/forwarding.ts';
 import { HeartbeatFiles } from '../odls/heartbeat-files.ts';
 import { LocalProcs, type Ending, type LocalProc } from '../odls/local-procs.ts';
+import { Postmortem } from '../odls/postmortem.ts';
 import { givenEnvironment } from '../odls/rank-environment.ts';
 import type { Lookups, ProcessEvents, Session, Shepherd } from '../odls/host-services.ts';
 import {
@@ -44,6 +45,7 @@ import { PendingReplies } from '../routed/pending-replies.ts';
 import type { JobDependencies } from './job-dependencies.ts';
 import { createPmiRuntime } from './pmi-bridge.ts';
 import { PreloadReceiver } from './preload-receiver.ts';
+import { ProcReports } from './proc-reports.ts';
 import { RankChannels } from './rank-channels.ts';
 
 /** A start that a file system has held up for this long is named in a notice. */
@@ -65,11 +67,15 @@ export class LocalJob {
   readonly replies = new PendingReplies<HnpReply>();
   readonly ready = new Latch<{ readonly session: Session; readonly server: PmiServer }>();
   readonly preload?: PreloadReceiver;
+  /** Unset while --stop-in-init holds the ranks. */
+  readonly released = new Latch<true>();
   /** The job's variables on this host. */
   private readonly environment = new Latch<Environment>();
   private readonly lookups: Lookups;
   private readonly exits: ExitReports;
   private readonly absenceWatch: AbsenceWatch;
+  private readonly reports: ProcReports;
+  private readonly postmortem: Postmortem;
   private readonly heartbeats?: HeartbeatFiles;
   /** By world: how many of its processes have yet to be launched. */
   private readonly unlaunched = new Map<number, number>();
@@ -90,7 +96,7 @@ export class LocalJob {
     const { job, router, clock, trace, host, worlds } = deps;
     const { vpid } = router;
     this.lookups = host.openLookups(clock);
-    this.channels = new RankChannels(deps, relay, this);
+    this.channels = new RankChannels(deps, settings, relay, this);
     this.shepherd = host.openShepherd(settings.marker, clock, this.processEvents(), this.channels);
     this.shepherd.grant(OUTPUT_WINDOW);
     this.modex = new DirectModex(job, router, trace);
@@ -99,9 +105,19 @@ export class LocalJob {
     );
     this.procs = new LocalProcs(this.shepherd, settings.requireFinalize, trace, {
       launched: (local, failure) => this.launched(local, failure),
-      failed: (failure) => this.fail(failure),
+      failed: (failure) => {
+        this.fail(failure);
+        this.postmortem.examine(failure, this.procs.get(failure.proc));
+      },
+      initialized: (local) => this.reports.initialized(local),
       ended: (local, ending) => this.ended(local, ending),
     });
+    this.reports = new ProcReports(deps, settings, this.procs, this.shepherd);
+    this.postmortem = new Postmortem(
+      this.lookups,
+      clock,
+      rankLimits(settings.setup.limits, host.limits).core > 0,
+    );
     this.absenceWatch = new AbsenceWatch(this.procs, clock, (failure) => this.fail(failure));
     this.life = new LocalLifeCycle(this.shepherd, this.procs, clock, trace, {
       isHeldBack: () => relay.takeStandstill(),
@@ -111,12 +127,16 @@ export class LocalJob {
         this.heartbeats?.close();
         this.channels.lines.releaseAll();
         trace.timeline?.(1, '');
-        relay.forward({ type: 'job_clean', job, vpid, ...confirmation });
+        const used = this.reports.used();
+        this.postmortem.whenDone((coreDump) =>
+          relay.forward({ type: 'job_clean', job, vpid, ...confirmation, used, coreDump }),
+        );
       },
     });
     const touched = (): void => router.report({ type: 'job_progress', job });
     if (settings.stallMs)
       this.heartbeats = new HeartbeatFiles(this.lookups, clock, settings.stallMs, touched);
+    if (!settings.holdsInInit) this.released.set(true);
     const failHere = (error: LaunchError): void => this.fail({ kind: 'host', vpid, ...error });
     if (settings.preloads) this.preload = new PreloadReceiver(deps, this.shepherd, this.ready, failHere);
     for (const world of worlds.slice(0, -1)) this.ready.when(({ server }) => server.addWorld(world));
@@ -170,19 +190,26 @@ export class LocalJob {
     this.life.stop(signal);
   }
 
+  /** Cuts the grace period short. */
+  hurry(): void {
+    this.postmortem.finish();
+    this.life.hurry();
+  }
+
   relaySignal(signal: RelayedSignal): void {
     this.shepherd.relay(signal);
     if (signal === 'SIGSTOP' || signal === 'SIGCONT') this.procs.isPaused = signal === 'SIGSTOP';
     this.procs.startMore();
   }
 
-  status(): ProcStatus[] {
+  status(detail: Detail, done: (statuses: ProcStatus[]) => void): void {
     const { stuckOn } = this;
-    return this.procs.status().map((status) => ({
+    const complete = (status: ProcStatus): ProcStatus => ({
       ...status,
       note: status.phase === 'starting' && stuckOn ? `the file system of ${stuckOn}` : status.note,
       stdinTaken: this.channels.stdin.takenBy(status.proc),
-    }));
+    });
+    this.reports.status(detail, (statuses) => done(statuses.map(complete)));
   }
 
   /** Kills the job without reporting to the HNP. Calls back once nothing of it remains here. */
@@ -263,7 +290,17 @@ export class LocalJob {
 
   private openServer(session: Session): void {
     const { collectives, modex, replies, procs, shepherd, absenceWatch, channels, settings } = this;
-    const services = { collectives, modex, replies, procs, shepherd, absenceWatch, channels, settings };
+    const services = {
+      collectives,
+      modex,
+      replies,
+      procs,
+      shepherd,
+      absenceWatch,
+      channels,
+      settings,
+      released: this.released,
+    };
     this.ready.set({
       session,
       server: this.deps.createPmiServer(createPmiRuntime(this.deps, session, services)),
@@ -283,7 +320,7 @@ export class LocalJob {
         router.report({ type: 'job_signalled', job, vpid, stuckOn: this.stuckWhenStopped });
       },
       clientGone: (nodeRank) => this.absenceWatch.disconnected(defined(this.procs.byNodeRank[nodeRank])),
-      exited: (nodeRank, code, signal) => this.procs.exited(nodeRank, code, signal),
+      exited: (...exit) => this.procs.exited(...exit),
       empty: (started) => this.life.shepherdEmpty(started),
       broken: (error) => this.fail({ kind: 'host', vpid, ...error }),
       removed: () => this.life.filesRemoved(),
@@ -294,11 +331,13 @@ export class LocalJob {
     };
   }
 
-  private launched({ world }: LocalProc, failure?: ProcFailure): void {
-    const { job, router, trace } = this.deps;
+  private launched(local: LocalProc, failure?: ProcFailure): void {
+    const { job, router, trace, clock } = this.deps;
+    const { world } = local;
+    local.heardAt = clock.now();
     const left = defined(this.unlaunched.get(world)) - 1;
     this.unlaunched.set(world, left);
-    if (world > 0 && (failure || left === 0))
+    if (world > 0 ? failure || left === 0 : left === 0 && this.settings.measures)
       router.report({ type: 'world_started', job, vpid: router.vpid, world, failure });
     if (world > 0) return;
     if (failure) this.fail(failure);

@@ -2,6 +2,7 @@
 
 import type { ProcId } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
+import type { Latch } from '../core/latch.ts';
 import type { ClientEvent, HnpReply, PmiRuntime } from '../core/pmi-runtime.ts';
 import { worldOf } from '../core/world.ts';
 import type { Collectives } from '../grpcomm/collectives.ts';
@@ -22,6 +23,7 @@ export interface PmiServices {
   readonly absenceWatch: AbsenceWatch;
   readonly channels: RankChannels;
   readonly settings: JobSettings;
+  readonly released: Latch<true>;
 }
 
 function handleEvent(deps: JobDependencies, services: PmiServices, proc: ProcId, event: ClientEvent): void {
@@ -56,6 +58,24 @@ function handleEvent(deps: JobDependencies, services: PmiServices, proc: ProcId,
   }
 }
 
+function holdInInit(
+  { job, router }: JobDependencies,
+  { procs, released }: PmiServices,
+  proc: ProcId,
+  resume: () => void,
+): boolean {
+  if (released.value) return false;
+  const local = procs.get(proc);
+  if (local.world > 0) return false;
+  if (!local.isHeld) router.report({ type: 'proc_held', job });
+  local.isHeld = true;
+  released.when(() => {
+    local.isHeld = false;
+    resume();
+  });
+  return true;
+}
+
 export function createPmiRuntime(deps: JobDependencies, session: Session, services: PmiServices): PmiRuntime {
   const { job, router, clock, trace, host } = deps;
   const { collectives, modex, replies, shepherd } = services;
@@ -73,6 +93,7 @@ export function createPmiRuntime(deps: JobDependencies, session: Session, servic
     fetch: (owner, request, done) => modex.fetch(owner, request, done),
     ask: (proc, request, done) =>
       router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
+    holds: (proc, resume) => holdInInit(deps, services, proc, resume),
     report: (proc, event) => handleEvent(deps, services, proc, event),
     removeAtEnd: (path) => shepherd.own(path),
   };

@@ -2,7 +2,9 @@
 
 import { defined } from '../core/assert.ts';
 import type { ProcId } from '../core/ids.ts';
+import type { JobSettings } from '../core/job-settings.ts';
 import type { ClientHandler, PmiServer } from '../core/pmi-runtime.ts';
+import type { TerminalSize } from '../core/process-setup.ts';
 import { worldOf } from '../core/world.ts';
 import { splitMessages, topicOf, type Printer } from '../iof/library-messages.ts';
 import type { OutputRelay } from '../iof/output-relay.ts';
@@ -20,6 +22,9 @@ import {
 import type { OutputChunk } from '../wire/messages.ts';
 import type { JobDependencies } from './job-dependencies.ts';
 
+/** Ctrl-D. A terminal stays open for as long as its output is read. */
+const END_OF_INPUT = Uint8Array.of(4);
+
 export interface ChannelEnds {
   readonly shepherd: Shepherd;
   readonly procs: LocalProcs;
@@ -33,6 +38,7 @@ export class RankChannels implements ChannelEvents {
 
   constructor(
     private readonly deps: JobDependencies,
+    private readonly settings: JobSettings,
     private readonly relay: OutputRelay,
     private readonly ends: ChannelEnds,
   ) {
@@ -59,6 +65,8 @@ export class RankChannels implements ChannelEvents {
       const proc = this.procOf(channel);
       this.deps.trace.iof?.(10, `${bytes.length} bytes of ${kind} from process ${proc}`);
       this.relay.charge(this.ends.shepherd, bytes.length);
+      this.ends.procs.get(proc).heardAt = this.deps.clock.now();
+      if (proc === this.interactiveProc) return this.relay.write([proc, kind, bytes]);
       this.lines.write(proc, kind, bytes);
       // The lines of a job's only process cannot mix with any, and its prompts should not wait.
       if (this.deps.worlds.length === 1 && defined(this.deps.worlds[0]).size === 1)
@@ -91,6 +99,15 @@ export class RankChannels implements ChannelEvents {
     this.relay.whenRoom(printed);
   }
 
+  resize(size: TerminalSize): void {
+    const nodeRank = this.ends.procs.byNodeRank.findIndex(({ proc }) => proc === this.interactiveProc);
+    if (nodeRank >= 0) this.ends.shepherd.resize(channelOf(nodeRank, 'stdout'), size);
+  }
+
+  private get interactiveProc(): JobSettings['stdin'] | undefined {
+    return this.settings.isInteractive ? this.settings.stdin : undefined;
+  }
+
   private writeLines(chunk: OutputChunk): void {
     const [proc, stream, bytes] = chunk;
     if (stream === 'stdout' || !this.ends.procs.get(proc).usesPmix) return this.relay.write(chunk);
@@ -120,6 +137,7 @@ export class RankChannels implements ChannelEvents {
   private writeStdin(proc: ProcId, bytes: Uint8Array | null): void {
     const channel = channelOf(this.ends.procs.nodeRankOf(proc), 'stdin');
     if (bytes) this.ends.shepherd.write(channel, bytes);
+    else if (proc === this.interactiveProc) this.ends.shepherd.write(channel, END_OF_INPUT);
     else this.ends.shepherd.close(channel);
   }
 }

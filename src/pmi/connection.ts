@@ -40,6 +40,8 @@ export class Connection implements ClientHandler {
     this.input += textOf(bytes);
     try {
       while (this.open && this.input.length >= this.needed) {
+        if (this.client && this.job.runtime.holds(this.client.proc, () => this.data(new Uint8Array())))
+          return;
         this.needed = this.protocol.measure(this.input);
         if (this.needed > this.input.length) break;
         const message = this.input.slice(0, this.needed);

@@ -14,11 +14,19 @@ import type { HostAddress } from '../core/host.ts';
 import type { JobId, ProcId, Vpid } from '../core/ids.ts';
 import type { LaunchError } from '../core/io.ts';
 import type { JobSettings } from '../core/job-settings.ts';
+import type { SeenLibrary } from '../core/mpi-library.ts';
 import type { StreamName } from '../core/output.ts';
 import type { PlmParams } from '../core/params/plm.ts';
 import type { HnpReply, HnpRequest } from '../core/pmi-runtime.ts';
 import type { Piece } from '../core/preload.ts';
-import type { PendingCollective, ProcStatus, Straggler } from '../core/proc-status.ts';
+import type {
+  CoreDump,
+  Detail,
+  PendingCollective,
+  ProcStatus,
+  ProcUsage,
+  Straggler,
+} from '../core/proc-status.ts';
 import type { Ranges } from '../core/ranges.ts';
 import type { Topic, TraceLevels } from '../core/trace.ts';
 import type { FoundProgram, World } from '../core/world.ts';
@@ -82,7 +90,11 @@ export const DAEMON_MESSAGES = {
   /** Cuts the grace period short. */
   kill_job: [URGENT, { job }],
   stdin: [CONTROL, { job, bytes: v.nullable(bytes) }],
-  status_request: [CONTROL, { job, id, stacks: flag }],
+  /** The size of the interactive rank's terminal. */
+  resize: [CONTROL, { job, rows: count(), columns: count() }],
+  /** Lets the ranks go on that --stop-in-init holds. */
+  release_procs: [CONTROL, { job }],
+  status_request: [CONTROL, { job, id, detail: text<Detail>() }],
   reply: [CONTROL, { job, id, reply: record<HnpReply>() }],
 
   contribution: [CONTROL, { ...collective, parts: list<Uint8Array>() }],
@@ -97,7 +109,15 @@ export const DAEMON_MESSAGES = {
   /** Follows the host's last output. `remains` says what could not be ended. `isLost` is said by its parent, in its place. */
   job_clean: [
     OUTPUT,
-    { job, vpid, stragglers: list<Straggler>(), isLost: v.optional(flag), remains: v.optional(text()) },
+    {
+      job,
+      vpid,
+      stragglers: list<Straggler>(),
+      isLost: v.optional(flag),
+      remains: v.optional(text()),
+      used: v.optional(list<readonly [ProcId, ProcUsage]>()),
+      coreDump: v.optional(record<CoreDump>()),
+    },
   ],
 } as const;
 
@@ -136,13 +156,16 @@ export const HNP_MESSAGES = {
       procs: ranges,
       failed: ranges,
       stopped: count(),
-      statuses: list<readonly [ProcId, waitStatus: number]>(),
+      statuses: list<readonly [ProcId, waitStatus: number | null]>(),
     },
   ],
   /** A rank has touched its heartbeat file. */
   job_progress: [CONTROL, { job }],
   /** ULFM: a rank has asked to be told of deaths. */
   job_listens: [CONTROL, { job }],
+  /** `run` counts the MPI programs that the process has run, from 1. */
+  library_seen: [CONTROL, { job, proc, run: count(), library: record<SeenLibrary>() }],
+  proc_held: [CONTROL, { job }],
   suspended: [URGENT, { job, vpid }],
   /** How much all of the host's readers have taken; infinite once none is left. */
   stdin_taken: [CONTROL, { job, vpid, total: v.number() }],

@@ -1,42 +1,12 @@
 import { expect } from 'chai';
-import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
-import { needs } from '../support/needs.js';
-import { eventually, ROOT } from '../support/run.js';
+import { eventually } from '../support/run.js';
+import { useTerminal } from '../support/terminal.js';
 
 describe('at a terminal', () => {
   const cluster = useCluster(2);
-  needs('terminal');
-  const tmux = (...args) =>
-    execFileSync('tmux', ['-S', `${cluster.home}/tmux`, '-f', '/dev/null', ...args], {
-      encoding: 'utf8',
-      cwd: cluster.home,
-    });
-  const type = (line) => (tmux('send-keys', '-l', line), tmux('send-keys', 'Enter'));
-  const screen = () => tmux('capture-pane', '-p');
-  const shows = (pattern) =>
-    eventually(
-      () => pattern.test(screen()),
-      () => `${pattern} in:\n${screen()}`,
-    );
-
-  beforeEach(async () => {
-    tmux(
-      'new-session',
-      '-d',
-      '-x',
-      '160',
-      '-y',
-      '50',
-      ...cluster.on('head', ['bash', '--norc'], { PS1: 'ready> ', PATH: `${ROOT}/bin:${process.env.PATH}` }),
-    );
-    await shows(/ready>/);
-  });
-  afterEach(async () => {
-    tmux('kill-server');
-    await cluster.becomesClean();
-  });
+  const { tmux, type, screen, shows } = useTerminal(cluster);
 
   it('types to rank 0, suspends with Ctrl-Z, resumes with fg and ends with Ctrl-C', async () => {
     type(`mpirun -H node1,node2 sh -c 'echo started; while read x; do echo "got $x"; done; sleep 600'`);

@@ -83,10 +83,10 @@ export function installLibrary(name) {
 }
 
 /** Builds a C program with the machine's own compiler. It finds its library with no variable set. */
-export function compile({ mpicc = 'cc', prefix, headersOf }, source, output) {
+export function compile({ mpicc = 'cc', prefix, headersOf }, source, output, ...flags) {
   const options = prefix ? [`-Wl,-rpath,${prefix}/lib`] : [];
   if (headersOf) options.push(`-I${LIBRARIES[headersOf].prefix}/include`, `${prefix}/lib/libmpi.so.12`);
-  execFileSync(mpicc, ['-O1', '-o', output, source, ...options], {
+  execFileSync(mpicc, ['-O1', '-o', output, source, ...options, ...flags], {
     env: { ...process.env, OMPI_CC: 'cc', MPICH_CC: 'cc' },
     stdio: ['ignore', 'inherit', 'inherit'],
   });

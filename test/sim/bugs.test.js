@@ -59,7 +59,7 @@ describe("a bug in one job's handling", () => {
     let seen;
     const outcomes = runWith((sim, life) => {
       firstJobOn(sim, 'n2').local.status = bug;
-      life.inbox.queries.ask(false, (status) => (seen = status));
+      life.inbox.queries.ask('state', (status) => (seen = status));
     });
     expect(outcomes.map(({ status }) => status)).to.eql([0, 0, 0]);
     expect(seen.silent).to.equal('n2');

@@ -60,6 +60,7 @@ export class SimClient {
       minRanks: plan.minRanks,
       stallSeconds: plan.stallSeconds,
       survivesLosses: plan.survivesLosses ?? false,
+      measures: true,
       torchEnv: plan.torchEnv ?? false,
       params: sim.params,
     };

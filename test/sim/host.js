@@ -12,6 +12,7 @@ const lookups = (sim, scope) => ({
     ),
   findWritable: (paths, done) => scope.soon(() => done(paths)),
   findChangeTimes: (paths, done) => scope.soon(() => done(paths.map(() => 0))),
+  findCoreDump: (_crash, done) => scope.soon(() => done()),
   stuckOn: () => undefined,
 });
 
@@ -52,7 +53,6 @@ export const hostServices = (sim, host) => ({
     host.process.after(2, done);
   },
   findFreePort: (done) => host.process.after(sim.costs.localMs(), () => done(29500)),
-  readStacks: (pids, done) => host.process.after(sim.costs.localMs(), () => done(pids.map(() => 'main'))),
 });
 
 /** Simulated ranks speak no protocol: they call the runtime themselves. */

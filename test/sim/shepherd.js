@@ -164,7 +164,11 @@ export class SimShepherd {
   // Simulated ranks have no descendants, no files and no memory.
   own() {}
   terminateOutside() {}
+  resize() {}
   usage = () => [];
+  libraryOf = () => undefined;
+  usedBy = () => undefined;
+  sample = (_detail, done) => this.#tell(() => done(new Map()));
   stuckOn = () => undefined;
   outOfMemory = () => false;
 

@@ -15,6 +15,7 @@ import {
   type HeadReport,
   type Peer,
   type PeerEvents,
+  type Question,
   type ToHead,
 } from './protocol.ts';
 
@@ -109,17 +110,20 @@ export function giveOrder(name: string, order: DvmOrder, payloadDir: string): Pr
 }
 
 /** `silent` if its process is there but does not answer in time. */
-export function askForReport(path: string, stacks: boolean): Promise<HeadReport | 'silent' | 'gone'> {
+export function askForReport(path: string, question: Question): Promise<HeadReport | 'silent' | 'gone'> {
   return new Promise((resolve) => {
-    setTimeout(resolve, stacks ? STACKS_MS : ANSWER_MS, 'silent').unref();
-    const events: PeerEvents<FromHead> = {
-      message(message) {
-        if (message.type === 'report') resolve(message.report);
-      },
-      closed: () => resolve('gone'),
+    const finish = (answer: HeadReport | 'silent' | 'gone'): void => {
+      resolve(answer);
+      clearTimeout(timer);
+      void connection.then((peer) => peer?.close());
     };
-    void connectTo(path, events).then((peer) =>
-      peer ? peer.send({ type: 'describe', stacks }) : resolve('gone'),
-    );
+    const timer = setTimeout(finish, question.detail === 'stacks' ? STACKS_MS : ANSWER_MS, 'silent');
+    const connection = connectTo(path, {
+      message(message) {
+        if (message.type === 'report') finish(message.report);
+      },
+      closed: () => finish('gone'),
+    });
+    void connection.then((peer) => (peer ? peer.send({ type: 'describe', ...question }) : finish('gone')));
   });
 }

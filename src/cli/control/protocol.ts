@@ -4,6 +4,7 @@
 import type { Socket } from 'node:net';
 import type { ByteText } from '../../core/byte-text.ts';
 import { nodeClock } from '../../core/node-clock.ts';
+import type { Detail } from '../../core/proc-status.ts';
 import type { TraceLevels } from '../../core/trace.ts';
 import type { JobRequest } from '../../hnp/request.ts';
 import type { JobCommand, JobUpdate } from '../../hnp/client-protocol.ts';
@@ -25,6 +26,8 @@ export const SOCKET_CHECK_MS = 1000;
 export interface JobReport extends Partial<JobStatus> {
   /** On a DVM. */
   readonly id?: number;
+  /** The value of ORTE_JOB in its ranks. */
+  readonly marker?: string;
   readonly command: string;
   readonly seconds: number;
   /** That of its mpirun, unless it is detached. */
@@ -48,6 +51,8 @@ export interface EndedJob {
 export interface HeadReport {
   readonly pid: number;
   readonly seconds: number;
+  /** Set where only this host's ranks are known, and `pid` is their daemon's. */
+  readonly isDaemon?: true;
   /** The DVM's name, if this is one. */
   readonly dvm?: string;
   /** The path of the DVM's log, if it could be opened. */
@@ -67,6 +72,8 @@ export interface HeadReport {
   readonly recent?: EndedJob[];
 }
 
+export type Question = Omit<Extract<ToHead, { type: 'describe' }>, 'type'>;
+
 /** A DVM answers each with any number of `print`, and then `finished`. */
 export type DvmOrder =
   | { readonly type: 'submit detached'; readonly terms: OutputTerms; readonly directory: ByteText }
@@ -74,7 +81,8 @@ export type DvmOrder =
   | { readonly type: 'cancel' | 'wait'; readonly ids: readonly number[] };
 
 export type ToHead =
-  | { readonly type: 'describe'; readonly stacks: boolean }
+  /** With `release`, held ranks go on first. A `pid` picks the job of that mpirun from a DVM's. */
+  | { readonly type: 'describe'; readonly detail: Detail; readonly pid?: number; readonly release?: boolean }
   | { readonly type: 'stop' }
   /** An order follows only if the `greeting` shows the same build. */
   | { readonly type: 'greet' }

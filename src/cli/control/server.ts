@@ -6,6 +6,7 @@ import { readable } from '../../core/byte-text.ts';
 import { readFront } from '../../core/front.ts';
 import type { Vpid } from '../../core/ids.ts';
 import { nodeClock } from '../../core/node-clock.ts';
+import type { Detail } from '../../core/proc-status.ts';
 import { Scope } from '../../core/scope.ts';
 import { waitAtMost } from '../../core/timers.ts';
 import type { Outcome } from '../../hnp/client-protocol.ts';
@@ -19,6 +20,7 @@ import {
   type HeadReport,
   type JobReport,
   type Peer,
+  type Question,
   type ToHead,
 } from './protocol.ts';
 import { SocketHome } from './socket-home.ts';
@@ -43,10 +45,15 @@ export interface DvmService {
 export const commandOf = ({ request }: Job): string =>
   request.commands.map(({ argv }) => readable(argv.join(' '))).join(' : ');
 
-function describeJob(job: Job, stacks: boolean, launched: boolean): Promise<JobReport> {
+function describeJob(job: Job, detail: Detail, launched: boolean): Promise<JobReport> {
   const { state, inbox } = job.life;
   const hosts = [...(inbox?.attempt.procs.hosts ?? [])].map((vpid) => job.hnp.daemons.get(vpid).name);
-  const basics = { command: commandOf(job), seconds: Math.round(job.ageMs / 1000), hosts };
+  const basics = {
+    command: commandOf(job),
+    seconds: Math.round(job.ageMs / 1000),
+    hosts,
+    marker: inbox?.attempt.settings.marker,
+  };
   if (!inbox || state === 'mapped' || state === 'done')
     return Promise.resolve({
       ...basics,
@@ -54,7 +61,7 @@ function describeJob(job: Job, stacks: boolean, launched: boolean): Promise<JobR
       waitingFor: job.waitingFor,
     });
   return new Promise((resolve) =>
-    inbox.queries.ask(stacks, (status) => resolve({ ...basics, state, ...status })),
+    inbox.queries.ask(detail, (status) => resolve({ ...basics, state, ...status })),
   );
 }
 
@@ -82,7 +89,7 @@ export class ControlServer {
     const obey = (message: ToHead): void => {
       switch (message.type) {
         case 'describe':
-          return scope.when(this.describe(message.stacks), (report) => peer.send({ type: 'report', report }));
+          return scope.when(this.describe(message), (report) => peer.send({ type: 'report', report }));
         case 'stop':
           return this.dvm?.stop();
         case 'greet':
@@ -122,15 +129,18 @@ export class ControlServer {
     });
   }
 
-  private async describe(stacks: boolean): Promise<HeadReport> {
+  private async describe({ detail = 'state', pid, release }: Question): Promise<HeadReport> {
     const { dvm } = this;
     const { hnp } = this.head;
     const hosts = this.describeHosts();
-    const recent = dvm?.recentJobs();
+    const isWhole = pid === undefined || pid === readFront().pid;
+    const recent = isWhole ? dvm?.recentJobs() : undefined;
+    const chosen = [...hnp.jobs].filter(({ request }) => isWhole || request.callerPid === pid);
+    for (const job of release ? chosen : []) job.command({ type: 'release' });
     const jobs = await Promise.all(
-      [...hnp.jobs].map(async (job) => ({
+      chosen.map(async (job) => ({
         ...dvm?.detailsOf(job),
-        ...(await describeJob(job, stacks, hnp.daemons.isReady)),
+        ...(await describeJob(job, detail, hnp.daemons.isReady)),
       })),
     );
     const seconds = Math.round(process.uptime());

@@ -3,6 +3,7 @@
 import { writeFile } from 'node:fs/promises';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { Files } from '../../core/files.ts';
+import { readFront } from '../../core/front.ts';
 import type { StreamName } from '../../core/output.ts';
 import { systemReason } from '../../core/system-error.ts';
 import { UserError } from '../../core/user-error.ts';
@@ -48,7 +49,7 @@ export function runDetached(
     { kind: 'named', identity: paths.stdout },
     { kind: 'named', identity: paths.stderr },
   );
-  const output = new JobOutput(terms, screen, (command) => job.command(command));
+  const output = new JobOutput(terms, screen, (command) => job.command(command), readFront().pid);
   const job = submit((event) => {
     if (event.type !== 'finished' && event.type !== 'want_input' && event.type !== 'suspended')
       output.handle(event);

@@ -114,7 +114,7 @@ export class DvmServer implements DvmService {
     await this.control.home.listening;
     // Looking only now, when others can see us, lets at most one of two simultaneous starts through.
     const rivals = await findControlSockets(({ dvm, pid }) => dvm === this.name && pid !== readFront().pid);
-    const answers = await Promise.all(rivals.map(({ path }) => askForReport(path, false)));
+    const answers = await Promise.all(rivals.map(({ path }) => askForReport(path, { detail: 'state' })));
     if (answers.some((answer) => answer !== 'gone'))
       throw new UserError(`a DVM named "${this.name}" is running already`);
     const failure = await Promise.race([

@@ -6,10 +6,10 @@ import type { Command } from '../../core/world.ts';
 import { pathFrom } from '../../rmaps/lines.ts';
 import type { ProgramSearch } from '../program-library.ts';
 import type { Context } from './context.ts';
-import { toolsOf } from './gtool.ts';
 import { asksForUlfm } from './recovery.ts';
 import { has, splitPair, valueOf, valuesOf, type Given, type Part } from './scan.ts';
 import { isOurs } from './settings.ts';
+import type { Tools } from './tools.ts';
 
 /** Where MPICH's own TCP module, libfabric and Open MPI each look for the interface to use. */
 const INTERFACE_VARIABLES = [
@@ -91,6 +91,7 @@ export function buildCommands(
   context: Context,
   parts: readonly Part[],
   defaults: readonly Given[],
+  allTools: Tools,
 ): Command[] {
   const { options, cwd } = context;
   const byName = (entries: readonly ByteText[]): [ByteText, ByteText][] =>
@@ -98,7 +99,6 @@ export function buildCommands(
   const exportsOf = (given: readonly Given[], ...names: ('x' | 'env')[]): ByteText[] =>
     valuesOf(given, ...names).flatMap((item) => exported(item, context));
   const carried = new Map(byName([...sharedVariables(context), ...exportsOf(defaults, 'x', 'env')]));
-  const tools = toolsOf(context);
   const sharedDirectory = valueOf(defaults, 'wdir') ?? valueOf(options, 'gwdir');
 
   return parts.map(({ options: own, argv }) => {
@@ -107,6 +107,7 @@ export function buildCommands(
     const ownEntries = [...ownParams.map((pair) => `OMPI_MCA_${pair}`), ...exportsOf(own, 'env')];
     const directory = valueOf(own, 'wdir') ?? sharedDirectory;
     if (directory === '') throw new UserError('--wdir names no directory');
+    const tools = allTools.forProgram(argv[0] ?? '');
     return {
       argv,
       cwd: directory === undefined ? cwd : pathFrom(cwd, directory),

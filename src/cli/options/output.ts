@@ -103,3 +103,12 @@ export function buildOutput(context: Context): PresentOptions {
     ...destinationsOf(context, directives),
   };
 }
+
+/** Where the job's account is written. */
+export function reportFilesOf({ options, cwd }: Context, { files }: PresentOptions): ByteText[] {
+  const named = valueOf(options, 'report-file');
+  return [
+    ...(named === undefined ? [] : [absolute('--report-file', cwd, named)]),
+    ...(files ? [`${files.directory}/report.json`] : []),
+  ];
+}

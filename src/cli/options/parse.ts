@@ -2,6 +2,7 @@
 
 import { defined } from '../../core/assert.ts';
 import { parseEnvironment, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
+import type { Rank } from '../../core/ids.ts';
 import { MAX_RANKS } from '../../core/limits.ts';
 import { integer, parseValue, seconds } from '../../core/params/param.ts';
 import { PLM_PARAMS } from '../../core/params/plm.ts';
@@ -19,7 +20,7 @@ import { buildCommands, firstProgram, inheritedEnvironment } from './commands.ts
 import type { ProgramLibrary, ProgramSearch } from '../program-library.ts';
 import { createContext, type Context } from './context.ts';
 import { helpText, versionText } from './help.ts';
-import { buildOutput, directivesOf } from './output.ts';
+import { buildOutput, directivesOf, reportFilesOf } from './output.ts';
 import { findParts, type Parts } from './parts.ts';
 import { buildPlacement } from './placement.ts';
 import { withPreload } from './preload.ts';
@@ -27,6 +28,7 @@ import { buildRecovery } from './recovery.ts';
 import { flagOf, has, Scanner, valueOf, type Given } from './scan.ts';
 import { forSingleton } from './singleton.ts';
 import type { OptionName } from './table.ts';
+import { Tools } from './tools.ts';
 
 export interface Caller {
   /** Raw `NAME=value` entries. */
@@ -59,6 +61,9 @@ export interface JobInvocation {
   /** Assume this for every host, and contact none. */
   readonly topology?: Topology;
   readonly checkLinks: boolean;
+  readonly reportFiles: readonly ByteText[];
+  /** The socket to mpirun-mpir. */
+  readonly mpirFd?: number;
   /** A path, `-` for stdout or `+` for stderr. */
   readonly reportPid?: ByteText;
 }
@@ -93,11 +98,16 @@ function tracingOf(context: Context): JobInvocation['tracing'] {
 const mostRanks = ({ apps }: PlacementRequest): number =>
   apps.reduce((sum, app) => sum + (app.size ?? MAX_RANKS), 0);
 
-function stdinOf(context: Context, placement: PlacementRequest): JobRequest['stdin'] {
-  const given = textOf(context, 'stdin') ?? '0';
+function stdinOf(context: Context, placement: PlacementRequest, debugRank?: Rank): JobRequest['stdin'] {
+  if (debugRank !== undefined && has(context.options, 'stdin'))
+    throw new UserError("--stdin cannot go with --debug-rank, which gives stdin to that rank's debugger");
+  const given = textOf(context, 'stdin') ?? `${debugRank ?? 0}`;
   if (given === 'all' || given === 'none') return given;
-  const ranks = { ...integer(0, '', 0, mostRanks(placement) - 1), expected: 'all, none or one of the ranks' };
-  return parseValue(ranks, '--stdin', given);
+  const ranks = {
+    ...integer(0, '', 0, mostRanks(placement) - 1),
+    expected: `${debugRank === undefined ? 'all, none or ' : ''}one of the ranks`,
+  };
+  return parseValue(ranks, debugRank === undefined ? '--stdin' : '--debug-rank', given);
 }
 
 function timeoutOf(context: Pick<Context, 'options' | 'environment'>): number | undefined {
@@ -113,6 +123,8 @@ function checkOutput({ json, ranks }: PresentOptions, request: JobRequest): void
     throw new UserError('--output-ranks names no rank of this job');
   if (json && (request.printRankMap || request.printExitCodes))
     throw new UserError('-print-rank-map and -print-all-exitcodes would put text among the JSON lines');
+  if (json && request.isInteractive)
+    throw new UserError("--debug-rank would put the debugger's text among the JSON lines");
   if (json && request.displayMap && !request.dryRun)
     throw new UserError('--display-map would put text among the JSON lines; --dry-run --json prints the map');
 }
@@ -124,6 +136,8 @@ function checkDetach(options: readonly Given[], dvm?: string): void {
     'debug-daemons-file',
     'report-pid',
     'check-links',
+    'debug-rank',
+    'mpir-fd',
     'dry-run',
   ];
   const clash = options.find(
@@ -200,15 +214,18 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
   if (shape && !isDryRun)
     throw new UserError('--topology goes with --dry-run; a real job uses what its hosts have');
 
+  const tools = new Tools(context);
+  const reportFiles = reportFilesOf(context, output);
+  const mpirFd = textOf(context, 'mpir-fd');
   const pty = !has(options, 'no-pty');
   const isOnlyOnTerminal =
     caller.isAtTerminal && !detaches && !output.json && !output.files && !output.patterns;
   const request: JobRequest = {
-    ...withPreload(context, buildCommands(context, parts, defaults)),
+    ...withPreload(context, buildCommands(context, parts, defaults, tools)),
     placement,
     environment: inheritedEnvironment(options, caller.environment),
     prefix: prefix ? pathFrom(cwd, prefix) : undefined,
-    stdin: detaches ? 'none' : stdinOf(context, placement),
+    stdin: detaches ? 'none' : stdinOf(context, placement, tools.debugRank),
     pty,
     dumbTerminal: pty && !isOnlyOnTerminal,
     setup: caller.setup,
@@ -224,6 +241,10 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     stackTraces: has(options, 'get-stack-traces'),
     keepDescendants: has(options, 'keep-descendants'),
     ...buildRecovery(context, placement, library),
+    stats: has(options, 'stats'),
+    measures: has(options, 'stats') || reportFiles.length > 0 || output.json,
+    holdsInInit: has(options, 'stop-in-init', 'mpir-fd'),
+    isInteractive: tools.debugRank !== undefined,
     torchEnv: has(options, 'torch-env'),
     displayMap: settings.get('rmaps_base_display_map') || display.size > Number(display.has('bindings')),
     reportBindings:
@@ -248,6 +269,8 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     detachTo: detaches ? (output.files?.directory ?? cwd) : undefined,
     topology: shape ? parseTopology(shape) : undefined,
     checkLinks,
+    reportFiles,
+    mpirFd: mpirFd === undefined ? undefined : parseValue(integer(3, '', 3), '--mpir-fd', mpirFd),
     reportPid: valueOf(options, 'report-pid'),
   };
 }

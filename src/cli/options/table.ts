@@ -75,7 +75,7 @@ export const OPTION_GROUPS = {
   'The life of the job': [
     option('--timeout', 'TIME', 'End the job after this long (90, 90s, 10m or 2h), say where it was stuck, and exit 110. The default is MPIEXEC_TIMEOUT.'),
     option('--spawn-timeout', 'TIME', 'How long a host may stay silent while its daemon is launched.', 'plm_launch_timeout'),
-    option('--get-stack-traces', '', "Add the ranks' stacks to that report, through gdb."),
+    option('--get-stack-traces', '', "Add the ranks' stacks to that report, through gdb or py-spy."),
     option('--grace', 'TIME', 'How long ranks have between a signal and SIGKILL. The default is 10.', 'odls_base_sigkill_timeout'),
     option('--linger', 'TIME', "How long a successful job's descendants are waited for while they are at work. The default is 600.", 'odls_base_linger_timeout'),
     option('--keep-descendants', '', 'Leave running what the ranks of a successful job started.'),
@@ -90,6 +90,16 @@ export const OPTION_GROUPS = {
     option('--dvm-name', 'NAME', 'Run on the DVM of this name.'),
     option('--detach', '', "On a DVM: print the job's id and return. Its output goes to mpirun-ID.out and mpirun-ID.err."),
     option('--check-links', '', 'Run no program, but test the connection between every pair of hosts.'),
+  ],
+  'Looking inside': [
+    option('--stats', '', "End with the job's times, and its ranks' CPU time and peak memory."),
+    option('--report-file', 'FILE', "Write the job's outcome, and what each rank used, as JSON."),
+    option('--debug-rank', 'RANK', 'Run this rank under gdb, with a terminal of its own. Ctrl-C then goes to gdb.'),
+    option('--debugger', 'COMMAND', "Use this in place of gdb: pdb, or a command such as 'lldb --' that the program is added to."),
+    option('--wrap', 'RANKS COMMAND', "Run these ranks, or all, under a tool: --wrap 0,3 'perf record -o perf.%r'. %r is the rank."),
+    alias('--exec-agent', 'COMMAND', '--wrap all={}'),
+    option('--stop-in-init', '', 'Hold the ranks in MPI_Init, so that a debugger can attach, until orte-ps --release.'),
+    option('--mpir-fd', 'FD', 'For mpirun-mpir, which shows debuggers the MPIR process table.'),
   ],
   'Tracing and help': [
     option('--verbose -v', '', "Trace the launcher's decisions on stderr."),
@@ -200,13 +210,13 @@ export type OptionName = NameIn<(typeof OPTION_GROUPS)[keyof typeof OPTION_GROUP
 /** Options of other launchers that we lack, and what to do instead. */
 export const UNSUPPORTED: readonly (readonly [flags: string, advice: string])[] = [
   ['--xml --xml-file', 'use --json'],
-  ['--xterm', 'run xterm as the program, or use --output-ranks'],
+  ['--xterm', 'use --debug-rank or --output-ranks'],
   [
-    '--debug --debugger -tv --output-proctable --stop-on-exec --stop-in-init --stop-in-app -gdb -gdb-args -gdba',
-    'attach a debugger to the processes that orte-ps lists; -v traces the launch',
+    '--debug -tv --output-proctable --stop-on-exec --stop-in-app -gdb -gdb-args -gdba',
+    'use --debug-rank, --stop-in-init or mpirun-mpir; orte-top lists the ranks, and -v traces the launch',
   ],
   ['--launch-agent', 'the daemon is sent to each host; plm_node_path chooses its Node.js'],
-  ['--exec-agent -aps -mps', 'put the tool before the program, or use -gtool'],
+  ['-aps -mps', 'put the tool before the program, or use --wrap'],
   [
     '-trace -trace-imbalance -check-mpi -check_mpi -check -ilp64',
     'name its library with -x LD_PRELOAD=LIBRARY',

@@ -13,8 +13,10 @@ import {
   writev,
 } from 'node:fs';
 import { Socket } from 'node:net';
+import { isatty, WriteStream } from 'node:tty';
 import { defined } from '../../core/assert.ts';
 import { bytesOf, type ByteText } from '../../core/byte-text.ts';
+import type { TerminalSize } from '../../core/process-setup.ts';
 import { sizeOf, skipBytes } from '../../iof/present/file-writer.ts';
 
 /** Node cannot wait for a terminal to take more, nor for a descriptor that the caller made non-blocking. */
@@ -60,6 +62,18 @@ function reopen(fd: number): number | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** That of stdout as it is now, if it is a terminal. */
+export function terminalSize(): TerminalSize | undefined {
+  const fd = isatty(1) ? reopen(1) : undefined;
+  if (fd === undefined) return undefined;
+  const terminal = new WriteStream(fd);
+  const [columns, rows] = terminal.getWindowSize();
+  terminal.destroy();
+  // Node has opened the terminal once more, for itself.
+  closeSync(fd);
+  return rows > 0 && columns > 0 ? { rows, columns } : undefined;
 }
 
 type Done = (error?: NodeJS.ErrnoException | null) => void;

@@ -3,7 +3,7 @@
 import type { Interruption, StopSignal } from '../../core/failure.ts';
 import { obtain } from '../../core/keyed.ts';
 import { nodeClock } from '../../core/node-clock.ts';
-import type { OutputSource } from '../../core/output.ts';
+import type { OutputSource, StreamName } from '../../core/output.ts';
 import type { JobCommand, JobUpdate, Outcome } from '../../hnp/client-protocol.ts';
 import { exitStatusOf } from '../../hnp/exit-status.ts';
 import { formatReport } from '../../hnp/report.ts';
@@ -12,13 +12,16 @@ import { LogFiles } from '../../iof/present/log-files.ts';
 import { Presenter } from '../../iof/present/presenter.ts';
 import type { JobInvocation } from '../options/parse.ts';
 import { createTracer, type Tracer } from '../tracing.ts';
+import { accountAsJson, describeStats } from './account-text.ts';
+import { describeHeld } from './held-ranks.ts';
+import { LastWords } from './last-words.ts';
 import { Outlets } from './outlets.ts';
 import type { Screen } from './screen.ts';
 
 /** How long past the grace period a slow reader may keep an interrupted mpirun. */
 const SLOW_READER_MS = 1000;
 
-export type OutputTerms = Pick<JobInvocation, 'request' | 'output' | 'tracing' | 'quiet'>;
+export type OutputTerms = Pick<JobInvocation, 'request' | 'output' | 'tracing' | 'quiet' | 'reportFiles'>;
 
 export class JobOutput {
   interruptedBy?: StopSignal;
@@ -28,6 +31,7 @@ export class JobOutput {
   private readonly logs?: LogFiles;
   private readonly tracer?: Tracer;
   private readonly sources = new Map<string, OutputSource>();
+  private readonly lastWords = new LastWords();
   private timedOut = false;
   /** The first thing to go wrong with the output or stdin. */
   private failure?: Interruption;
@@ -36,6 +40,8 @@ export class JobOutput {
     private readonly terms: OutputTerms,
     private readonly screen: Screen,
     private readonly command: (command: JobCommand) => void,
+    /** The process by which orte-ps knows the job. */
+    private readonly ownerPid: number,
   ) {
     const { request, output, tracing } = terms;
     const notice = (text: string): void => this.notice(text);
@@ -57,10 +63,7 @@ export class JobOutput {
       case 'world':
         return logs?.begin(event.index, event.size);
       case 'output':
-        for (const [sender, stream, bytes, topic] of event.chunks) {
-          const source = this.intern(sender);
-          if (logs?.write(source, stream, bytes) ?? true) presenter.write(source, stream, bytes, topic);
-        }
+        for (const [sender, ...content] of event.chunks) this.write(this.intern(sender), ...content);
         screen.flush();
         return this.outlets.whenRoom(() =>
           this.command({ type: 'consumed', job: event.job, cost: event.cost }),
@@ -68,7 +71,8 @@ export class JobOutput {
       case 'restart':
         logs?.restart(event.attempt);
         presenter.restart(event.attempt);
-        return screen.print('stderr', event.report);
+        screen.print('stderr', event.report + this.quoteCulprit(event));
+        return this.lastWords.clear();
       case 'print':
         return screen.print(event.stream, event.text);
       case 'notice':
@@ -77,6 +81,8 @@ export class JobOutput {
         return screen.showProgress(this.terms.quiet ? '' : event.text);
       case 'trace':
         return this.tracer?.log(event);
+      case 'held':
+        return screen.print('stderr', describeHeld(event.ranks, this.ownerPid));
       case 'hurry':
         return this.hurry(false);
     }
@@ -92,12 +98,16 @@ export class JobOutput {
     await outlets.drain();
     for (const writer of this.writers) writer.closeAll();
     await outlets.drain();
+    await this.fileAccount(outcome);
     const report = this.reportOf(outcome);
-    screen.print('stderr', report, true);
     const status = this.statusOf(outcome);
+    const { output, request } = this.terms;
+    if (output.json && !request.dryRun) screen.print('stdout', accountAsJson({ ...outcome, status, report }));
+    screen.print('stderr', report + this.quoteCulprit(outcome), true);
+    if (request.stats && outcome.account) screen.print('stderr', describeStats(outcome.account), true);
     await outlets.drain();
     outlets.close();
-    return { status, report };
+    return { status, report: report + this.quoteCulprit(outcome) };
   }
 
   fail(cause: Interruption): void {
@@ -113,6 +123,34 @@ export class JobOutput {
 
   hurry(atOnce: boolean): void {
     this.outlets.hurry(atOnce ? 0 : this.terms.request.graceSeconds * 1000 + SLOW_READER_MS);
+  }
+
+  private write(source: OutputSource, stream: StreamName, bytes: Uint8Array, topic?: string): void {
+    const { isInteractive, stdin } = this.terms.request;
+    const isCopied = this.logs?.write(source, stream, bytes) ?? true;
+    // A debugger draws its own screen, so it gets no tag and no filter.
+    if (isInteractive && source.world === 0 && source.rank === stdin) return this.screen.add('stdout', bytes);
+    const isShown = isCopied && this.presenter.write(source, stream, bytes, topic);
+    this.lastWords.add(source, stream, bytes, isShown);
+  }
+
+  private quoteCulprit({ culprit }: Pick<Outcome, 'culprit'>): string {
+    return culprit && !this.terms.output.json ? this.lastWords.quote(this.intern(culprit)) : '';
+  }
+
+  private async fileAccount(outcome: Outcome): Promise<void> {
+    const { reportFiles, request } = this.terms;
+    if (reportFiles.length === 0 || request.dryRun) return;
+    const json = accountAsJson({
+      ...outcome,
+      status: this.statusOf(outcome),
+      report: this.reportOf(outcome),
+    });
+    const writer = this.createWriter((reason) => (this.failure ??= { kind: 'io', reason }));
+    for (const path of reportFiles) writer.write(path, Buffer.from(json));
+    await this.outlets.drain();
+    writer.closeAll();
+    await this.outlets.drain();
   }
 
   private reportOf({ status, report }: Outcome): string {

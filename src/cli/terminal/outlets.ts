@@ -34,6 +34,7 @@ export class Outlets {
 
   addWriter(writer: FileWriter, notice: (text: string) => void): void {
     this.writers.push(writer);
+    if (this.isOutOfTime) this.watch(writer, FILE_SILENCE_MS, () => writer.abandon());
     this.watch(writer, FILE_NOTICE_MS, () =>
       notice(`output is held up: the file system of ${writer.access.stuckOn ?? 'a file'} does not answer`),
     );

@@ -23,6 +23,8 @@ export class StdinReader {
 
   constructor(
     private readonly kind: Kind,
+    /** Every key is passed on as it is typed, Ctrl-C too. */
+    private readonly isRaw: boolean,
     private readonly send: (bytes: Uint8Array | null) => void,
     private readonly failed: (reason: string) => void,
   ) {}
@@ -46,6 +48,7 @@ export class StdinReader {
       if (!this.terminal) this.openTerminal();
       return;
     }
+    if (this.terminal?.isRaw) this.terminal.setRawMode(false);
     this.terminal?.destroy();
     this.terminal = undefined;
   }
@@ -63,7 +66,8 @@ export class StdinReader {
       return this.end();
     }
     this.terminal.on('end', () => this.end()).on('error', () => this.end());
-    this.terminal.on('data', (bytes: Buffer) => {
+    if (this.isRaw) this.terminal.setRawMode(true);
+    this.terminal?.on('data', (bytes: Buffer) => {
       this.pass(bytes);
       if (this.credit <= 0) this.terminal?.pause();
     });

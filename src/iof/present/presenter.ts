@@ -35,14 +35,15 @@ export class Presenter {
     else if (options.mergeRepeats) this.repeats = new Repeats(clock, (text) => display.print('stderr', text));
   }
 
-  /** A `topic` marks a library's message. */
-  write(source: OutputSource, stream: StreamName, bytes: Uint8Array, topic?: string): void {
+  /** A `topic` marks a library's message. Returns false if the rank's output is not shown. */
+  write(source: OutputSource, stream: StreamName, bytes: Uint8Array, topic?: string): boolean {
     const { options, display, json } = this;
-    if (options.ranks && (source.world > 0 || !contains(options.ranks, source.rank))) return;
-    if (bytes.length === 0 || (topic !== undefined && this.repeats?.isRepeat(topic, source))) return;
-    if (json) return display.add('stdout', json.format(source, stream, bytes));
+    if (options.ranks && (source.world > 0 || !contains(options.ranks, source.rank))) return false;
+    if (bytes.length === 0 || (topic !== undefined && this.repeats?.isRepeat(topic, source))) return true;
     const target = options.mergeStderr ? 'stdout' : stream;
-    display.add(target, this.formats[target](source, stream, bytes, display.isMidLine(target)));
+    if (json) display.add('stdout', json.format(source, stream, bytes));
+    else display.add(target, this.formats[target](source, stream, bytes, display.isMidLine(target)));
+    return true;
   }
 
   /** What follows is of another attempt, which must not go on with a line of this one's. */
