@@ -9,6 +9,7 @@ import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 import { buildShepherd } from './build-shepherd.js';
+import { compileC } from './compile-c.js';
 import { portableSsh2 } from './portable-ssh2.js';
 
 const COMMANDS = [
@@ -23,7 +24,12 @@ const COMMANDS = [
  * The targets of `import()`. Each becomes a bundle that src/cli/start.ts loads on first use. That must come
  * before any rank starts, since the installation may be replaced under a running job.
  */
-const LAZY = ['src/plm/launcher.ts', 'src/cli/dvm/log.ts', 'src/orted/clean-host.ts'];
+const LAZY = [
+  'src/plm/launcher.ts',
+  'src/cli/dvm/log.ts',
+  'src/orted/clean-host.ts',
+  'src/rmaps/hwloc-xml.ts',
+];
 /** These are compiled whole into their caches. */
 const ON_LAUNCH_PATH = ['mpirun', 'orted', 'launcher'];
 
@@ -68,6 +74,7 @@ export async function buildDaemon({ root, dist }) {
   copyFileSync(join(root, 'scripts/start.sh'), join(out, 'start.sh'));
   await Promise.all([
     buildShepherd(root, join(out, 'shepherd')),
+    compileC(join(root, 'native/hwloc-export'), join(out, 'hwloc-export'), ['-s', '-ldl']),
     // An old Node must get far enough to say that it is too old.
     build({ ...common, entryPoints: ['src/cli/start.ts'], target: 'node8' }),
     build({ ...common, entryPoints: ['src/cli/snapshot.ts'], target: 'node20' }),

@@ -34,7 +34,11 @@ async function canBuildVerbs(scratch) {
 async function buildVerbs(root, out) {
   const addon = join(out, 'verbs.node');
   if (await canBuildVerbs(addon)) await compile(join(root, 'native/verbs'), addon, VERBS_LIBRARIES);
-  else noteSkipped('the verbs transport', 'it needs the headers of a recent libibverbs and librdmacm');
+  else
+    noteSkipped(
+      'the verbs transport',
+      'it needs the headers of libibverbs and librdmacm, from rdma-core 35 or later',
+    );
 }
 
 /** An installed package comes with its types, and has no compiler to make them again. */

@@ -39,7 +39,13 @@ FUNCTION(cmResolveAddress, 4) {
   return outcome(env, rdma_resolve_addr(ID(0), NULL, (void *)&address, INT(3)));
 }
 
-FUNCTION(cmResolveRoute, 2) { return outcome(env, rdma_resolve_route(ID(0), INT(1))); }
+/** The kernel derives the path's priority from the traffic class, so that is set first. */
+FUNCTION(cmResolveRoute, 3) {
+  uint8_t class = INT(2);
+  if (INT(2) >= 0 && rdma_set_option(ID(0), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &class, sizeof class))
+    return failure(env);
+  return outcome(env, rdma_resolve_route(ID(0), INT(1)));
+}
 
 static struct rdma_conn_param connection(napi_env env, const napi_value *arg) {
   int reads = FIELD(arg[2], "reads");

@@ -56,7 +56,7 @@ FUNCTION(openDevice, 1) {
   SET("handle", external(env, device));
   SET_NUMBER("ports", attr.phys_port_cnt);
   SET_NUMBER("maxCompletions", attr.max_cqe);
-  SET_NUMBER("maxReceives", attr.max_srq_wr);
+  SET_NUMBER("maxReceives", attr.max_srq ? attr.max_srq_wr : 0);
   SET_NUMBER("maxReadsIn", attr.max_qp_rd_atom);
   SET_NUMBER("maxReadsOut", attr.max_qp_init_rd_atom);
   SET_NUMBER("completionFd", device->channel->fd);
@@ -102,6 +102,7 @@ FUNCTION(queryPort, 2) {
   SET_NUMBER("active", attr.state == IBV_PORT_ACTIVE);
   SET_NUMBER("needsGrh", attr.link_layer == IBV_LINK_LAYER_ETHERNET || (attr.flags & IBV_QPF_GRH_REQUIRED));
   SET_NUMBER("lid", attr.lid);
+  SET_NUMBER("managerLid", attr.sm_lid);
   SET_NUMBER("mtu", attr.active_mtu);
   SET_NUMBER("maxMessage", attr.max_msg_sz);
   SET("gids", gids);

@@ -31,6 +31,9 @@ int move_queue_pair(napi_env env, struct ibv_qp *qp, struct ibv_qp_attr *attr, i
   attr->retry_cnt = FIELD(settings, "retryCount");
   attr->rnr_retry = FIELD(settings, "rnrRetryCount");
   attr->min_rnr_timer = FIELD(settings, "rnrTimer");
+  int level = FIELD(settings, "serviceLevel"), class = FIELD(settings, "trafficClass");
+  if (level >= 0) attr->ah_attr.sl = level;
+  if (class >= 0) attr->ah_attr.grh.traffic_class = class;
   return ibv_modify_qp(qp, attr, mask);
 }
 

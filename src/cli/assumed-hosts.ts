@@ -2,14 +2,29 @@
 
 import { hostname } from 'node:os';
 import { defined } from '../core/assert.ts';
+import { readable } from '../core/byte-text.ts';
+import type { HostDevices } from '../core/devices.ts';
 import type { HostAddress } from '../core/host.ts';
+import type { Topology } from '../core/topology.ts';
 import { isPlainlyHere } from '../hnp/daemon-table.ts';
+import { deviceViewOf } from '../hnp/job-devices.ts';
 import { mapRequest, showMap } from '../hnp/mapping.ts';
 import { hostsOf, type Machine } from '../rmaps/index.ts';
+import { readUserFile, within, type UserFile } from '../rmaps/lines.ts';
 import type { JobInvocation } from './options/parse.ts';
 
-export function showAssumedMap({ request, topology, tracing }: JobInvocation): ReturnType<typeof showMap> {
+async function readMachine(file: UserFile): Promise<{ topology: Topology; devices?: HostDevices }> {
+  const { parseHwlocXml } = await import('../rmaps/hwloc-xml.ts');
+  const text = readable(readUserFile(file));
+  return within(file.origin, () => parseHwlocXml(text));
+}
+
+export async function showAssumedMap(invocation: JobInvocation): Promise<ReturnType<typeof showMap>> {
+  const { request, tracing } = invocation;
+  const given = defined(invocation.topology);
+  const { topology, devices } = 'path' in given ? await readMachine(given) : { topology: given };
   const ownName = hostname();
+  const visible = deviceViewOf(request, ownName)(devices, true);
   const hosts = hostsOf(request.placement);
   const named: [string, HostAddress[]][] = [[ownName, hosts.filter((host) => isPlainlyHere(host, ownName))]];
   for (const host of hosts) if (!isPlainlyHere(host, ownName)) named.push([host.name, [host]]);
@@ -18,7 +33,8 @@ export function showAssumedMap({ request, topology, tracing }: JobInvocation): R
     name,
     addresses,
     isLocal: vpid === 0,
-    topology: defined(topology),
+    topology,
+    devices: visible,
     busy: 0,
     busyCpus: [],
   }));

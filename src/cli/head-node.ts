@@ -18,6 +18,7 @@ export interface HeadNodeOptions {
   readonly hosts: readonly HostAddress[];
   readonly params: JobRequest['params'];
   readonly levels: TraceLevels;
+  readonly findsDevices?: boolean;
   readonly persistent?: HnpOptions['persistent'];
 }
 
@@ -25,7 +26,7 @@ export class HeadNode {
   readonly hnp: Hnp;
   readonly deps: HnpDependencies;
 
-  constructor({ payloadDir, caller, hosts, params, levels, persistent }: HeadNodeOptions) {
+  constructor({ payloadDir, caller, hosts, params, levels, findsDevices, persistent }: HeadNodeOptions) {
     this.deps = { ...nodeDependencies(payloadDir, loginEnvironment(caller.environment)), randomHex };
     const plm = Object.fromEntries(
       Object.entries(params).filter(([name]) => name in PLM_PARAMS),
@@ -36,6 +37,8 @@ export class HeadNode {
       plm,
       deadAfterMs: params.routed_dead_after * 1000,
       persistent: persistent !== undefined,
+      // Any later job may ask.
+      findsDevices: findsDevices || persistent !== undefined,
     };
     const radix = usesTree(params, process.env) ? params.routed_radix : MAX_HOSTS;
     this.hnp = new Hnp(this.deps, { hosts, radix, settings, persistent });

@@ -14,6 +14,7 @@ import { checkWritable } from '../iof/present/file-writer.ts';
 import { createLogDirectory } from '../iof/present/log-files.ts';
 import { sizeThreadPool } from '../orted/node-daemon.ts';
 import { readBuild } from '../plm/build.ts';
+import { asksForDevices } from '../hnp/job-devices.ts';
 import { hostsOf } from '../rmaps/index.ts';
 import { showAssumedMap } from './assumed-hosts.ts';
 import { readCaller } from './caller.ts';
@@ -56,6 +57,7 @@ async function runCold(
     // A lost daemon would take the ranks of the daemons below it.
     params: request.survivesLosses ? { ...request.params, plm_rsh_no_tree_spawn: true } : request.params,
     levels,
+    findsDevices: asksForDevices(request),
   });
   const job = head.hnp.submit(request, levels, (event) => client.handle(event));
   client.command = (command) => job.command(command);
@@ -148,7 +150,7 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   if (invocation.reportPid !== undefined) reportPid(invocation.reportPid, caller, screen);
   for (const warning of invocation.quiet ? [] : invocation.warnings)
     screen.print('stderr', `mpirun: ${warning}\n`);
-  if (invocation.topology) return printOnly(screen, showAssumedMap(invocation));
+  if (invocation.topology) return printOnly(screen, await showAssumedMap(invocation));
 
   if (!invocation.request.dryRun) prepareFiles(invocation);
   tellFront('title', titleOf(invocation.request));

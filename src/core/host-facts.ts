@@ -1,3 +1,4 @@
+import type { HostDevices } from './devices.ts';
 import type { Topology } from './topology.ts';
 
 /** A pid and its start time, which together name one process for good. */
@@ -24,7 +25,11 @@ export interface HostFacts {
   /** The IPv4 addresses of the interfaces that are up, except for loopback. */
   readonly interfaces: readonly (readonly [name: string, address: string])[];
   readonly topology: Topology;
+  /** How many CPUs' worth of time its cgroup allows. */
+  readonly cpuQuota?: number;
   readonly hasFabricDevices: boolean;
+  /** Only its RDMA adapters, unless the tree's settings ask for all. */
+  readonly devices?: HostDevices;
   /** The two ends of the ssh connection that started it. */
   readonly addresses?: { readonly own: string; readonly parent: string };
 }

@@ -120,10 +120,14 @@ export interface PmiRuntime {
   ask(proc: ProcId, request: HnpRequest, done: (reply: HnpReply) => void): void;
   /** Returns whether the process must wait before it is served, and if so calls `resume` later. */
   holds(proc: ProcId, resume: () => void): boolean;
+  /** The host's topology, in the form that this library takes. Undefined leaves the process to find it. */
+  shareTopology(proc: ProcId, user: HwlocUser, done: (value?: ByteText) => void): void;
   report(proc: ProcId, event: ClientEvent): void;
   /** Has a file or tree of ours removed when the job ends, however it ends. */
   removeAtEnd(path: ByteText): void;
 }
+
+export type HwlocUser = 'openmpi' | 'mpich';
 
 export interface ClientSocket {
   write(bytes: Uint8Array): void;

@@ -2,6 +2,7 @@
 
 import { defined } from './assert.ts';
 import type { ByteText } from './byte-text.ts';
+import type { RankDevices } from './devices.ts';
 import type { ProcId, Rank, Vpid } from './ids.ts';
 import type { Layout } from './layout.ts';
 import { contains, type Ranges } from './ranges.ts';
@@ -53,10 +54,12 @@ export interface FoundProgram {
   readonly isInHome: boolean;
 }
 
-/** The CPU lists (`0-3,8`; null is unbound) that these daemons give their ranks, by local rank. */
+/** What these daemons give their ranks, by local rank. */
 export interface Binding {
   readonly vpids: Ranges;
+  /** Lists like `0-3,8`. Null is unbound. */
   readonly cpus: readonly (string | null)[];
+  readonly devices?: readonly RankDevices[];
 }
 
 export interface World {
@@ -89,7 +92,6 @@ export function worldOf(worlds: readonly World[], proc: ProcId): World {
   return defined(worlds.findLast((world) => world.firstProc <= proc));
 }
 
-/** By local rank; empty if the daemon's ranks are unbound. */
-export function cpuListsOn(world: Pick<World, 'bindings'>, vpid: Vpid): Binding['cpus'] {
-  return world.bindings.find(({ vpids }) => contains(vpids, vpid))?.cpus ?? [];
+export function bindingOn(world: Pick<World, 'bindings'>, vpid: Vpid): Omit<Binding, 'vpids'> {
+  return world.bindings.find(({ vpids }) => contains(vpids, vpid)) ?? { cpus: [] };
 }

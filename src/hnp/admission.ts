@@ -81,7 +81,7 @@ export class Admission {
   private mapFirst(): Mapping | Failure | undefined {
     const { request, hnp, trace } = this.job;
     try {
-      return mapRequest(request, hnp.machines(), trace);
+      return mapRequest(request, hnp.machines(request), trace);
     } catch (error) {
       if (!isUserError(error)) throw error;
       if (this.waitForHosts()) return undefined;
@@ -93,7 +93,7 @@ export class Admission {
     const { hnp, request } = this.job;
     const remapper = defined(this.remapper);
     const full = remapper.first.size;
-    const machines = hnp.machines();
+    const machines = hnp.machines(request);
     const largest = (fewest: number, mayCrowd: boolean): number | undefined =>
       remapper.largestSize(request.placement, machines, fewest, mayCrowd);
     const uncrowded = largest(request.minRanks ?? full, false);

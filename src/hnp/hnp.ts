@@ -21,6 +21,7 @@ import type { JobUpdate, TraceLine } from './client-protocol.ts';
 import { Connections } from './connections.ts';
 import { DaemonTable, type DaemonRecord } from './daemon-table.ts';
 import { HostChanges } from './host-changes.ts';
+import { deviceViewOf } from './job-devices.ts';
 import { Job, type JobOwner } from './job.ts';
 import { describeSkipped } from './launch-report.ts';
 import type { LifeCycle } from './life-cycle.ts';
@@ -202,13 +203,26 @@ export class Hnp implements JobOwner {
     return loads;
   }
 
-  machines(): Machine[] {
+  machines(request?: JobRequest): Machine[] {
     const loads = this.loads();
+    const viewDevices = deviceViewOf(request, this.deps.host.facts.hostname);
     return this.daemons.up().map(({ vpid, name, addresses, facts }) => {
-      const { ranks = 0, cpus = [] } = loads.get(vpid) ?? {};
-      const { topology, bootId } = defined(facts);
+      const { ranks = 0, cpus = [], gpus = [] } = loads.get(vpid) ?? {};
+      const { topology, bootId, cpuQuota, devices } = defined(facts);
       const isLocal = vpid === HNP_VPID;
-      return { vpid, name, addresses, isLocal, topology, bootId, busy: ranks, busyCpus: union(...cpus) };
+      return {
+        vpid,
+        name,
+        addresses,
+        isLocal,
+        topology,
+        bootId,
+        cpuQuota,
+        devices: viewDevices(devices, isLocal),
+        busy: ranks,
+        busyCpus: union(...cpus),
+        busyGpus: gpus,
+      };
     });
   }
 

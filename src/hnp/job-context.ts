@@ -29,7 +29,7 @@ export interface HnpServices {
   readonly deadAfterMs: number;
   addHosts(entries: readonly HostEntry[], done: (added: HostEntry[], failure?: LaunchFailures) => void): void;
   /** The hosts that take new ranks, each with the load that it has now. */
-  machines(): Machine[];
+  machines(request: JobRequest): Machine[];
   /** Soon tries to map the jobs that are queued. */
   schedule(): void;
   nextJobId(): JobId;

@@ -86,7 +86,7 @@ export class Spawns {
     const apps = request.apps.map((app) => ({ ...app, cwd: this.commandOf(parent).cwd }));
     let placement: Placement;
     try {
-      placement = placeSpawn(jobRequest.placement, apps, hnp.machines());
+      placement = placeSpawn(jobRequest.placement, apps, hnp.machines(jobRequest));
     } catch (error) {
       if (!isUserError(error)) throw error;
       if (retries === 0 || attempt.procs.worlds.length === 1) return this.refuse(answer, error.message);

@@ -122,9 +122,9 @@ function summarize(attempt: Attempt, answers: Of<'status'>[], silent: Set<Vpid>)
     ({ phase, state }) => phase === 'initialized' || phase === 'finalized' || state === 'held',
   );
   return {
-    ranks: statuses.map(({ proc, stack: _stack, stdinTaken: _taken, ...status }) => {
+    ranks: statuses.map(({ proc, ...status }) => {
       const { world, rank, host } = procs.sourceOf(proc);
-      return { world, rank, host, ...status };
+      return { world, rank, host, ...status, stack: undefined, stdinTaken: undefined };
     }),
     phases: describeAlike(procs, statuses, ({ phase }) => phase),
     conditions: describeAlike(

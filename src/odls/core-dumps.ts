@@ -12,6 +12,7 @@ const GDB_MS = 4000;
 const MOST_FRAMES = 12;
 /** A wrapper may go on for a moment after its program has crashed. */
 const FRESH_MS = 5000;
+// eslint-disable-next-line no-control-regex
 const ELF_CORE = /^\x7fELF[^]{12}\x04\0/;
 
 export interface Crash {

@@ -50,7 +50,7 @@ const isIdentity = anyOf(`
   OMPI_MCA_orte_*_session_dir OMPI_MCA_orte_precondition_transports OMPI_MCA_orte_bound_at_launch
   I_MPI_PMI_LIBRARY I_MPI_PMI PRTE_LAUNCHED HYDI_CONTROL_FD MPI_LOCALNRANKS MPI_LOCALRANKID
   SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_TASK_PID
-  ORTE_JOB ORTE_SHM_DIR ORTE_PRELOAD_DIR _
+  ORTE_JOB ORTE_NIC ORTE_SHM_DIR ORTE_PRELOAD_DIR _
 `);
 
 const isForNoRank = (entry: ByteText): boolean => isIdentity(entry) && !entry.startsWith('PMIX_MCA_');

@@ -2,9 +2,11 @@
 
 import { defined } from '../core/assert.ts';
 import type { ByteText, Environment } from '../core/byte-text.ts';
+import type { HostDevices } from '../core/devices.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
 import type { HostFacts, Predecessor } from '../core/host-facts.ts';
 import type { LaunchError } from '../core/io.ts';
+import type { HwlocUser } from '../core/pmi-runtime.ts';
 import type { Piece, PieceReader, PreloadItem } from '../core/preload.ts';
 import type { CoreDump, Detail, ProcUsage, Sample, Straggler } from '../core/proc-status.ts';
 import type { Limits, ProcessSetup, TerminalSize } from '../core/process-setup.ts';
@@ -144,6 +146,8 @@ export interface Shepherd {
   sample(detail: Detail, done: (samples: ReadonlyMap<NodeRank, Sample>) => void): void;
   /** The path of the MPI library that a running rank has loaded. */
   libraryOf(nodeRank: NodeRank): string | undefined;
+  /** A running rank and its descendants. */
+  pidsOf(nodeRank: NodeRank): number[];
   /** Of the processes that have been reaped. */
   usedBy(nodeRank: NodeRank): ProcUsage | undefined;
   resize(channel: Channel, size: TerminalSize): void;
@@ -167,6 +171,8 @@ export interface Lookups {
   findWritable(paths: readonly ByteText[], done: (writable: ByteText[]) => void): void;
   /** `pid` is given if the kernel has said that there is a core. */
   findCoreDump(crash: { pid?: number; cwd: ByteText }, done: (found?: Omit<CoreDump, 'proc'>) => void): void;
+  /** The topology that one of these processes would find. */
+  findHwlocXml(pids: readonly number[], user: HwlocUser, done: (xml?: ByteText) => void): void;
   /** Undefined for a file that is not there. */
   findChangeTimes(paths: readonly ByteText[], done: (times: (number | undefined)[]) => void): void;
   stuckOn(): string | undefined;
@@ -178,6 +184,7 @@ export interface HostServices {
   readonly environment: Environment;
   readonly limits: Limits;
   ownAddresses(): readonly string[];
+  findDevices(): HostDevices;
   openLookups(scope: Scope): Lookups;
   openPreload(items: readonly PreloadItem[], scope: Scope): PieceReader;
   openShepherd(marker: string, scope: Scope, processes: ProcessEvents, channels: ChannelEvents): Shepherd;

@@ -1,12 +1,12 @@
 // Most of an MPI library's start-up is a search for fabrics and GPUs. Where no host has any, these
 // variables spare it that. They cannot change the transport that it picks, and yield to every setting.
 
-import { existsSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
 import type { Files } from '../core/files.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
-import { linkedMpi, MPICH_LIBRARY, OPEN_MPI_LIBRARY, type LinkedMpi } from './probing/linked-mpi.ts';
+import { linkedMpi, OPEN_MPI_LIBRARY, type LinkedMpi } from './probing/linked-mpi.ts';
 import { openMpiFileSettings, ucxFileSettings } from './probing/settings.ts';
 
 /** Network adapters, accelerators, and the kernel's helpers for copying between processes. */
@@ -16,9 +16,6 @@ const MCA_PREFIX = 'OMPI_MCA_';
 
 /** The components that need a fabric, unless told to use libfabric's TCP. */
 const FABRIC_COMPONENTS = { mtl: ['ofi', 'psm', 'psm2'], btl: ['ofi'] };
-
-/** hwloc's two ways to list PCI devices. It still finds the processors, caches and memory. */
-const NO_PCI = '-pci,-linux:pci';
 
 /** Someone who set one of these wants libfabric, or keeps settings in files that we do not read. */
 const FABRIC_PARAMETER = /ofi|psm|^mca_(base_)?(param|envar|override)_.*file/;
@@ -36,19 +33,6 @@ export function hasFabricDevices(): boolean {
   }
 }
 
-/** Reading every PCI device's registers serves only to find the nearest adapter, unless the program looks too. */
-function pciHints({ needed }: LinkedMpi, env: Environment): Environment {
-  const usesHwloc = [...Object.keys(env), ...needed].some((name) => /^(HWLOC_|libhwloc)/.test(name));
-  return usesHwloc ? {} : { HWLOC_COMPONENTS: NO_PCI };
-}
-
-/** Over libfabric, MPICH takes the nearest of several Ethernet adapters too. */
-function mpichHints(linked: LinkedMpi, env: Environment, interfaces: string): Environment {
-  const adapters = readdirSync(interfaces).filter((name) => existsSync(`${interfaces}/${name}/device`));
-  const wantsFabric = Object.keys(env).some((name) => FABRIC_VARIABLE.test(name));
-  return adapters.length > 1 || wantsFabric ? {} : pciHints(linked, env);
-}
-
 async function openMpiHints(linked: LinkedMpi, env: Environment, files: Files): Promise<Environment> {
   const inFiles = await openMpiFileSettings(linked.library, env, files);
   if (!inFiles) return {};
@@ -59,7 +43,7 @@ async function openMpiHints(linked: LinkedMpi, env: Environment, files: Files): 
   if (names.some((name) => FABRIC_PARAMETER.test(name.replace(MCA_PREFIX, '')))) return {};
   if (/^[^^]*cm/.test(env.OMPI_MCA_pml ?? inFiles.get('pml') ?? '')) return {};
 
-  const hints = pciHints(linked, env);
+  const hints: Environment = {};
   for (const [framework, components] of Object.entries(FABRIC_COMPONENTS)) {
     const inFile = inFiles.get(framework) || '^';
     if (MCA_PREFIX + framework in env || !inFile.startsWith('^')) continue;
@@ -83,7 +67,6 @@ export async function probeHints(
   env: Environment,
   files: Files,
   trace: Trace,
-  interfaces = '/sys/class/net',
 ): Promise<Environment> {
   try {
     const linked = await linkedMpi(program, env, files);
@@ -92,7 +75,6 @@ export async function probeHints(
     const hints = {
       ...(await ucxHints(library, env, files)),
       ...(OPEN_MPI_LIBRARY.test(library) && (await openMpiHints(linked, env, files))),
-      ...(MPICH_LIBRARY.test(library) && mpichHints(linked, env, interfaces)),
     };
     for (const [name, value] of Object.entries(hints))
       trace.odls?.(

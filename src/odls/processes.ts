@@ -33,6 +33,14 @@ export function readProcFile(path: string): string {
   }
 }
 
+/** Follows what each main thread has started, and so costs the same however many processes the host has. */
+export function withDescendants(pid: number): number[] {
+  const pids = [pid];
+  for (const parent of pids)
+    pids.push(...readProcFile(`${parent}/task/${parent}/children`).split(' ').filter(Boolean).map(Number));
+  return pids;
+}
+
 /** The fields of /proc/PID/stat, numbered from the one after the name. */
 export function readStat(pid: number): { name: string; fields: string[] } | undefined {
   const match = /^\d+ \((.*)\) (.*)/s.exec(readProcFile(`${pid}/stat`));

@@ -2,10 +2,12 @@
 
 import { defined } from '../core/assert.ts';
 import { parseEnvironment, type ByteText, type Environment } from '../core/byte-text.ts';
+import type { RankDevices } from '../core/devices.ts';
+import type { HostFacts } from '../core/host-facts.ts';
 import type { Rank, Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
 import { vpidRangesOf, vpidsOf } from '../core/layout.ts';
-import { countOf } from '../core/ranges.ts';
+import { contains, countOf, parseRanges } from '../core/ranges.ts';
 import type { App, World } from '../core/world.ts';
 import type { Executable, Session } from './host-services.ts';
 
@@ -17,6 +19,7 @@ export interface WorldOnHost {
   readonly world: World;
   readonly vpid: Vpid;
   readonly localSize: number;
+  readonly facts: Pick<HostFacts, 'topology' | 'cpuQuota'>;
   readonly session: Session;
   readonly preloadDir?: ByteText;
 }
@@ -131,5 +134,30 @@ export function rankVariables(
     MPI_LOCALRANKID: `${localRank}`,
     ...(settings.torchMaster &&
       unlessGiven({ RANK: `${rank}`, ROLE_RANK: `${rank}`, LOCAL_RANK: `${localRank}` }, app)),
+  };
+}
+
+/** The cores that a rank is bound to, or else its part of them all, within its part of any quota. */
+function coresFor({ facts, localSize }: WorldOnHost, cpus: string | null): number {
+  const { topology, cpuQuota = Infinity } = facts;
+  const bound = parseRanges(cpus ?? '');
+  const cores = bound
+    ? topology.filter((core) => core.cpus.some((cpu) => contains(bound, cpu))).length
+    : topology.length / localSize;
+  return Math.max(1, Math.floor(Math.min(cores, cpuQuota / localSize)));
+}
+
+/** What follows from a rank's CPUs and devices. */
+export function placementVariables(
+  here: WorldOnHost,
+  given: Environment,
+  cpus: string | null,
+  devices?: RankDevices,
+): Environment {
+  const setsThreads = here.settings.torchMaster && given.OMP_NUM_THREADS === undefined;
+  return {
+    ...devices?.variables,
+    ...(devices?.nic && { ORTE_NIC: devices.nic }),
+    ...(setsThreads && { OMP_NUM_THREADS: `${coresFor(here, cpus)}` }),
   };
 }

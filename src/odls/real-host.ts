@@ -15,7 +15,10 @@ import type { Scope } from '../core/scope.ts';
 import { isUserError } from '../core/user-error.ts';
 import { CHECK_LINKS, type Command } from '../core/world.ts';
 import { findCoreDump } from './core-dumps.ts';
+import { readCpuQuota } from './cpu-quota.ts';
+import { findDevices, findRdmaAdapters } from './devices/index.ts';
 import { findProgram } from './find-program.ts';
+import { HwlocExport } from './hwloc-export.ts';
 import { endPredecessor } from './predecessor.ts';
 import { readPieces } from './preload/read.ts';
 import { hasFabricDevices, probeHints } from './probe-hints.ts';
@@ -23,6 +26,7 @@ import { pidSpace, readProcess } from './processes.ts';
 import { interfaceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
 import type { Lookups, LookupTerms, Program, HostServices } from './host-services.ts';
+import { sysfsAt } from './sysfs.ts';
 import { readTopology } from './topology.ts';
 
 const identify = (pid: number): ProcessIdentity => [pid, readProcess(pid)?.startTime ?? ''];
@@ -32,6 +36,8 @@ function readFacts(environment: Environment, { interfaces, pid }: Front): HostFa
   const name = hostname();
   const networkId = `${bootId} ${readlinkSync('/proc/self/ns/net')}`;
   const [parent, , own] = environment.SSH_CONNECTION?.split(' ') ?? [];
+  const sysfs = sysfsAt();
+  const hasFabric = hasFabricDevices();
   return {
     pid: process.pid,
     processes: { daemon: identify(process.pid), front: identify(pid) },
@@ -41,14 +47,17 @@ function readFacts(environment: Environment, { interfaces, pid }: Front): HostFa
     bootId,
     networkId,
     interfaces,
-    topology: readTopology(),
-    hasFabricDevices: hasFabricDevices(),
+    topology: readTopology(sysfs.read),
+    cpuQuota: readCpuQuota(sysfs.read),
+    hasFabricDevices: hasFabric,
+    devices: hasFabric ? { gpus: [], adapters: findRdmaAdapters(sysfs), variables: {} } : undefined,
     addresses: parent && own ? { own, parent } : undefined,
   };
 }
 
 function openLookups(payloadDir: string, scope: Scope): Lookups {
   const files = new Files();
+  const hwloc = new HwlocExport(payloadDir);
 
   async function inspect(
     command: Command,
@@ -80,6 +89,11 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
     findCoreDump: (crash, done) =>
       scope.when(
         findCoreDump(crash).catch(() => undefined),
+        done,
+      ),
+    findHwlocXml: (pids, user, done) =>
+      scope.when(
+        hwloc.xmlFor(pids, user).catch(() => undefined),
         done,
       ),
     findChangeTimes: (paths, done) =>
@@ -117,6 +131,7 @@ export function createHostServices(payloadDir: string, environment: Environment,
     environment,
     limits: front.setup.limits,
     ownAddresses,
+    findDevices: () => findDevices(sysfsAt(), environment),
     openLookups: (scope) => openLookups(payloadDir, scope),
     openPreload,
     openShepherd: (marker, scope, processes, channels) =>

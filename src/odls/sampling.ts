@@ -24,8 +24,8 @@ const STATES: readonly [letter: string, ProcState][] = [
 const WRAPPER = /^((ba|da|z|k|t?c|fi)?sh|time|timeout|tee|uv|gdb|perf|strace)$|\.sh$/;
 const COMMUNICATES = /\/(libmpi(ch)?\.so|libtorch|libnccl)/;
 
-export function mpiLibraryOf(family: Family): string | undefined {
-  for (const { pid } of family) {
+export function mpiLibraryOf(pids: readonly number[]): string | undefined {
+  for (const pid of pids) {
     const mapping = readProcFile(`${pid}/maps`)
       .split('\n')
       .find((line) => LIBRARY_FILE.test(line));

@@ -18,6 +18,7 @@ import { JobFiles } from './job-files.ts';
 import { JobWatch } from './job-watch.ts';
 import { killMarked } from './leftovers.ts';
 import { writePiece } from './preload/write.ts';
+import { withDescendants } from './processes.ts';
 import { ProcessTree } from './process-tree.ts';
 import { mpiLibraryOf, Sampler } from './sampling.ts';
 import { Segments } from './segments.ts';
@@ -195,11 +196,12 @@ export class ShepherdClient implements Shepherd {
   }
 
   libraryOf(nodeRank: NodeRank): string | undefined {
-    try {
-      return mpiLibraryOf(this.tree.families(this.livePids).get(nodeRank) ?? []);
-    } catch {
-      return undefined;
-    }
+    return mpiLibraryOf(this.pidsOf(nodeRank));
+  }
+
+  pidsOf(nodeRank: NodeRank): number[] {
+    const pid = this.livePids.get(nodeRank);
+    return pid === undefined ? [] : withDescendants(pid);
   }
 
   usedBy(nodeRank: NodeRank): ProcUsage | undefined {

@@ -10,11 +10,12 @@ import { obtain } from '../core/keyed.ts';
 import type { PmiServer } from '../core/pmi-runtime.ts';
 import { contains } from '../core/ranges.ts';
 import type { Trace } from '../core/trace.ts';
-import { appIndexOf, cpuListsOn, type App, type FoundProgram, type World } from '../core/world.ts';
+import { appIndexOf, bindingOn, type App, type FoundProgram, type World } from '../core/world.ts';
 import {
   appVariables,
   givenEnvironment,
   nodeDebuggerGuard,
+  placementVariables,
   rankVariables,
   type WorldOnHost,
 } from './rank-environment.ts';
@@ -136,7 +137,7 @@ export function readsStdin(
 export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: FoundApps): OrderMaker {
   const { settings, world } = here;
   const prepared = new Map<Variant, PreparedApp>();
-  const cpuLists = cpuListsOn(world, here.vpid);
+  const { cpus, devices } = bindingOn(world, here.vpid);
   return (rank, localRank, nodeRank) => {
     const appIndex = appIndexOf(world, rank);
     const variant = variantOf(world, rank);
@@ -144,11 +145,13 @@ export function createOrderMaker(here: WorldOnHost, server: PmiServer, apps: Fou
     if ('reason' in found) return found;
     const app = obtain(prepared, variant, () => prepareApp(here, server, appIndex, found));
     const ownEnv = rankVariables(settings, defined(world.apps[appIndex]), rank, localRank, nodeRank);
+    const bound = cpus[localRank] ?? null;
+    const placed = placementVariables(here, found.given, bound, devices?.[localRank]);
     return {
       executable: found.program,
       sharedEnv: app.sharedEnv,
-      ownEnv: Object.assign(ownEnv, app.wireUp(rank)),
-      cpus: cpuLists[localRank] ?? null,
+      ownEnv: Object.assign(ownEnv, placed, app.wireUp(rank)),
+      cpus: bound,
       pty: settings.pty,
       // A survivor that writes to a dead peer would otherwise die too.
       ignoresSigpipe: settings.survivesLosses,

@@ -1,25 +1,17 @@
 // The cores that this process may use, from sysfs. It reads one file for each package, cache and NUMA
 // node rather than for each CPU. A missing file, as in some containers, only makes the answer flatter.
 
-import { readFileSync } from 'node:fs';
 import { defined } from '../core/assert.ts';
-import { groupBy, obtain } from '../core/keyed.ts';
+import { groupBy } from '../core/keyed.ts';
 import { intersect, parseRanges, span, valuesOf, type Ranges } from '../core/ranges.ts';
-import type { Topology } from '../core/topology.ts';
+import { numberHolders, numbering, type Topology } from '../core/topology.ts';
+import type { Sysfs } from './sysfs.ts';
 
-type ReadText = (path: string) => string;
+type ReadText = Sysfs['read'];
 type CpuGroup = readonly number[];
 
 const CPUS = '/sys/devices/system/cpu';
 const NODES = '/sys/devices/system/node';
-
-function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
-}
 
 function readList(read: ReadText, path: string): number[] | undefined {
   const ranges = parseRanges(read(path));
@@ -55,13 +47,7 @@ function likeCores(inPackage: CpuGroup, threadsOf: (cpu: number) => CpuGroup): M
   return tiles && threadsOf(defined(last[0])).join() === last.join() ? cores : new Map<number, CpuGroup>();
 }
 
-/** Gives each distinct key the next number from 0. */
-function numbering(): (key: unknown) => number {
-  const numbers = new Map<unknown, number>();
-  return (key) => obtain(numbers, key, () => numbers.size);
-}
-
-export function readTopology(read: ReadText = readOrEmpty): Topology {
+export function readTopology(read: ReadText): Topology {
   const cpus = valuesOf(allowedCpus(read));
   const about = (cpu: number, file: string): CpuGroup | undefined =>
     readList(read, `${CPUS}/cpu${cpu}/${file}`);
@@ -81,15 +67,15 @@ export function readTopology(read: ReadText = readOrEmpty): Topology {
 
   const threads = groupBy(cpus, (cpu) => cores.get(cpu));
   const packageNumber = numbering();
-  const numaNumber = numbering();
-  const cacheNumber = numbering();
-  return [...threads.values()]
-    .map((own) => ({
-      cpus: own,
-      package: packageNumber(packages.get(defined(own[0]))),
-      node: nodeOf.get(defined(own[0])) ?? 0,
-      cache: defined(caches.get(defined(own[0]))),
-    }))
-    .sort((a, b) => a.package - b.package || a.node - b.node || defined(a.cache[0]) - defined(b.cache[0]))
-    .map(({ node, cache, ...core }) => ({ ...core, numa: numaNumber(node), l3cache: cacheNumber(cache) }));
+  const found = [...threads.values()].map((own) => ({
+    cpus: own,
+    package: packageNumber(packages.get(defined(own[0]))),
+    numa: nodeOf.get(defined(own[0])) ?? 0,
+    l3cache: defined(caches.get(defined(own[0]))),
+  }));
+  return numberHolders(
+    found.sort(
+      (a, b) => a.package - b.package || a.numa - b.numa || defined(a.l3cache[0]) - defined(b.l3cache[0]),
+    ),
+  );
 }

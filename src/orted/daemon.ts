@@ -70,7 +70,8 @@ export class Daemon {
 
   checkIn(vpid: Vpid, settings: TreeSettings, predecessor?: Predecessor): void {
     const { router, deps } = this;
-    const { facts } = deps.host;
+    const { host } = deps;
+    const facts = settings.findsDevices ? { ...host.facts, devices: host.findDevices() } : host.facts;
     this.settings = settings;
     router.settle(vpid, settings.deadAfterMs, this.traceAt(settings.levels));
     this.launches = new ChildLaunches(

@@ -155,6 +155,7 @@ export class LocalJob {
   addWorld(world: World, ranks: readonly Rank[]): void {
     const { settings } = this;
     const { vpid } = this.deps.router;
+    const { facts } = this.deps.host;
     let makeOrder: OrderMaker | undefined;
     for (const [localRank, rank] of ranks.entries()) {
       const nodeRank = this.procs.byNodeRank.length;
@@ -169,7 +170,7 @@ export class LocalJob {
     this.findApps(world, ranks, (apps) =>
       this.ready.when(({ session, server }) => {
         const preloadDir = this.preload?.directory.value;
-        const here = { settings, world, vpid, localSize: ranks.length, session, preloadDir };
+        const here = { settings, world, vpid, localSize: ranks.length, facts, session, preloadDir };
         makeOrder = createOrderMaker(here, server, apps);
         for (const path of this.heartbeats ? heartbeatFilesOf(apps, session) : []) this.heartbeats?.add(path);
         this.procs.startMore();
@@ -299,6 +300,7 @@ export class LocalJob {
       absenceWatch,
       channels,
       settings,
+      lookups: this.lookups,
       released: this.released,
     };
     this.ready.set({

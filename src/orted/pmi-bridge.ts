@@ -9,10 +9,11 @@ import type { Collectives } from '../grpcomm/collectives.ts';
 import type { DirectModex } from '../grpcomm/direct-modex.ts';
 import type { AbsenceWatch } from '../odls/absence-watch.ts';
 import type { LocalProcs } from '../odls/local-procs.ts';
-import type { Session, Shepherd } from '../odls/host-services.ts';
+import type { Lookups, Session, Shepherd } from '../odls/host-services.ts';
 import type { PendingReplies } from '../routed/pending-replies.ts';
 import type { JobDependencies } from './job-dependencies.ts';
 import type { RankChannels } from './rank-channels.ts';
+import { SharedTopology } from './shared-topology.ts';
 
 export interface PmiServices {
   readonly collectives: Collectives;
@@ -20,6 +21,7 @@ export interface PmiServices {
   readonly replies: PendingReplies<HnpReply>;
   readonly procs: LocalProcs;
   readonly shepherd: Shepherd;
+  readonly lookups: Lookups;
   readonly absenceWatch: AbsenceWatch;
   readonly channels: RankChannels;
   readonly settings: JobSettings;
@@ -80,6 +82,7 @@ export function createPmiRuntime(deps: JobDependencies, session: Session, servic
   const { job, router, clock, trace, host } = deps;
   const { collectives, modex, replies, shepherd } = services;
   const { vpid } = router;
+  const shared = new SharedTopology(services.lookups, shepherd, session);
   return {
     ...session,
     pmiPort: services.settings.pmiPort,
@@ -94,6 +97,7 @@ export function createPmiRuntime(deps: JobDependencies, session: Session, servic
     ask: (proc, request, done) =>
       router.report({ type: 'request', job, id: replies.expect(done), vpid, proc, request }),
     holds: (proc, resume) => holdInInit(deps, services, proc, resume),
+    shareTopology: (proc, user, done) => shared.share(services.procs.nodeRankOf(proc), user, done),
     report: (proc, event) => handleEvent(deps, services, proc, event),
     removeAtEnd: (path) => shepherd.own(path),
   };

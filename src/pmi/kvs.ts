@@ -21,10 +21,18 @@ export function put({ job, proc, world }: Client, key: ByteText, value: ByteText
   expectSegmentNamedIn(job.runtime, value);
 }
 
-/** Never waits: a key is there once its writer and the reader have been in a barrier. */
-export function get({ job }: Client, world: World, key: ByteText): ByteText | undefined {
-  if (key === 'PMI_process_mapping') return job.once(key, world, () => processMapping(world.layout));
-  return job.store.get(kvsKey(world, key));
+/** It waits for no other process: a key is there once its writer and the reader have been in a barrier. */
+export function get(
+  client: Client,
+  world: World | undefined,
+  key: ByteText,
+  done: (value?: ByteText) => void,
+): void {
+  const { job, proc } = client;
+  if (!world) return done();
+  if (key === 'PMI_hwloc_xmlfile') return job.runtime.shareTopology(proc, 'mpich', client.later(done));
+  if (key === 'PMI_process_mapping') return done(job.once(key, world, () => processMapping(world.layout)));
+  done(job.store.get(kvsKey(world, key)));
 }
 
 export function barrier(client: Client, name: string, members: Ranges, done: () => void): void {

@@ -21,7 +21,7 @@ function policyOfSpawn(parent: Policy, apps: readonly SpawnPlacement[]): Policy 
   if (asked.file !== undefined)
     throw new UserError('the map_by key cannot name a file; use the hostfile key');
   const bindTo = bindToText ? within('the bind_to key', () => parseBindTo(bindToText)) : undefined;
-  const { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots, goesRoundAgain } = parent;
+  const { oversubscribe, noLocal, hwthreads, cpuSet, defaultSlots, goesRoundAgain, gpusPerRank } = parent;
   // A pattern or a file counts out the ranks of the first world, and has nothing left for the children.
   const isInherited = !mapByText && ['node', 'span', 'cycle'].includes(parent.spread.kind);
   return {
@@ -32,6 +32,7 @@ function policyOfSpawn(parent: Policy, apps: readonly SpawnPlacement[]): Policy 
     cpuSet,
     defaultSlots,
     goesRoundAgain,
+    gpusPerRank,
     ...asked,
     bindTo: bindTo ?? (parent.bindTo?.to === 'none' ? parent.bindTo : undefined),
   };

@@ -1,12 +1,15 @@
 // Draws a placement, for --display-map, --dry-run and --report-bindings.
 
 import { defined } from '../core/assert.ts';
+import type { RankDevices } from '../core/devices.ts';
 import type { Rank, Vpid } from '../core/ids.ts';
 import { obtain } from '../core/keyed.ts';
 import { vpidOf } from '../core/layout.ts';
 import { plural } from '../core/phrases.ts';
 import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
+import type { Binding } from '../core/world.ts';
+import { gpusOf } from './devices/assign.ts';
 import type { Machine, Placement } from './request.ts';
 
 interface PlacedRank {
@@ -14,6 +17,7 @@ interface PlacedRank {
   readonly app: number;
   readonly machine: Machine;
   readonly cpus: string | null;
+  readonly devices?: RankDevices;
 }
 
 function eachRank(
@@ -22,15 +26,20 @@ function eachRank(
   visit: (placed: PlacedRank) => void,
 ): void {
   const hosts = new Map(
-    machines.map((machine) => [machine.vpid, { machine, local: 0, cpus: [] as readonly (string | null)[] }]),
+    machines.map((machine) => [
+      machine.vpid,
+      { machine, local: 0, binding: undefined as Binding | undefined },
+    ]),
   );
-  for (const { vpids, cpus } of placement.bindings)
-    for (const vpid of valuesOf(vpids)) defined(hosts.get(vpid)).cpus = cpus;
+  for (const binding of placement.bindings)
+    for (const vpid of valuesOf(binding.vpids)) defined(hosts.get(vpid)).binding = binding;
   let rank = 0;
   placement.appSizes.forEach((size, app) => {
     for (const end = rank + size; rank < end; rank++) {
       const host = defined(hosts.get(vpidOf(placement.layout, rank)));
-      visit({ rank, app, machine: host.machine, cpus: host.cpus[host.local++] ?? null });
+      const { machine, binding, local } = host;
+      host.local++;
+      visit({ rank, app, machine, cpus: binding?.cpus[local] ?? null, devices: binding?.devices?.[local] });
     }
   });
 }
@@ -56,6 +65,11 @@ function spell(topology: Topology, cpus: string): string {
     return threads.length > 0 ? [`socket ${core.package}[core ${index}[hwt ${range}]]`] : [];
   });
   return `${cores.join(', ')}: ${draw(topology, cpus)}`;
+}
+
+/** Each has two spaces before it. */
+function nameDevices({ gpus, nic }: RankDevices = { gpus: [] }): string {
+  return (gpus.length > 0 ? `  gpus ${gpus.join()}` : '') + (nic ? `  nic ${nic}` : '');
 }
 
 /** Like hosts bind alike, so most ranks reuse an earlier rank's text. */
@@ -88,9 +102,12 @@ function textOfRanks(
 function mapAsJson(placement: Placement, machines: readonly Machine[]): string {
   const lists = new Map<string, string>();
   const names = new Map(machines.map((machine) => [machine, JSON.stringify(machine.name)]));
-  const ranks = textOfRanks(placement, machines, ({ rank, app, machine, cpus }) => {
+  const ranks = textOfRanks(placement, machines, ({ rank, app, machine, cpus, devices }) => {
+    const given = devices
+      ? `"gpus":${JSON.stringify(devices.gpus)},"nic":${JSON.stringify(devices.nic ?? null)}`
+      : '"gpus":[],"nic":null';
     const list = cpus && obtain(lists, cpus, () => JSON.stringify(valuesOf(defined(parseRanges(cpus)))));
-    return `${rank > 0 ? ',' : ''}{"rank":${rank},"host":${names.get(machine)},"app":${app},"cpus":${list}}`;
+    return `${rank > 0 ? ',' : ''}{"rank":${rank},"host":${names.get(machine)},"app":${app},"cpus":${list},${given}}`;
   });
   return `{"ranks":[${ranks}]}\n`;
 }
@@ -99,22 +116,26 @@ function mapAsText(placement: Placement, machines: readonly Machine[]): string {
   const drawn = remembering((topology, cpus) => `${draw(topology, cpus)}  cpus ${cpus}`);
   const width = String(placement.size - 1).length;
   const rows = new Map<Vpid, string[]>();
-  eachRank(placement, machines, ({ rank, app, machine: { vpid, topology }, cpus }) => {
+  eachRank(placement, machines, ({ rank, app, machine: { vpid, topology }, cpus, devices }) => {
     const label = `  rank ${String(rank).padStart(width)}${placement.appSizes.length > 1 ? `  app ${app}` : ''}`;
-    obtain(rows, vpid, () => []).push(`${label}  ${cpus ? drawn(topology, cpus) : 'unbound'}\n`);
+    obtain(rows, vpid, () => []).push(
+      `${label}  ${cpus ? drawn(topology, cpus) : 'unbound'}${nameDevices(devices)}\n`,
+    );
   });
   const slotsOf = new Map(
     placement.slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])),
   );
   const machineOf = new Map(machines.map((machine) => [machine.vpid, machine]));
   const hosts = [...new Set([...rows.keys(), ...slotsOf.keys()])].map((vpid) => {
-    const { name, topology } = defined(machineOf.get(vpid));
+    const machine = defined(machineOf.get(vpid));
+    const { name, topology } = machine;
     const ranks = rows.get(vpid) ?? [];
     const facts = [
       plural(ranks.length, 'rank'),
       plural(defined(slotsOf.get(vpid)), 'slot'),
       plural(topology.length, 'core'),
     ];
+    if (gpusOf(machine).length > 0) facts.push(plural(gpusOf(machine).length, 'GPU'));
     if (contains(placement.oversubscribed, vpid)) facts.push('oversubscribed');
     return `${name}: ${facts.join(', ')}\n${ranks.join('')}`;
   });
@@ -135,8 +156,8 @@ export function describeBindings(placement: Placement, machines: readonly Machin
   return textOfRanks(
     placement,
     machines,
-    ({ rank, machine: { name, topology }, cpus }) =>
-      `[${name}] MCW rank ${rank} ${cpus ? `bound to ${spelled(topology, cpus)}` : 'is not bound'}\n`,
+    ({ rank, machine: { name, topology }, cpus, devices }) =>
+      `[${name}] MCW rank ${rank} ${cpus ? `bound to ${spelled(topology, cpus)}` : 'is not bound'}${nameDevices(devices)}\n`,
   );
 }
 

@@ -2,26 +2,28 @@
 
 import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
 import { integer, parseValue } from '../core/params/param.ts';
-import { UserError } from '../core/user-error.ts';
 import { levelNamed, parseCpuSet } from './policy.ts';
 import type { Domains, Objects } from './request.ts';
 
-const DEVICE = /^(pci:|(gpu|ib|en|eth|hfi|hsn)(\d+|:\d+)?$)/;
+export const HYDRA_DEVICE = /^(pci:[\da-f:.]+|(?:gpu|ib|en|eth|hfi|hsn)\d*)(?::(\d+))?$/;
+
+const parseCount = (count: string): number =>
+  parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), 'the count', count);
 
 /** Undefined for words that are not Hydra's. */
 export function parseObjects(text: string): Objects | undefined {
-  if (DEVICE.test(text))
-    throw new UserError("ranks cannot be placed by their devices; name each rank's CPUs with -bind-to user:");
   const [, name = '', count = '1'] = /^(\w+)(?::(\d+))?$/.exec(text) ?? [];
   const level = levelNamed(
     name.replace(/^l([1-3])[diu]cache$/, 'l$1cache').replace(/^l[45]u?d?cache$/, 'socket'),
   );
-  return level && { level, count: parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), 'the count', count) };
+  return level && { level, count: parseCount(count) };
 }
 
 /** Undefined for words that are not Hydra's, and for `none`. */
 export function parseHydraBinding(text: string, map: Objects | undefined): Domains | undefined {
   if (text === 'rr') return { kind: 'round robin' };
+  const [, name, count = '1'] = HYDRA_DEVICE.exec(text) ?? [];
+  if (name) return { kind: 'devices', name, count: parseCount(count) };
   if (text.startsWith('user:')) {
     const lists = text.slice('user:'.length).split(',');
     return {

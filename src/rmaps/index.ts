@@ -7,8 +7,9 @@ import { groupBy } from '../core/keyed.ts';
 import { compressLayout } from '../core/layout.ts';
 import { toRanges } from '../core/ranges.ts';
 import { isUserError } from '../core/user-error.ts';
-import { bind, takesBusyCpus } from './bind/index.ts';
+import { bind, takesBusyCpus, takesBusyGpus } from './bind/index.ts';
 import { createShapes, type ShapeOf } from './bind/shape.ts';
+import { gpusOf, usesDevices } from './devices/assign.ts';
 import { distinctAddresses } from './hosts/narrow.ts';
 import { map, type Mapping } from './map.ts';
 import type { Machine, Placement, PlacementRequest, Policy } from './request.ts';
@@ -22,12 +23,16 @@ export function hostsOf({ lists, apps }: PlacementRequest): HostAddress[] {
 }
 
 /** Open MPI binds ranks that nobody mapped core by core if there are two, and else package by package. */
-function withDefaultMapping(policy: Policy, size: number): Policy {
+function withDefaultMapping(policy: Policy, size: number, machines: readonly Machine[]): Policy {
+  if (usesDevices(policy) && machines.some((machine) => gpusOf(machine).length > 0)) return policy;
   const isUnmapped = !policy.mapBy && policy.spread.kind === 'fill' && !policy.cpusPerRank;
   return isUnmapped && policy.bindTo ? { ...policy, mapBy: size > 2 ? 'package' : 'core' } : policy;
 }
 
-/** Hosts with one kernel and the same CPUs, as containers on one machine are, compete for those CPUs. */
+/**
+ * Hosts with one kernel and the same CPUs, as containers on one machine are, compete for those CPUs. A cgroup's
+ * quota may leave a host less time than its CPUs have.
+ */
 function oversubscribed(
   { hosts }: Mapping,
   machines: readonly Machine[],
@@ -35,14 +40,17 @@ function oversubscribed(
   shapeOf: ShapeOf,
 ): Vpid[] {
   const ranksOn = ({ vpid }: Machine): number => hosts.get(vpid)?.ranks ?? 0;
+  const neededOn = (machine: Machine): number => ranksOn(machine) * cpusPerRank + machine.busy;
   const inUse = machines.filter((machine) => ranksOn(machine) + machine.busy > 0);
   const rivals = [...groupBy(inUse, ({ bootId, vpid }) => bootId ?? vpid).values()].flatMap((onKernel) => [
     ...groupBy(onKernel, ({ topology }) => topology).values(),
   ]);
   return rivals.flatMap((group) => {
-    const needed = group.reduce((sum, machine) => sum + ranksOn(machine) * cpusPerRank + machine.busy, 0);
+    const needed = group.reduce((sum, machine) => sum + neededOn(machine), 0);
     const own = group.filter(ranksOn);
-    return own.length > 0 && needed > shapeOf(defined(own[0])).cpus.length ? own.map(({ vpid }) => vpid) : [];
+    const isCrowded = (machine: Machine): boolean =>
+      needed > shapeOf(machine).cpus.length || neededOn(machine) > Math.ceil(machine.cpuQuota ?? Infinity);
+    return own.filter(isCrowded).map(({ vpid }) => vpid);
   });
 }
 
@@ -76,7 +84,7 @@ function attempt(request: PlacementRequest, machines: readonly Machine[]): [Plac
     size,
     appSizes: mapping.appSizes,
     layout: compressLayout(mapping.vpids),
-    bindings: bind(mapping, withDefaultMapping(request.policy, size), shapeOf),
+    bindings: bind(mapping, withDefaultMapping(request.policy, size, machines), shapeOf),
     oversubscribed: toRanges(oversubscribed(mapping, machines, request.policy, shapeOf)),
     ...universeOf(mapping, request),
     slots,
@@ -98,16 +106,18 @@ export function unlessRefused<Result>(work: () => Result): Result | undefined {
   }
 }
 
+export const whenIdle = (machine: Machine): Machine => ({ ...machine, busy: 0, busyCpus: [], busyGpus: [] });
+
 /** False while busy ranks are in the job's way. True for a job that can never run, which `place` refuses. */
 export function fitsNow(request: PlacementRequest, machines: readonly Machine[]): boolean {
   if (machines.every(({ busy }) => busy === 0)) return true;
   const now = unlessRefused(() => attempt(request, machines));
   if (!now) {
-    const idle = machines.map((machine) => ({ ...machine, busy: 0, busyCpus: [] }));
-    return !unlessRefused(() => place(request, idle));
+    return !unlessRefused(() => place(request, machines.map(whenIdle)));
   }
   const [{ bindings }, crowded] = now;
   return (
-    request.policy.oversubscribe === true || !(crowded || takesBusyCpus(bindings, request.policy, machines))
+    request.policy.oversubscribe === true ||
+    !(crowded || takesBusyCpus(bindings, request.policy, machines) || takesBusyGpus(bindings, machines))
   );
 }

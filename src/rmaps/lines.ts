@@ -61,14 +61,18 @@ export function within<Result>(place: string, work: () => Result): Result {
   }
 }
 
-/** Visits each line that is not blank or a `#` comment, trimmed. A UserError gains the file and line. */
-export function eachLine({ origin, path }: UserFile, visit: (line: ByteText) => void): void {
-  let text: ByteText;
+export function readUserFile({ origin, path }: UserFile): ByteText {
   try {
-    text = mayBlock(readable(path), () => readText(path));
+    return mayBlock(readable(path), () => readText(path));
   } catch (error) {
     throw new UserError(`cannot read ${origin}: ${systemReason(error)}`);
   }
+}
+
+/** Visits each line that is not blank or a `#` comment, trimmed. A UserError gains the file and line. */
+export function eachLine(file: UserFile, visit: (line: ByteText) => void): void {
+  const { origin } = file;
+  const text = readUserFile(file);
   for (const [line, index] of meaningfulLines(text)) {
     try {
       visit(line);

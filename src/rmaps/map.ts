@@ -6,6 +6,7 @@ import { obtain } from '../core/keyed.ts';
 import { MAX_RANKS } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
 import type { ShapeOf } from './bind/shape.ts';
+import { needsGpus } from './devices/assign.ts';
 import { renumber } from './ranking.ts';
 import { notEnoughSlots } from './refusal.ts';
 import type { AppRequest, HostList, Machine, PlacementRequest } from './request.ts';
@@ -113,6 +114,7 @@ class Mapper {
       for (const tally of tallies) tally.taken += ranks;
       const total = obtain(this.hosts, machine.vpid, () => ({ machine, ranks: 0, slots: 0, sharedSlots: 0 }));
       total.ranks += ranks;
+      this.slots.placed.set(machine, total.ranks);
       // Lists that stand alone add up, but choices from one wider list cannot outgrow it.
       const unoffered = Math.max(slots, wholeSlots) - defined(tallies[0]).offered;
       const added = isNew ? Math.max(0, Math.min(slots, unoffered, limit.ranks)) : 0;
@@ -145,6 +147,7 @@ class Mapper {
       policy.spread.kind === 'ppr' ? usual : policy.spread.kind === 'node' ? 0 : Infinity,
     );
     const size = sizes.reduce((sum, own) => sum + own);
+    if (size === 0 && needsGpus(policy)) throw notEnoughSlots(1, hosts, policy);
     if (size === 0) throw new UserError(`${origin} gives no slots`);
     if ((this.size += size) > MAX_RANKS)
       throw new UserError(`${this.size} ranks were asked for; a job has at most ${MAX_RANKS}`);

@@ -45,8 +45,6 @@ export interface MapBy extends Partial<Policy> {
   readonly file?: string;
   readonly isRankfile?: boolean;
   readonly span?: boolean;
-  /** What `dist` names, which may be nothing. */
-  readonly device?: string;
 }
 
 function parseModifier(word: string): MapBy {
@@ -56,7 +54,7 @@ function parseModifier(word: string): MapBy {
     if (name === 'pe') return { cpusPerRank: parseCount('PE', value) };
     if (name === 'pe-list') return { cpuSet: parseCpuSet(value) };
     if (name === 'file') return { file: value };
-    if (name === 'device') return { device: value };
+    if (name === 'device') return { nearDevice: value };
   } else {
     if (name === 'span') return { span: true };
     if (name === 'oversubscribe' || name === 'nooversubscribe') return { oversubscribe: name[0] === 'o' };
@@ -78,12 +76,11 @@ function takeMapping(words: string[]): MapBy {
   if (name === 'slot') return { mapBy: 'slot' };
   if (name === 'node') return { spread: { kind: 'node' }, mapBy: 'slot' };
   if (name === 'seq' || name === 'sequential') return { spread: { kind: 'seq' } };
-  // Open MPI 4 writes dist:mlx5_0, and maps by slot where the device is absent.
-  if (name === 'dist')
-    return {
-      mapBy: 'slot',
-      device: /^(?!span$|oversubscribe$)[\w.-]+$/i.test(words[0] ?? '') ? words.shift() : '',
-    };
+  if (name === 'dist') {
+    // Open MPI 4 writes dist:mlx5_0. With no name, or `auto`, it is the first RDMA adapter.
+    const device = /^(?!span$|oversubscribe$)[\w.-]+$/i.test(words[0] ?? '') ? words.shift() : undefined;
+    return { mapBy: 'slot', nearDevice: device && device !== 'auto' ? device : 'ib' };
+  }
   if (name === 'rankfile') return { isRankfile: true };
   if (name !== 'ppr')
     return {
@@ -93,7 +90,9 @@ function takeMapping(words: string[]): MapBy {
   const spread: Spread = {
     kind: 'ppr',
     count: parseCount('N in ppr:N:object', count),
-    per: levelNamed(object) ?? unknown('object', object, `node, ${OBJECTS}`),
+    per: /^gpus?$/i.test(object)
+      ? 'gpu'
+      : (levelNamed(object) ?? unknown('object', object, `node, gpu, ${OBJECTS}`)),
   };
   return { spread };
 }

@@ -4,7 +4,7 @@ import { defined } from '../core/assert.ts';
 import type { Vpid } from '../core/ids.ts';
 import { compressLayout, ranksOn, vpidOf, vpidsOf, type Layout } from '../core/layout.ts';
 import { valuesOf } from '../core/ranges.ts';
-import { fitsNow, place, unlessRefused } from './index.ts';
+import { fitsNow, place, unlessRefused, whenIdle } from './index.ts';
 import type { Machine, Placement, PlacementRequest } from './request.ts';
 
 export interface RemapTerms {
@@ -85,7 +85,7 @@ export class Remapper {
     mayCrowd: boolean,
   ): number | undefined {
     const { size } = this.first;
-    const idle = machines.map((machine) => ({ ...machine, busy: 0, busyCpus: [] }));
+    const idle = machines.map(whenIdle);
     const fits = (ranks: number): boolean => this.tryPlacing(request, idle, ranks, mayCrowd) !== undefined;
     const dropped = fits(size) ? 0 : leastPassing(1, size - fewest, (count) => fits(size - count));
     return dropped === undefined ? undefined : size - dropped;

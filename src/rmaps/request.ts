@@ -1,11 +1,13 @@
 // What placement is asked for, what it works on and what it gives. All of it is plain data.
 
+import type { Adapter } from '../core/devices.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { Vpid } from '../core/ids.ts';
 import type { Layout } from '../core/layout.ts';
 import type { Ranges } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Binding } from '../core/world.ts';
+import type { VisibleGpus } from './devices/visible.ts';
 
 /** One mention of a host. Mentions of one machine add up. */
 export interface HostEntry {
@@ -43,7 +45,7 @@ export type Level = 'node' | 'package' | 'numa' | 'l3cache' | 'core' | 'hwthread
 /** How ranks are shared out among hosts. */
 export type Spread =
   | { readonly kind: 'fill' | 'node' | 'span' | 'seq' }
-  | { readonly kind: 'ppr'; readonly count: number; readonly per: Level }
+  | { readonly kind: 'ppr'; readonly count: number; readonly per: Level | 'gpu' }
   /** Hydra's way: round and round the hosts, `count` (or a host's slots) at a time. */
   | { readonly kind: 'cycle'; readonly count?: TurnSize };
 
@@ -89,9 +91,17 @@ export interface IntelDomains {
   readonly isNarrowed?: boolean;
 }
 
+/** Each rank gets the CPUs near `count` of the devices that have this name. */
+export interface DeviceDomains {
+  readonly kind: 'devices';
+  readonly name: string;
+  readonly count: number;
+}
+
 /** Binding in Hydra's and Intel MPI's terms, which is the same on every host. */
 export type Domains =
   | IntelDomains
+  | DeviceDomains
   | { readonly kind: 'hydra'; readonly bind: Objects; readonly map: Objects }
   | { readonly kind: 'round robin' }
   /** The kernel's CPUs, by local rank. Ranks beyond the list start it again, or else are unbound. */
@@ -102,6 +112,11 @@ export interface Policy {
   /** The objects of a host that its ranks go round. */
   readonly mapBy?: Level | 'slot';
   readonly cpusPerRank?: number;
+  readonly gpusPerRank?: number;
+  /** As under torchrun, every rank sees all GPUs and takes the one with its local rank's number, if there is any. */
+  readonly showsAllGpus?: boolean;
+  /** A host's ranks fill the CPUs nearest to this device first. */
+  readonly nearDevice?: string;
   readonly rankBy?: Ranking;
   readonly bindTo?: BindingRule;
   /** In place of `mapBy` and `bindTo`. */
@@ -140,10 +155,15 @@ export interface Machine {
   readonly topology: Topology;
   /** Of its kernel, where that is known. */
   readonly bootId?: string;
+  readonly cpuQuota?: number;
+  /** Those that the job may use. */
+  readonly devices?: VisibleGpus & { readonly adapters: readonly Adapter[] };
   /** Ranks that run there already. */
   readonly busy: number;
   /** The CPUs that those are bound to. */
   readonly busyCpus: Ranges;
+  /** The GPUs that those were given, by id. */
+  readonly busyGpus?: readonly string[];
 }
 
 export interface Placement {

@@ -6,7 +6,8 @@ import { obtain } from '../core/keyed.ts';
 import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
 import type { ShapeOf } from './bind/shape.ts';
-import type { HostList, Machine, PlacementRequest } from './request.ts';
+import { gpusOf, needsGpus, sharersOf } from './devices/assign.ts';
+import type { HostList, Machine, PlacementRequest, Policy } from './request.ts';
 
 /** What one list says of one machine, and how much of that the job has taken. */
 interface Tally {
@@ -41,10 +42,19 @@ export interface Host {
   ranks: number;
 }
 
+/** The origin of a limit that is a host's number of GPUs. */
+export const GPUS = 'its GPUs';
+
+/** How many ranks a host has GPUs for. */
+export const ranksForGpus = (gpus: number, policy: Policy): number =>
+  Math.floor(gpus / (policy.gpusPerRank ?? 1)) * sharersOf(policy);
+
 export class Slots {
   private readonly byAddress = new Map<string, Machine>();
   private readonly byName = new Map<string, Machine>();
   private readonly resolved = new Map<HostList, (Machine | undefined)[]>();
+  /** The ranks that earlier apps of the job have on each. */
+  readonly placed = new Map<Machine, number>();
   private readonly tallied = new Map<HostList, Map<Machine, Tally>>();
 
   constructor(
@@ -106,7 +116,10 @@ export class Slots {
       (list) => this.talliesOf(list).get(machine) ?? { bare: 1, max: Infinity, taken: 0, offered: 0 },
     );
     // No list can offer more ranks of several CPUs than the CPUs allow.
-    const mostSlots = cpusPerRank ? Math.max(1, Math.floor(shape.cpus.length / cpusPerRank)) : Infinity;
+    const forCpus = cpusPerRank ? Math.max(1, Math.floor(shape.cpus.length / cpusPerRank)) : Infinity;
+    const { policy } = this.request;
+    const forGpus = needsGpus(policy) ? ranksForGpus(gpusOf(machine).length, policy) : Infinity;
+    const mostSlots = Math.min(forCpus, forGpus);
     // One rank for each line is all that a sequence asks, so its counts do not matter.
     const mayEnforce = !oversubscribe && (spread.kind !== 'seq' || pins !== undefined);
     let slots = typeof defaultSlots === 'number' ? defaultSlots : shape.objects(defaultSlots).length;
@@ -135,12 +148,20 @@ export class Slots {
       if (isStated) ceiling = Math.min(ceiling, slots);
       if (mayEnforce && ((isStated && !goesRoundAgain) || oversubscribe === false))
         tighten(slots - used, list.origin, false);
-      free = Math.min(slots, mostSlots) - used;
+      free = Math.min(slots, forCpus) - used;
       if (isWhole) {
         spare = free;
         wholeSlots = slots;
       }
     });
+    if (forGpus < Infinity) {
+      const idle = gpusOf(machine).filter(({ id }) => !machine.busyGpus?.includes(id));
+      const room = ranksForGpus(idle.length, policy) - (this.placed.get(machine) ?? 0);
+      free = Math.min(free, room);
+      spare = Math.min(spare, room);
+      // With --oversubscribe ranks share GPUs, if there are any.
+      if (!oversubscribe || forGpus === 0) tighten(room, GPUS, forGpus === 0);
+    }
     spare = Math.min(spare, limit.ranks);
     free = Math.min(free, machine.busy > 0 ? spare : limit.ranks);
     return { machine, slots: Math.min(slots, mostSlots), free, wholeSlots, spare, limit, tallies, ranks: 0 };

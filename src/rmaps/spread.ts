@@ -5,18 +5,21 @@ import { UserError } from '../core/user-error.ts';
 import { mappedLevel } from './bind/locate.ts';
 import type { ShapeOf } from './bind/shape.ts';
 import { deal } from './deal.ts';
+import { gpusOf } from './devices/assign.ts';
 import { notEnoughSlots } from './refusal.ts';
 import type { Policy } from './request.ts';
-import type { Host } from './slots.ts';
+import { ranksForGpus, type Host } from './slots.ts';
 import type { Turn } from './turns.ts';
 
 export type Give = (host: Host, count: number) => void;
 type Measure = (host: Host) => number;
 
 /** The ranks that a host gets when no -np is given. */
-export function quotaOf(host: Host, { spread }: Policy, shapeOf: ShapeOf): number {
-  if (spread.kind === 'ppr') return spread.count * shapeOf(host.machine).objects(spread.per).length;
-  return host.slots;
+export function quotaOf(host: Host, policy: Policy, shapeOf: ShapeOf): number {
+  const { spread } = policy;
+  if (spread.kind !== 'ppr') return host.slots;
+  if (spread.per === 'gpu') return ranksForGpus(gpusOf(host.machine).length, policy);
+  return spread.count * shapeOf(host.machine).objects(spread.per).length;
 }
 
 /** The rounds of dealing: each takes hosts up to `most` ranks, `turn` at a time. */
@@ -40,7 +43,8 @@ function passesOf(
   ];
   switch (spread.kind) {
     case 'ppr':
-      return [[quota, all]];
+      // Beside other jobs, a host may have only some of its GPUs free.
+      return [[spread.per === 'gpu' ? (host) => Math.min(quota(host), limit(host)) : quota, all]];
     case 'node': {
       // Once slots cannot hold the job they no longer shape it, and every host takes its turn.
       const room = hosts.reduce((sum, host) => sum + Math.max(0, host.free, host.spare), 0);
@@ -86,7 +90,7 @@ export function spreadOver(
     left = deal(left, hosts, (host) => most(host) - host.ranks, turn, give);
   if (left === 0) return;
   const { spread } = policy;
-  if (spread.kind !== 'ppr') throw notEnoughSlots(size, hosts, policy);
+  if (spread.kind !== 'ppr' || spread.per === 'gpu') throw notEnoughSlots(size, hosts, policy);
   const pattern = `${spread.count} per ${spread.per} on ${plural(hosts.length, 'host')}`;
   throw new UserError(`${size} ranks were asked for, but ${pattern} makes only ${size - left}`);
 }

@@ -45,6 +45,8 @@ export interface TreeSettings {
   readonly deadAfterMs: number;
   /** It serves many jobs, as a DVM's does. */
   readonly persistent?: boolean;
+  /** A job may place its ranks by GPUs and other devices. */
+  readonly findsDevices?: boolean;
 }
 
 const vpid = count<Vpid>();

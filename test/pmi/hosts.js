@@ -57,6 +57,8 @@ export class Hosts {
           this.events.push({ proc, ...event });
           event.printed?.();
         },
+        holds: () => false,
+        shareTopology: (_proc, _user, done) => done(),
         removeAtEnd: (path) => this.removed.push(path),
         ...runtime,
       }),

@@ -6,9 +6,8 @@ import { probeHints } from '../../src/odls/probe-hints.ts';
 import { useScratch } from '../support/run.js';
 
 const UCX = { UCX_MEM_EVENTS: 'no' };
-const MPICH = { ...UCX, HWLOC_COMPONENTS: '-pci,-linux:pci' };
 const ALL = {
-  ...MPICH,
+  ...UCX,
   OMPI_MCA_mtl: '^ofi,psm,psm2',
   OMPI_MCA_btl: '^ofi',
 };
@@ -31,25 +30,19 @@ describe('probe hints', () => {
     }
   });
 
-  function hints({ program = 'openmpi', env = {}, files = {}, trace = {}, adapters = ['eth0'] } = {}) {
-    for (const directory of ['etc', 'home', 'net']) rmSync(at(directory), { recursive: true, force: true });
-    for (const directory of [
-      'etc/ucx',
-      'home/.openmpi',
-      'net/lo',
-      ...adapters.map((name) => `net/${name}/device`),
-    ])
-      mkdirSync(at(directory), { recursive: true });
+  function hints({ program = 'openmpi', env = {}, files = {}, trace = {} } = {}) {
+    for (const directory of ['etc', 'home']) rmSync(at(directory), { recursive: true, force: true });
+    for (const directory of ['etc/ucx', 'home/.openmpi']) mkdirSync(at(directory), { recursive: true });
     for (const [path, text] of Object.entries({ [SITE_FILE]: '# mtl = ofi\n', ...files }))
       if (text !== undefined) writeFileSync(at(path), text);
-    return probeHints(at(`bin/${program}`), { HOME: at('home'), ...env }, new Files(), trace, at('net'));
+    return probeHints(at(`bin/${program}`), { HOME: at('home'), ...env }, new Files(), trace);
   }
 
   it('spares each library what it would probe for, and traces that', async () => {
     const traced = [];
     expect(await hints({ trace: { odls: (_level, text) => traced.push(text) } })).to.eql(ALL);
     expect(traced.join('\n')).to.contain(`OMPI_MCA_btl=^ofi spares ${at('lib/libmpi.so.40')}`);
-    expect(await hints({ program: 'mpich' })).to.eql(MPICH);
+    expect(await hints({ program: 'mpich' })).to.eql(UCX);
   });
 
   it('gives nothing to what is not an MPI program', async () => {
@@ -81,9 +74,6 @@ describe('probe hints', () => {
     'other parameter files': [{ env: { OMPI_MCA_mca_base_param_files: '/x' } }, UCX],
     "the site's overrides": [{ files: { 'etc/openmpi-mca-params-override.conf': '' } }, UCX],
     'a site file that it cannot find': [{ files: { [SITE_FILE]: undefined } }, UCX],
-    "hwloc's variables": [{ env: { HWLOC_XMLFILE: '/x' } }, without('HWLOC_COMPONENTS')],
-    "MPICH's choice among adapters": [{ program: 'mpich', adapters: ['eth0', 'eth1'] }, UCX],
-    "MPICH's libfabric settings": [{ program: 'mpich', env: { FI_PROVIDER: 'tcp' } }, UCX],
     "UCX's variable": [{ env: { UCX_MEM_EVENTS: 'yes' } }, without('UCX_MEM_EVENTS')],
     "UCX's file": [{ files: { 'etc/ucx/ucx.conf': 'UCX_MEM_EVENTS=yes' } }, without('UCX_MEM_EVENTS')],
   };

@@ -9,7 +9,10 @@ import {
   addressOfGid,
   chooseGid,
   findPkey,
+  frameLaneOf,
+  lackOf,
   pairRails,
+  settingsFor,
   subnetOf,
 } from '../../src/rank/transport/verbs/rails.ts';
 import { wantedTransports } from '../../src/rank/transport/wanted.ts';
@@ -93,6 +96,68 @@ describe('verbs', () => {
       [0, 0x8001, 0x0001, 0x8002].map((pkey) => findPkey([0xffff, 0x0001, 0x8001, 0x0002], pkey, 'a port')),
     ).to.eql([0, 2, 2, 3]);
     expect(() => findPkey([0xffff, 0], 0x8000, 'a port')).to.throw('not in partition 0x8000');
+  });
+
+  it('passes over a default partition of which the port is a limited member', () => {
+    expect(findPkey([0x7fff, 0x8005], 0, 'a port')).to.equal(1);
+    expect(findPkey([0x7fff, 0], 0, 'a port')).to.equal(0);
+  });
+
+  const roce = (...cidrs) =>
+    cidrs.map((cidr) => {
+      const [address, bits] = cidr.split('/');
+      return { ethernet: true, pkey: 0xffff, gid: v4(address), subnet: subnetOf(v4(address), Number(bits)) };
+    });
+
+  it('keeps routed rails beside a front-end port, and leaves out a stray port', () => {
+    const host = (number, bits, count) =>
+      roce(
+        `192.168.0.${number}/24`,
+        ...[0, 1, 2, 3].slice(0, count).map((rail) => `10.${rail}.${number}.0/${bits}`),
+      );
+    const pairs = (bits, count) => pairRails(host(1, bits, count), host(2, bits, count), false).join(' ');
+    expect(pairs(31, 4)).to.equal('1,1 2,2 3,3 4,4 0,0');
+    expect(pairs(26, 4)).to.equal('1,1 2,2 3,3 4,4 0,0');
+    expect(pairs(31, 1)).to.equal('1,1 0,0');
+    expect(pairs(24, 1)).to.equal('0,0');
+  });
+
+  describe('on InfiniBand', () => {
+    let guids = 0;
+    const port = (name, more) => {
+      const gid = `fe80${String(++guids).padStart(28, '0')}`;
+      return { name, ethernet: false, pkey: 0xffff, managerLid: 1, gid, subnet: subnetOf(gid, 64), ...more };
+    };
+    const pairs = (low, high) => pairRails(low, high, false).join(' ');
+
+    it('does not join two fabrics that have the same prefix', () => {
+      expect(pairs([port('a'), port('b')], [port('b')])).to.equal('1,0');
+      expect(pairs([port('a'), port('b')], [port('b'), port('c')])).to.equal('1,0');
+      expect(pairs([port('a')], [port('b', { managerLid: 7 })])).to.equal('');
+    });
+
+    it('joins hosts whose adapters have other names', () =>
+      expect(pairs([port('a'), port('b')], [port('c'), port('d')])).to.equal('0,0 1,1'));
+
+    it('joins a limited member only to a full one', () => {
+      const limited = () => [port('a', { pkey: 0x7fff })];
+      expect([pairs(limited(), limited()), pairs(limited(), [port('a')])]).to.eql(['', '0,0']);
+    });
+  });
+
+  it('gives a lane the service level and the traffic class', () => {
+    const params = { btl_openib_ib_service_level: 3, btl_openib_traffic_class: 106 };
+    expect(settingsFor({}, {}, params)).to.include({ serviceLevel: 3, trafficClass: 106 });
+  });
+
+  it('passes over a device that has no shared receive queues', () => {
+    expect(lackOf('mana_0', { maxReceives: 0 })).to.equal('mana_0 has no shared receive queues');
+    expect(lackOf('mlx5_0', { maxReceives: 32_767 })).to.equal(undefined);
+  });
+
+  it("sends frames on the nearest adapter's rail, or else on the first", () => {
+    expect(frameLaneOf([{ isNearest: false }, { isNearest: true }])).to.equal(1);
+    expect(frameLaneOf([{ isNearest: false }, { isNearest: false }])).to.equal(0);
   });
 
   it('joins rails by subnet, else in order, and never by an address that both hosts have', () => {

@@ -74,7 +74,27 @@ describe('verbs on Soft-RoCE', function () {
           expect(packets - packetsBefore[rail]).to.be.above(2000);
         expect(await counter('send_rnr_err')).to.eql([0, 0]);
       });
+
+      it('takes the service level and the traffic class, and passes over a device without shared queues', async () => {
+        const result = await launch(example('latency', '1', '20'), {
+          faults: { FAULT_SHOW_PATH: 1, FAULT_NO_SRQ: 'rxe0' },
+          btl_openib_ib_service_level: 3,
+          btl_openib_traffic_class: 106,
+          btl_base_verbose: 1,
+          ...choice,
+        });
+        expectLatencyLine(result, 2);
+        expect(result.stderr.match(/level \d+, class \d+/g)).to.eql(Array(2).fill('level 3, class 106'));
+        expect(result.stderr).to.contain('rxe0 has no shared receive queues');
+      });
     });
+
+  it("sends each rank's frames on its own adapter", async () => {
+    const before = await counter('rdma_sends');
+    expectLatencyLine(await launch(example('latency', '1', '200')), 2);
+    for (const [rail, sends] of (await counter('rdma_sends')).entries())
+      expect(sends - before[rail]).to.be.at.least(200);
+  });
 
   describe('flaky connections', () => {
     const faults = { FAULT_ADDRESS: 1, FAULT_ROUTE: 2, FAULT_UNREACHABLE: 1, FAULT_CREATE_QP: 1 };

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { formatRanges, toRanges } from '../../src/core/ranges.ts';
+import { sysfsAt } from '../../src/odls/sysfs.ts';
 import { readTopology } from '../../src/odls/topology.ts';
 import { withFiles } from './plan.js';
 
@@ -81,7 +82,7 @@ describe("a host's topology", () => {
   });
 
   it('finds the CPUs of this machine', () => {
-    const cpus = readTopology().flatMap((own) => own.cpus);
+    const cpus = readTopology(sysfsAt().read).flatMap((own) => own.cpus);
     expect(new Set(cpus).size).to.equal(cpus.length).and.to.be.at.least(availableParallelism());
   });
 });

@@ -31,6 +31,7 @@ export const hostServices = (sim, host) => ({
   environment: {},
   limits: {},
   ownAddresses: () => [],
+  findDevices: () => ({ gpus: [], adapters: [], variables: {} }),
   openLookups: (scope) => lookups(sim, scope),
   /** An item's path is the number of its pieces. */
   openPreload([{ name, path }], scope) {

@@ -12,7 +12,7 @@ import { describeCause } from '../../hnp/report.ts';
 import { withHosts } from '../../rmaps/added-hosts.ts';
 import { onDvm } from '../../rmaps/already-launched.ts';
 import { narrow } from '../../rmaps/hosts/narrow.ts';
-import { place, unlessRefused } from '../../rmaps/index.ts';
+import { place, unlessRefused, whenIdle } from '../../rmaps/index.ts';
 import type { HostEntry, HostList, PlacementRequest } from '../../rmaps/request.ts';
 
 export class DvmHosts {
@@ -27,7 +27,7 @@ export class DvmHosts {
   }
 
   slotsByHost(): Map<Vpid, number> {
-    const idle = this.hnp.machines().map((machine) => ({ ...machine, busy: 0, busyCpus: [] }));
+    const idle = this.hnp.machines().map(whenIdle);
     const oneRank = { lists: [], apps: [{ size: 1, lists: [] }], policy: this.placement.policy };
     const slots = unlessRefused(() => place(this.narrow(oneRank), idle))?.slots ?? [];
     return new Map(slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])));

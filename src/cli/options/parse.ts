@@ -13,7 +13,7 @@ import { FRAMEWORKS, type TraceLevels } from '../../core/trace.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { JobRequest } from '../../hnp/request.ts';
 import type { PresentOptions } from '../../iof/present/options.ts';
-import { pathFrom } from '../../rmaps/lines.ts';
+import { pathFrom, userFile, type UserFile } from '../../rmaps/lines.ts';
 import type { PlacementRequest } from '../../rmaps/request.ts';
 import { parseTopology } from '../../rmaps/synthetic.ts';
 import { buildCommands, firstProgram, inheritedEnvironment } from './commands.ts';
@@ -59,7 +59,7 @@ export interface JobInvocation {
   /** With --detach: the directory for the job's output. */
   readonly detachTo?: ByteText;
   /** Assume this for every host, and contact none. */
-  readonly topology?: Topology;
+  readonly topology?: Topology | UserFile;
   readonly checkLinks: boolean;
   readonly reportFiles: readonly ByteText[];
   /** The socket to mpirun-mpir. */
@@ -71,6 +71,11 @@ export interface JobInvocation {
 interface Printing {
   readonly kind: 'print';
   readonly text: string;
+}
+
+/** A shape has a colon, and neither a dot nor a slash. */
+function topologyOf(given: ByteText, cwd: ByteText): Topology | UserFile {
+  return /^[^./]*:[^./]*$/.test(given) ? parseTopology(readable(given)) : userFile('--topology', cwd, given);
 }
 
 function textOf({ options }: Pick<Context, 'options'>, name: OptionName): string | undefined {
@@ -209,7 +214,7 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
   const output = buildOutput(context);
   const display = directivesOf(options, 'display', 'map map-devel allocation bindings');
   const isDryRun = settings.get('orte_do_not_launch');
-  const shape = textOf(context, 'topology');
+  const shape = valueOf(options, 'topology');
   const prefix = valueOf(options, 'prefix');
   if (shape && !isDryRun)
     throw new UserError('--topology goes with --dry-run; a real job uses what its hosts have');
@@ -267,7 +272,7 @@ export function readCommandLine(line: CommandLine, caller: Caller, library: Prog
     warnings: [...settings.warnings],
     dvm,
     detachTo: detaches ? (output.files?.directory ?? cwd) : undefined,
-    topology: shape ? parseTopology(shape) : undefined,
+    topology: shape ? topologyOf(shape, cwd) : undefined,
     checkLinks,
     reportFiles,
     mpirFd: mpirFd === undefined ? undefined : parseValue(integer(3, '', 3), '--mpir-fd', mpirFd),

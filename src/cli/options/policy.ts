@@ -14,12 +14,12 @@ import {
   parseRankBy,
   type MapBy,
 } from '../../rmaps/policy.ts';
-import { parseHydraBinding, parseObjects } from '../../rmaps/hydra-policy.ts';
+import { HYDRA_DEVICE, parseHydraBinding, parseObjects } from '../../rmaps/hydra-policy.ts';
 import type { Domains, Policy, Spread, TurnSize } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';
 import { hasMachineFile, type HostLists } from './host-lists.ts';
 import { intelPinning } from './intel-pinning.ts';
-import { valueOf } from './scan.ts';
+import { has, valueOf } from './scan.ts';
 import type { Settings } from './settings.ts';
 
 export interface PolicyChoice {
@@ -116,9 +116,19 @@ function choosePerHost(context: Context, { allocation }: HostLists): TurnSize | 
 /** Undefined unless the line is read as Hydra does, and binds in Hydra's words. */
 function chooseHydraBinding({ settings, reading }: Context): Domains | undefined {
   if (reading.dialect === 'openmpi') return undefined;
+  const byDevice = settings.parsed(MAP_BY, (text) =>
+    HYDRA_DEVICE.test(text) ? parseHydraBinding(text, undefined) : undefined,
+  );
+  if (byDevice) return byDevice;
   const map = settings.parsed(MAP_BY, (text) => (text === 'node' ? undefined : parseObjects(text)));
   if (!map && settings.bytes(MAP_BY) !== undefined) return undefined;
   return settings.parsed(BIND_TO, (text) => parseHydraBinding(text, map));
+}
+
+/** Hydra's `auto` and 0 assign none. */
+function parseGpuCount(given: ByteText = '0'): number | undefined {
+  if (given.toLowerCase() === 'auto') return undefined;
+  return parseValue(integer(0, '', 0, MAX_RANKS_PER_HOST), '--gpus-per-rank', readable(given)) || undefined;
 }
 
 function parseUniverse(given: ByteText | undefined): Policy['universe'] {
@@ -137,10 +147,6 @@ export function choosePolicy(context: Context, hostLists: HostLists): PolicyChoi
   const domains = chooseHydraBinding(context);
   const mapping = (domains ? undefined : settings.parsed(MAP_BY, parseMapBy)) ?? {};
   const binding = domains ? undefined : settings.parsed(BIND_TO, parseBindTo);
-  if (mapping.device !== undefined)
-    settings.warnings.add(
-      `ranks are not placed by their distance to ${mapping.device || 'a device'}; mapping by slot`,
-    );
   const ppn = choosePerHost(context, hostLists);
   const counted = chooseSpread(settings, mapping, ppn);
   const byHydra: Spread = { kind: isHydra ? 'cycle' : 'fill' };
@@ -162,6 +168,9 @@ export function choosePolicy(context: Context, hostLists: HostLists): PolicyChoi
     spread,
     mapBy: mapping.mapBy,
     cpusPerRank,
+    gpusPerRank: parseGpuCount(valueOf(options, 'gpus-per-rank')),
+    showsAllGpus: has(options, 'torch-env'),
+    nearDevice: mapping.nearDevice,
     rankBy,
     bindTo,
     domains,
@@ -185,6 +194,7 @@ export function choosePolicy(context: Context, hostLists: HostLists): PolicyChoi
       counted,
       mapping.mapBy,
       policy.cpusPerRank,
+      policy.gpusPerRank,
       rankBy,
       policy.bindTo,
       policy.domains,

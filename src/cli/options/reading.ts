@@ -3,6 +3,7 @@
 
 import { readable, type Environment } from '../../core/byte-text.ts';
 import type { Dialect } from '../../core/dialect.ts';
+import { HYDRA_DEVICE } from '../../rmaps/hydra-policy.ts';
 import { has, type Given } from './scan.ts';
 import { dialectOfFlag } from './table.ts';
 
@@ -22,7 +23,7 @@ const INTEL_VARIABLE = /^I_MPI_(PIN|PERHOST$|HYDRA_HOST_FILE$|HYDRA_HOSTS_GROUP$
 
 function dialectOf({ name, flag, value }: Given): Dialect | undefined {
   if (name !== 'bind-to' && name !== 'map-by') return dialectOfFlag(flag);
-  if (HYDRA_BINDING.test(value)) return 'hydra';
+  if (HYDRA_BINDING.test(value) || HYDRA_DEVICE.test(value)) return 'hydra';
   return OPEN_MPI_POLICY.test(value) ? 'openmpi' : dialectOfFlag(flag);
 }
 

@@ -22,12 +22,13 @@ export const OPTION_GROUPS = {
     option('--skip-dead-hosts', '', 'Go on without the hosts on which no daemon can be started, if the job still fits.', 'plm_skip_dead_hosts'),
   ],
   'Mapping and binding': [
-    option('--map-by --mapby', 'POLICY', 'slot, node, hwthread, core, l3cache, numa, socket (package), seq, dist or ppr:N:object, then any of :PE=n, :SPAN, :OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :NOLOCAL, :HWTCPUS and :PE-LIST=cpus.', 'rmaps_base_mapping_policy'),
+    option('--map-by --mapby', 'POLICY', 'slot, node, hwthread, core, l3cache, numa, socket (package), seq, dist:DEVICE, ppr:N:gpu or ppr:N:object, then any of :PE=n, :SPAN, :OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :NOLOCAL, :HWTCPUS and :PE-LIST=cpus.', 'rmaps_base_mapping_policy'),
     option('--rank-by --rankby', 'POLICY', 'Number the ranks round slot, node, hwthread, core, l3cache, numa or socket, with :SPAN across hosts too; or fill, or span.', 'rmaps_base_ranking_policy'),
-    option('--bind-to --bindto -binding', 'POLICY', "none, hwthread, core, l3cache, numa, socket or cpu-list[:ordered], with :overload-allowed to share CPUs; or Hydra's core:2, rr and user:0+2,1+3. By default a host's ranks get equal shares of its cores.", 'hwloc_base_binding_policy'),
+    option('--bind-to --bindto -binding', 'POLICY', "none, hwthread, core, l3cache, numa, socket or cpu-list[:ordered], with :overload-allowed to share CPUs; or Hydra's core:2, gpu, ib, rr and user:0+2,1+3. By default a host's ranks get equal shares of its cores.", 'hwloc_base_binding_policy'),
     option('--use-hwthread-cpus', '', 'Count hardware threads as CPUs and slots, rather than cores.', 'hwloc_base_use_hwthreads_as_cpus'),
     option('--cpu-set --cpu-list', 'LIST', 'Keep ranks to these logical CPUs of each host: 0-3,8.', 'hwloc_base_cpu_list'),
     option('--cpus-per-proc --cpus-per-rank', 'N', 'Bind each rank to N CPUs, as :PE=N does.', 'rmaps_base_cpus_per_proc'),
+    option('--gpus-per-rank -gpus-per-proc -g', 'N', 'Give each rank N GPUs of its own, and a share of the cores nearest to them.'),
     option('--rankfile -rf', 'FILE', 'Give each rank its host and CPUs, in lines like "rank 0=node1 slot=0-3".', 'rmaps_rank_file_path'),
     alias('--ppr', 'N:OBJECT', '--map-by ppr:{}'),
     option('--bynode', '', 'As --map-by node.', 'rmaps_base_mapping_policy', 'node'),
@@ -36,10 +37,10 @@ export const OPTION_GROUPS = {
     option('--bind-to-core', '', 'As --bind-to core.', 'hwloc_base_binding_policy', 'core'),
     option('--bind-to-socket', '', 'As --bind-to socket.', 'hwloc_base_binding_policy', 'socket'),
     option('--display-map --display-allocation --display-devel-map --display-devel-allocation --display-diffable-map --display-topo', '', "Draw each host's slots and ranks on stdout before the launch.", 'rmaps_base_display_map'),
-    option('--report-bindings', '', "Draw each rank's CPUs on stderr.", 'hwloc_base_report_bindings'),
+    option('--report-bindings', '', "Draw each rank's CPUs, and name its devices, on stderr.", 'hwloc_base_report_bindings'),
     option('--display', 'LIST', 'Any of map and allocation, as --display-map, and bind, as --report-bindings.'),
     option('--dry-run --do-not-launch', '', 'Show the map, and start no rank.', 'orte_do_not_launch'),
-    option('--topology', 'SHAPE', "With --dry-run, contact no host and assume this shape for all: 'package:2 core:4 pu:2'."),
+    option('--topology', 'SHAPE', "With --dry-run, contact no host and assume this for all: a file of lstopo's XML, or a shape like 'package:2 core:4 pu:2'."),
   ],
   'Environment': [
     option('-x', 'NAME[=VALUE]', "Set a variable for this and later parts, or pass on one that is not passed by default. 'UCX_*' passes all that match."),
@@ -188,7 +189,7 @@ const OPEN_MPI_ONLY = `-c -H -N -x -am -rf -wd -default-hostfile -npernode -pern
   -tag-output -timestamp-output -output-filename -runtime-options -rtos -allow-run-as-root -with-ft -enable-recovery`;
 /** The same for Hydra's. */
 const HYDRA_ONLY =
-  '-configfile -binding -info -hybrid-hosts -genvall -envall -disable-x -enable-x -demux -localhost -membind';
+  '-configfile -binding -info -hybrid-hosts -genvall -envall -disable-x -enable-x -demux -localhost -membind -gpus-per-proc -g';
 
 /** The launcher that has this spelling, if the others lack it. Intel's has nearly all of Hydra's. */
 export function dialectOfFlag(flag: string): Dialect | undefined {
@@ -230,7 +231,7 @@ export const UNSUPPORTED: readonly (readonly [flags: string, advice: string])[] 
   ['--max-vm-size --soft --arch --file', 'name only the hosts and ranks that the job needs'],
   ['-rankmap -order-nodes', 'list the hosts in the order of the ranks, one on each line, for -f'],
   ['--cartofile -cf', 'use --rankfile'],
-  ['-gpus-per-proc -g -gpu-subdevs-per-proc', 'have a wrapper set CUDA_VISIBLE_DEVICES from MPI_LOCALRANKID'],
+  ['-gpu-subdevs-per-proc', 'list the tiles in ZE_AFFINITY_MASK, and use --gpus-per-rank'],
   ['--forward-signals', 'USR1 and USR2 always reach the ranks'],
   ['--set-cwd-to-session-dir', 'use --wdir, or --preload-files'],
   ['--index-argv-by-rank', 'a rank finds its number in OMPI_COMM_WORLD_RANK'],

@@ -75,8 +75,9 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
   },
   get(client, request, reply) {
     const world = client.job.worldNamed(request.get('kvsname') ?? client.world.name);
-    const value = world && kvs.get(client, world, required(request, 'key'));
-    reply('get_result', { ...outcome(value !== undefined, 'key_not_found'), value: value ?? 'unknown' });
+    kvs.get(client, world, required(request, 'key'), (value) =>
+      reply('get_result', { ...outcome(value !== undefined, 'key_not_found'), value: value ?? 'unknown' }),
+    );
   },
   barrier_in(client, request, reply) {
     const [group = '', tag] = (request.get('group') ?? 'WORLD').split(':');

@@ -58,13 +58,13 @@ const HANDLERS: Readonly<Record<string, Handler>> = {
     kvs.barrier(client, 'barrier', procsOf(client.world), () => reply()),
   'kvs-get'(client, request, reply) {
     const world = client.job.worldNamed(request.get('jobid') || client.world.name);
-    reply(found(world && kvs.get(client, world, required(request, 'key'))));
+    kvs.get(client, world, required(request, 'key'), (value) => reply(found(value)));
   },
 
   'info-getjobattr'(client, request, reply) {
     const key = required(request, 'key');
     const { world } = client;
-    if (key !== 'universeSize') return reply(found(kvs.get(client, world, key)));
+    if (key !== 'universeSize') return kvs.get(client, world, key, (value) => reply(found(value)));
     reply(found(world.isUniverseOpen ? undefined : String(world.universeSize)));
   },
   'info-putnodeattr'(client, request, reply) {

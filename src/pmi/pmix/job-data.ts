@@ -5,7 +5,7 @@ import type { ByteText } from '../../core/byte-text.ts';
 import type { Rank, Vpid } from '../../core/ids.ts';
 import { groupBy } from '../../core/keyed.ts';
 import { ranksOn, vpidOf, vpidsOf } from '../../core/layout.ts';
-import { appIndexOf, cpuListsOn, worldOf, type App, type World } from '../../core/world.ts';
+import { appIndexOf, bindingOn, worldOf, type App, type World } from '../../core/world.ts';
 import type { PmiJob } from '../job.ts';
 import { localityString } from '../locality.ts';
 import { Type } from './constants.ts';
@@ -146,7 +146,7 @@ function parentValues(job: PmiJob, { spawn }: World): Values {
 function valuesOnHost(job: PmiJob, world: World, vpid: Vpid): Map<Rank, ByteText> {
   const isHere = vpid === job.runtime.vpid;
   const ranksOf = (of: World): Rank[] => (isHere ? job.localRanks(of) : ranksOn(of.layout, vpid));
-  const bound = cpuListsOn(world, vpid);
+  const bound = bindingOn(world, vpid).cpus;
   const earlier = job.worlds.slice(0, world.index).reduce((sum, old) => sum + ranksOf(old).length, 0);
   const leaders = firstRanks(world);
   const parent = parentValues(job, world);
@@ -176,6 +176,11 @@ export function rankValues(job: PmiJob, world: World, rank: Rank): ByteText {
   const vpid = vpidOf(world.layout, rank);
   return defined(job.once(`ranks on ${vpid}`, world, () => valuesOnHost(job, world, vpid)).get(rank));
 }
+
+export const TOPOLOGY = 'pmix.hwlocxml2';
+
+export const topologyValue = (xml?: ByteText): ByteText =>
+  xml ? keyValues({ [TOPOLOGY]: value.string(xml) }) : '';
 
 export function jobData(job: PmiJob, world: World): ByteText {
   return job.once('job data', world, () => {

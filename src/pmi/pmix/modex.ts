@@ -12,7 +12,14 @@ import type { PmiJob } from '../job.ts';
 import { excerpt } from '../limits.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
 import { bytes, field, proc, string } from './encode.ts';
-import { MAX_DESCRIBED_RANKS, placeOf, rankValues, worldValues } from './job-data.ts';
+import {
+  MAX_DESCRIBED_RANKS,
+  placeOf,
+  rankValues,
+  TOPOLOGY,
+  topologyValue,
+  worldValues,
+} from './job-data.ts';
 import { numberIn } from './reader.ts';
 import { timeoutMsIn, waitFor, type Request } from './request.ts';
 
@@ -67,6 +74,14 @@ function getForeign({ client, reply }: Request, owner: ProcName): void {
   });
 }
 
+function getTopology({ client, reply }: Request): void {
+  const answer = client.later((xml?: ByteText) => {
+    if (xml === undefined) return reply(Status.notFound);
+    reply(Status.ok, blob(client.world, WILDCARD_RANK, topologyValue(xml)));
+  });
+  client.job.runtime.shareTopology(client.proc, 'openmpi', answer);
+}
+
 function blob(world: Pick<World, 'name'>, rank: Rank, data: ByteText): ByteText {
   return field(bytes(field(proc(world.name, rank)) + data));
 }
@@ -95,6 +110,7 @@ export function get(request: Request): void {
   const infos = reader.infos();
   // PMIx 3.1 does not say which key it is after.
   const name = reader.atEnd ? '' : reader.field(reader.string);
+  if (world === client.world && name === TOPOLOGY) return getTopology(request);
   if (world && world !== client.world && rank === WILDCARD_RANK)
     return reply(Status.ok, blob(world, rank, worldValues(job, world)));
   if (!world && rank < MAX_RANKS) return getForeign(request, { namespace, rank });

@@ -8,7 +8,7 @@ import { connect, constructGroup, disconnect, fence } from './collectives.ts';
 import { COMMANDS, HEADER_BYTES, Status, type Command } from './constants.ts';
 import { frame, status } from './encode.ts';
 import { registerEvents } from './events.ts';
-import { jobData } from './job-data.ts';
+import { jobData, topologyValue } from './job-data.ts';
 import { commit, forgetCommitted, get, refresh } from './modex.ts';
 import { lookup, publish, unpublish } from './names.ts';
 import { query, resolveNodes, resolvePeers } from './queries.ts';
@@ -53,6 +53,14 @@ function measure(input: ByteText): number {
   return HEADER_BYTES + length;
 }
 
+/** From version 5 on, PMIx_Init scans the machine unless the topology comes with the job's data. */
+function sendJobData(client: Client, version: readonly number[], send: (body: ByteText) => void): void {
+  const { job, world, proc } = client;
+  if ((version[0] ?? 0) < 5) return send(jobData(job, world));
+  const answer = client.later((xml?: ByteText) => send(jobData(job, world) + topologyValue(xml)));
+  job.runtime.shareTopology(proc, 'openmpi', answer);
+}
+
 export function pmixProtocol(client: Client, version: readonly number[]): Protocol {
   const introduced = new Set<World>();
   const joined = new Set<JoinedCall>();
@@ -69,7 +77,7 @@ export function pmixProtocol(client: Client, version: readonly number[]): Protoc
     const number = reader.field(reader.u8);
     const command = COMMANDS[number];
     client.trace?.(10, `PMIx ${command ?? number}, ${message.length} bytes`);
-    if (command === 'job data') return send(jobData(client.job, client.world));
+    if (command === 'job data') return sendJobData(client, version, send);
 
     let refused = `PMIx ${command ?? `command ${number}`}`;
     try {

@@ -5,7 +5,7 @@ import { defined } from '../../core/assert.ts';
 import { groupBy } from '../../core/keyed.ts';
 import type { Topology } from '../../core/topology.ts';
 import { UserError } from '../../core/user-error.ts';
-import type { Domains, IntelDomains, Level, Objects } from '../request.ts';
+import type { DeviceDomains, Domains, IntelDomains, Level, Objects } from '../request.ts';
 
 type Cpus = readonly number[];
 
@@ -86,7 +86,11 @@ function bindAsIntel(whole: Topology, ranks: number, rule: IntelDomains): Cpus[]
 }
 
 /** By local rank. Undefined leaves a rank unbound. */
-export function bindToDomains(topology: Topology, ranks: number, domains: Domains): (Cpus | undefined)[] {
+export function bindToDomains(
+  topology: Topology,
+  ranks: number,
+  domains: Exclude<Domains, DeviceDomains>,
+): (Cpus | undefined)[] {
   const allowed = topology.flatMap(({ cpus }) => cpus).sort((a, b) => a - b);
   switch (domains.kind) {
     case 'hydra':

@@ -5,6 +5,7 @@ import { obtain } from '../../core/keyed.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { BindingRule, Level, Policy } from '../request.ts';
 import { inRankOrder, locate, mappedLevel, overlapping } from './locate.ts';
+import { shareOut } from './near.ts';
 import type { CpuIndexes, Shape } from './shape.ts';
 
 export interface HostToBind {
@@ -17,6 +18,11 @@ export interface HostToBind {
   readonly others: number;
   /** The slots that jobs side by side share there, so that the default shares leave room for them all. */
   readonly sharedSlots: number;
+  /** Given if the ranks are to be near devices: the places of each, and those of all who may want a share. */
+  readonly near?: {
+    readonly places: readonly (readonly CpuIndexes[])[];
+    readonly reserved: readonly CpuIndexes[];
+  };
 }
 
 /** By local rank. Undefined leaves them all unbound. */
@@ -38,6 +44,11 @@ function equalShares({ shape, ranks, busy, others, sharedSlots }: HostToBind, po
   return inRankOrder(shape, shares, policy).flat();
 }
 
+function defaultShares(host: HostToBind, policy: Policy): Bound {
+  const { near, busy } = host;
+  return near ? shareOut(near.places, near.reserved, busy) : equalShares(host, policy);
+}
+
 interface Candidate {
   readonly bound: CpuIndexes[];
   readonly overloaded: boolean;
@@ -57,19 +68,18 @@ function bindToObjects(host: HostToBind, policy: Policy, level: Level, take: num
     ranks + others + (ranks >= cpus.length ? 1e6 : 0);
   const near = new Map<CpuIndexes, Target[]>();
   let overloaded = false;
-  const bound = locate(shape, ranks, policy, busy)
-    .flat()
-    .map((place) => {
-      const targets = obtain(near, place, () => overlapping(objects, place, ({ cpus }) => cpus));
-      const cpus: number[] = [];
-      for (let taken = 0; taken < take; taken++) {
-        const target = targets.reduce((best, next) => (loadOf(next) < loadOf(best) ? next : best));
-        target.ranks++;
-        if (target.ranks > target.cpus.length) overloaded = true;
-        cpus.push(...target.cpus);
-      }
-      return cpus;
-    });
+  const places = host.near?.places.map((own) => own.flat()) ?? locate(shape, ranks, policy, busy).flat();
+  const bound = places.map((place) => {
+    const targets = obtain(near, place, () => overlapping(objects, place, ({ cpus }) => cpus));
+    const cpus: number[] = [];
+    for (let taken = 0; taken < take; taken++) {
+      const target = targets.reduce((best, next) => (loadOf(next) < loadOf(best) ? next : best));
+      target.ranks++;
+      if (target.ranks > target.cpus.length) overloaded = true;
+      cpus.push(...target.cpus);
+    }
+    return cpus;
+  });
   return { bound, overloaded };
 }
 
@@ -103,7 +113,8 @@ function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: Bi
   if (oversubscribe || !isExclusive(level)) return bound;
   const cpus = hwthreads ? 'hardware threads' : 'cores';
   const each = cpusPerRank ? `${cpusPerRank} ${cpus} each` : `${cpus} of their own`;
-  const mapped = mappedLevel(policy) === 'node' ? '' : `, mapped by ${mappedLevel(policy)},`;
+  const byLevel = mappedLevel(policy) === 'node' ? '' : `, mapped by ${mappedLevel(policy)},`;
+  const mapped = host.near ? ', each near its device,' : byLevel;
   throw new UserError(
     `cannot bind ${host.ranks} ranks${mapped} to ${each} on ${host.name}, which has ${host.shape.cpus.length}; ` +
       `add --bind-to ${hwthreads ? 'hwthread' : 'core'}:overload-allowed to share them`,
@@ -112,7 +123,7 @@ function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: Bi
 
 export function bindHost(host: HostToBind, policy: Policy): Bound {
   const rule = bindingRuleOf(policy);
-  const bound = rule ? bindByRule(host, policy, rule) : equalShares(host, policy);
+  const bound = rule ? bindByRule(host, policy, rule) : defaultShares(host, policy);
   // Ranks stay inside --cpu-set even when they get no CPUs of their own.
   return (
     bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(defined(host.shape.objects('node')[0])))

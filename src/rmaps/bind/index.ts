@@ -3,20 +3,16 @@
 import { defined } from '../../core/assert.ts';
 import type { Vpid } from '../../core/ids.ts';
 import { groupBy, obtain } from '../../core/keyed.ts';
-import { contains, formatRanges, intersect, parseRanges, toRanges } from '../../core/ranges.ts';
+import { contains, intersect, parseRanges, toRanges } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
-import type { Binding } from '../../core/world.ts';
+import { bindingOn, type Binding } from '../../core/world.ts';
 import { within } from '../lines.ts';
 import type { Mapping } from '../map.ts';
 import type { Machine, Pins, Policy } from '../request.ts';
-import { bindToDomains } from './domains.ts';
-import { bindHost, bindingRuleOf, isExclusive } from './host.ts';
+import { bindingRuleOf, isExclusive } from './host.ts';
+import { bindMachine, listOf, withDevices, type HostBinding } from './machine.ts';
 import { pinnedCpus } from './pins.ts';
 import type { Shape, ShapeOf } from './shape.ts';
-
-type CpuLists = Binding['cpus'];
-
-const listOf = (cpus: readonly number[]): string => formatRanges(toRanges(cpus));
 
 function pinnedList(slot: string, pins: Pins, shape: Shape, policy: Policy): string {
   const cpus = pinnedCpus(slot, pins, shape.topology, policy.hwthreads);
@@ -30,7 +26,7 @@ function pinAll(
   pins: Pins,
   policy: Policy,
   shapeOf: ShapeOf,
-): Map<Vpid, CpuLists> {
+): Map<Vpid, HostBinding> {
   const lists = new Map([...hosts.keys()].map((vpid) => [vpid, [] as (string | null)[]]));
   const known = new Map<Shape, Map<string, string>>();
   vpids.forEach((vpid, rank) => {
@@ -44,42 +40,47 @@ function pinAll(
     const onShape = obtain(known, shape, () => new Map<string, string>());
     defined(lists.get(vpid)).push(slot === '' ? null : obtain(onShape, slot, find));
   });
-  return lists;
+  return new Map(
+    [...lists].map(([vpid, cpus]) => [
+      vpid,
+      withDevices(defined(hosts.get(vpid)).machine, cpus.length, policy, cpus),
+    ]),
+  );
 }
 
-function bindAll({ hosts }: Mapping, policy: Policy, shapeOf: ShapeOf): Map<Vpid, CpuLists> {
-  const lists = new Map<Vpid, CpuLists>();
-  const known = new Map<string, CpuLists>();
-  for (const [vpid, { machine, ranks, sharedSlots }] of hosts) {
+function bindAll({ hosts }: Mapping, policy: Policy, shapeOf: ShapeOf): Map<Vpid, HostBinding> {
+  const bindings = new Map<Vpid, HostBinding>();
+  const known = new Map<string, HostBinding>();
+  for (const [vpid, host] of hosts) {
+    const { machine, ranks, sharedSlots } = host;
     if (ranks === 0) continue;
     const shape = shapeOf(machine);
-    const { name, busy: others, busyCpus } = machine;
-    const find = (): CpuLists => {
-      const { domains } = policy;
-      if (domains)
-        return within(`cannot bind the ranks on ${name}`, () =>
-          bindToDomains(shape.topology, ranks, domains).map((cpus) => (cpus ? listOf(cpus) : null)),
-        );
-      const busy = shape.cpus.map(({ threads }) => threads.some((id) => contains(busyCpus, id)));
-      const bound = bindHost({ name, shape, ranks, busy, others, sharedSlots }, policy) ?? [];
-      return bound.map((cpus) => listOf(cpus.flatMap((cpu) => defined(shape.cpus[cpu]).threads)));
-    };
-    lists.set(
+    const { busy, busyCpus, busyGpus, devices } = machine;
+    const likeness = JSON.stringify([shape.id, ranks, sharedSlots, busy, busyCpus, busyGpus, devices]);
+    bindings.set(
       vpid,
-      obtain(known, `${shape.id} ${ranks} ${others} ${sharedSlots} ${formatRanges(busyCpus)}`, find),
+      obtain(known, likeness, () => bindMachine(host, shape, policy)),
     );
   }
-  return lists;
+  return bindings;
 }
 
 export function bind(mapping: Mapping, policy: Policy, shapeOf: ShapeOf): Binding[] {
   const { pins } = policy;
-  const lists = pins ? pinAll(mapping, pins, policy, shapeOf) : bindAll(mapping, policy, shapeOf);
-  const keys = new Map<CpuLists, string>();
-  const alike = groupBy(lists, ([, cpus]) => obtain(keys, cpus, () => cpus.join(' ')));
+  const bindings = pins ? pinAll(mapping, pins, policy, shapeOf) : bindAll(mapping, policy, shapeOf);
+  const keys = new Map<HostBinding, string>();
+  const alike = groupBy(bindings, ([, binding]) => obtain(keys, binding, () => JSON.stringify(binding)));
   return [...alike.values()]
-    .map((hosts) => ({ vpids: toRanges(hosts.map(([vpid]) => vpid)), cpus: defined(hosts[0])[1] }))
-    .filter(({ cpus }) => cpus.some(Boolean));
+    .map((hosts) => ({ vpids: toRanges(hosts.map(([vpid]) => vpid)), ...defined(hosts[0])[1] }))
+    .filter(({ cpus, devices }) => devices || cpus.some(Boolean));
+}
+
+export function takesBusyGpus(bindings: readonly Binding[], machines: readonly Machine[]): boolean {
+  return machines.some(
+    ({ vpid, busyGpus = [] }) =>
+      busyGpus.length > 0 &&
+      bindingOn({ bindings }, vpid).devices?.some(({ gpus }) => gpus.some((id) => busyGpus.includes(id))),
+  );
 }
 
 /** Whether ranks that are meant to have CPUs to themselves were given another job's. */

@@ -2,12 +2,17 @@
 
 import { defined } from '../../core/assert.ts';
 import { deal } from '../deal.ts';
-import type { Level, Policy } from '../request.ts';
+import type { Level, Policy, Spread } from '../request.ts';
 import type { CpuIndexes, Shape } from './shape.ts';
+
+/** The objects within a host of which a pattern gives each so many ranks. */
+function patternLevel(spread: Spread): Level | undefined {
+  return spread.kind === 'ppr' && spread.per !== 'node' && spread.per !== 'gpu' ? spread.per : undefined;
+}
 
 /** The kind of object that ranks are mapped to. */
 export function mappedLevel({ spread, mapBy = 'slot', cpusPerRank = 1 }: Policy): Level {
-  const level = spread.kind === 'ppr' && spread.per !== 'node' ? spread.per : mapBy;
+  const level = patternLevel(spread) ?? mapBy;
   // A rank of several CPUs cannot lie within one.
   return level === 'slot' || (cpusPerRank > 1 && (level === 'core' || level === 'hwthread')) ? 'node' : level;
 }
@@ -15,7 +20,7 @@ export function mappedLevel({ spread, mapBy = 'slot', cpusPerRank = 1 }: Policy)
 function mapToObjects(shape: Shape, count: number, policy: Policy, busy: readonly boolean[]): CpuIndexes[] {
   const { spread, cpusPerRank = 1 } = policy;
   const objects = shape.objects(mappedLevel(policy));
-  if (spread.kind === 'ppr' && spread.per !== 'node')
+  if (spread.kind === 'ppr' && patternLevel(spread))
     return Array.from({ length: count }, (_, at) =>
       defined(objects[Math.floor(at / spread.count) % objects.length]),
     );

@@ -5,6 +5,8 @@
 //   FAULT_PKEY=1            the P_Key table is 0xffff, 0, 0x8001, and the index that is used is printed
 //   FAULT_RKEY=1            reads carry a wrong key, which the real responder refuses
 //   FAULT_SHORT_RECEIVE=1   receives are posted with 16 bytes, which the real responder overruns
+//   FAULT_NO_SRQ=DEVICE     that device says that it has no shared receive queues
+//   FAULT_SHOW_PATH=1       the service level and the traffic class of each path are printed
 //   FAULT_RANK=N            only in that rank
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -55,7 +57,15 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask) {
   if (setting("FAULT_PKEY") && (mask & IBV_QP_PKEY_INDEX)) fprintf(stderr, "used P_Key index %d\n", attr->pkey_index);
+  if (setting("FAULT_SHOW_PATH") && (mask & IBV_QP_AV))
+    fprintf(stderr, "level %d, class %d\n", attr->ah_attr.sl, attr->ah_attr.grh.traffic_class);
   return REAL(ibv_modify_qp, "IBVERBS_1.1")(qp, attr, mask);
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr) {
+  int result = REAL(ibv_query_device, "IBVERBS_1.1")(context, attr);
+  if (setting("FAULT_NO_SRQ") && strcmp(setting("FAULT_NO_SRQ"), context->device->name) == 0) attr->max_srq = 0;
+  return result;
 }
 
 // The rest are not symbols, but entries in a device's table.

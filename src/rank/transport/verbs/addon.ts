@@ -28,6 +28,7 @@ export interface PortInfo {
   readonly active: number;
   readonly needsGrh: number;
   readonly lid: number;
+  readonly managerLid: number;
   /** An `ibv_mtu`: 128 bytes times 2 to this power. */
   readonly mtu: number;
   readonly maxMessage: number;
@@ -49,7 +50,9 @@ export interface QueuePair {
 }
 
 export type Settings = Readonly<
-  Record<'mtu' | 'reads' | 'ackTimeout' | 'retryCount' | 'rnrRetryCount' | 'rnrTimer', number>
+  Record<'mtu' | 'reads' | 'ackTimeout' | 'retryCount' | 'rnrRetryCount' | 'rnrTimer', number> &
+    /** Where one is negative, the path's own holds. */
+    Record<'serviceLevel' | 'trafficClass', number>
 >;
 export type Path = Readonly<
   Record<'port' | 'pkeyIndex' | 'gidIndex' | 'needsGrh' | 'hopLimit' | 'psn', number> &
@@ -112,7 +115,7 @@ export interface Verbs {
   cmPort(id: number): number;
   cmListen(id: number): number;
   cmResolveAddress(id: number, address: string, port: number, timeoutMs: number): number;
-  cmResolveRoute(id: number, timeoutMs: number): number;
+  cmResolveRoute(id: number, timeoutMs: number, trafficClass: number): number;
   cmConnect(id: number, queuePair: number, settings: Settings, data: Buffer, length: number): number;
   cmAccept(id: number, queuePair: number, settings: Settings): number;
   cmReject(id: number, reason: number): number;
@@ -129,9 +132,11 @@ export function loadVerbs(): void {
     verbs = loadAddon('verbs') as Verbs;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND')
-      throw new UserError(`the verbs addon does not load: ${messageOf(error)}`);
+      throw new UserError(
+        `the verbs addon, which needs rdma-core 35 or later, does not load: ${messageOf(error)}`,
+      );
     throw new UserError(
-      'orte-ts was built without the headers of libibverbs and librdmacm; install them, then run `npm rebuild orte-ts`',
+      'orte-ts was built without the headers of libibverbs and librdmacm; install those of rdma-core 35 or later, then run `npm rebuild orte-ts`',
     );
   }
 }

@@ -13,6 +13,7 @@ import {
   chooseGid,
   findPkey,
   isLinkLocalGid,
+  lackOf,
   partitionOf,
   subnetOf,
   type RailAddress,
@@ -65,7 +66,8 @@ function describePort(
   const subnet = subnetOf(gid, ethernet ? Number(cidr?.split('/')[1] ?? 0) : 64);
   const roceAddress = pkeyIndex === 0 && !isLinkLocal(ip) ? ip : undefined;
   const reads = Math.min(READS, deviceInfo.maxReadsIn, deviceInfo.maxReadsOut);
-  const { lid, mtu } = portInfo;
+  const { lid, managerLid, mtu } = portInfo;
+  const isNearest = deviceName === process.env.ORTE_NIC;
   context.trace(
     1,
     `${name}: GID ${entry.index} (${ip}, ${entry.type}), P_Key 0x${pkey.toString(16)} at index ${pkeyIndex}, MTU ${128 << mtu}`,
@@ -78,8 +80,16 @@ function describePort(
     pkeyIndex,
     gidIndex: entry.index,
     address: ethernet ? roceAddress : ipoibAddress(gid, pkey),
-    contact: { name, ethernet, gid, subnet, lid, pkey, mtu, reads },
+    contact: { name, ethernet, gid, subnet, lid, managerLid, isNearest, pkey, mtu, reads },
   };
+}
+
+function openDevice(name: string): DeviceInfo {
+  const info = must<DeviceInfo>(verbs.openDevice(name), `open ${name}`);
+  const lack = lackOf(name, info);
+  if (!lack) return info;
+  verbs.closeDevice(info.handle);
+  throw new UserError(lack);
 }
 
 /** Never empty. Devices without a rail are closed again. */
@@ -90,23 +100,30 @@ export function discoverRails(context: TransportContext): FoundRail[] {
   const opened: DeviceInfo[] = [];
   const reasons: string[] = [];
   let rails: FoundRail[] = [];
+  function unlessUnusable<Result>(work: () => Result): Result | undefined {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      context.trace(1, error.message);
+      reasons.push(error.message);
+      return undefined;
+    }
+  }
   for (const name of names) {
     const ofDevice = (entry: string): boolean =>
       entry === name || (filter.including && entry.startsWith(`${name}:`));
     if (!passes(filter, ofDevice)) continue;
-    const info = must<DeviceInfo>(verbs.openDevice(name), `open ${name}`);
+    const info = unlessUnusable(() => openDevice(name));
+    if (!info) continue;
     opened.push(info);
     for (let port = 1; port <= info.ports; port++) {
       if (!passes(filter, (entry) => entry === name || entry === `${name}:${port}`)) continue;
-      try {
+      unlessUnusable(() => {
         const portInfo = must<PortInfo>(verbs.queryPort(info.handle, port), `query ${name} port ${port}`);
         if (!portInfo.active) throw new UserError(`${name} port ${port} is ${portInfo.state}`);
         rails.push(describePort(context, name, info, port, portInfo));
-      } catch (error) {
-        if (!(error instanceof UserError)) throw error;
-        context.trace(1, error.message);
-        reasons.push(error.message);
-      }
+      });
     }
   }
   // An Ethernet port with no address of its own is seldom meant for use.

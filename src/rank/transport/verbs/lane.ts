@@ -10,7 +10,7 @@ import { LARGEST_WINDOW } from './credits.ts';
 import { READ_BUFFERS, type Device, type DeviceLane, type LaneOwner } from './device.ts';
 import type { FoundRail } from './discover.ts';
 import type { PoolBuffer } from './pool.ts';
-import type { RailAddress } from './rails.ts';
+import { settingsFor, type RailAddress } from './rails.ts';
 
 const DEPTH = LARGEST_WINDOW + READ_BUFFERS + 2;
 const INLINE = 128;
@@ -19,7 +19,6 @@ export interface Rail extends FoundRail {
   readonly device: Device;
 }
 
-/** The link that a lane belongs to. */
 /** A way to connect lanes. Either end may begin, and both may at once. */
 export interface Connector {
   /** Expects the peer to connect these, and returns how to begin it from here. */
@@ -46,15 +45,7 @@ export class Lane implements DeviceLane {
     readonly rail: Rail,
     readonly remote: RailAddress,
   ) {
-    this.settings = {
-      mtu: Math.min(rail.contact.mtu, remote.mtu),
-      reads: Math.min(rail.contact.reads, remote.reads),
-      ackTimeout: context.params.btl_openib_ib_timeout,
-      retryCount: context.params.btl_openib_ib_retry_count,
-      // Credits leave no receiver unready, so that would be a fault: six tries, 10 ms apart, then an error.
-      rnrRetryCount: 6,
-      rnrTimer: 20,
-    };
+    this.settings = settingsFor(rail.contact, remote, context.params);
   }
 
   describe(problem: string): string {

@@ -1,5 +1,5 @@
-// The verbs link to one rank. Frames keep their order by all taking the first lane; large messages are read
-// over every lane.
+// The verbs link to one rank. Frames keep their order by all taking one lane, that of the sender's nearest
+// adapter. Large messages are read over every lane.
 
 import { copyBytes } from '../../bytes.ts';
 import type { ModexEntry } from '../../wire-up/modex.ts';
@@ -7,7 +7,7 @@ import type { Endpoint, Link, Offer, TransportContext } from '../transport.ts';
 import { Credits, RESERVED_PER_PEER } from './credits.ts';
 import { BUFFER_SIZE, type LaneOwner } from './device.ts';
 import { Lane, type Connector, type Rail } from './lane.ts';
-import type { RailAddress } from './rails.ts';
+import { frameLaneOf, type RailAddress } from './rails.ts';
 import { offerOver, StripedReader } from './striping.ts';
 
 /** Kind and word. The completion has the length. */
@@ -32,9 +32,10 @@ export class VerbsLink implements Link, LaneOwner {
     connector: Connector,
   ) {
     this.lanes = pairs.map(([rail, remote]) => new Lane(context, this, peer, rail, remote));
-    this.first = this.lanes[0]!;
+    this.first = this.lanes[frameLaneOf(pairs.map(([rail]) => rail.contact))]!;
     this.reader = new StripedReader(this.lanes);
-    const { device } = this.first.rail;
+    // The peer's frames arrive on the lane that it has chosen.
+    const { device } = this.lanes[frameLaneOf(pairs.map(([, remote]) => remote))]!.rail;
     this.credits = new Credits((count) => device.promiseSpare(count));
     const problem = device.promiseReceives(RESERVED_PER_PEER);
     if (problem)

@@ -24,7 +24,7 @@ export class Call {
   constructor(
     private readonly context: TransportContext,
     private readonly channel: Channel,
-    lane: Lane,
+    private readonly lane: Lane,
     port: number,
     private readonly caller: Caller,
   ) {
@@ -60,7 +60,9 @@ export class Call {
     this.deadline?.cancel();
     if (this.stage === 'routed') this.caller.answered(event, this);
     else if (event.name === 'RDMA_CM_EVENT_ADDR_RESOLVED')
-      this.resolve('rdma_resolve_route', (ms) => verbs.cmResolveRoute(this.id, ms));
+      this.resolve('rdma_resolve_route', (ms) =>
+        verbs.cmResolveRoute(this.id, ms, this.lane.settings.trafficClass),
+      );
     else if (event.name !== 'RDMA_CM_EVENT_ROUTE_RESOLVED') this.caller.failed(describeEvent(event));
     else {
       this.stage = 'routed';
