@@ -4,7 +4,7 @@ import { accessSync, constants, readdirSync, readFileSync, realpathSync } from '
 
 export interface Sysfs {
   /** Trimmed. */
-  read(path: string): string;
+  readonly read: (path: string) => string;
   list(path: string): string[];
   realPath(path: string): string;
   /** Whether a device file may be opened. A cgroup's rules count, and the device is not woken. */
