@@ -1,6 +1,7 @@
 // What an MPI program waits for: its start against its library's own launcher, wire-up by job size, and spawn.
 
 import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { environmentEntries } from '../src/core/byte-text.ts';
 import { Files } from '../src/core/files.ts';
 import { probeHints } from '../src/odls/probe-hints.ts';
@@ -56,13 +57,38 @@ async function benchExchanges(compare, cluster) {
   }
 }
 
+async function benchWrapped(compare, cluster, library) {
+  const wrapper = `${cluster.home}/wrapper`;
+  const script = `${cluster.home}/hello.py`;
+  writeFileSync(wrapper, '#!/bin/sh\nexec "$@"\n', { mode: 0o755 });
+  writeFileSync(script, 'from mpi4py import MPI\nprint(MPI.COMM_WORLD.allreduce(1))\n');
+  for (const [how, argv] of [
+    ['behind a wrapper script', [wrapper, programFor(cluster, library, 'hello')]],
+    ['with mpi4py', [library.python, script]],
+  ]) {
+    const command = (own) =>
+      cluster.on('head', [...launch(library, cluster.nodes, own), '-np', `${HOSTS * 2}`, ...argv]);
+    await compare(`MPI hello on ${HOSTS} hosts x 2, ${library.title}, ${how}`, {
+      'orte-ts': command(false),
+      'its own launcher': command(true),
+    });
+  }
+}
+
 export default async function ({ compare, cluster: startCluster }) {
   const cluster = startCluster(HOSTS);
 
   /** Us, the library's launcher, and that launcher with the start-up hints that we would give. */
   async function contenders(library, hosts, size, name, ...args) {
     const program = programFor(cluster, library, name);
-    const hints = environmentEntries(await probeHints(program, { HOME: cluster.home }, new Files(), {}));
+    const hints = environmentEntries(
+      await probeHints(
+        { path: program, argv: [program], cwd: cluster.home },
+        { HOME: cluster.home },
+        new Files(),
+        {},
+      ),
+    );
     if (library.family === 'mpich' && hosts.length > 1) hints.push(...MPICH_YIELDS);
     const exported = hints.flatMap((hint) =>
       library.family === 'mpich' ? ['-genv', ...hint.split('=')] : ['-x', hint],
@@ -84,6 +110,7 @@ export default async function ({ compare, cluster: startCluster }) {
       await contenders(library, cluster.nodes, HOSTS * 2, 'hello'),
       { runs: 9 },
     );
+  await benchWrapped(compare, cluster, LIBRARIES.openmpi5);
   for (const [hosts, children] of [
     [1, 1],
     [HOSTS, HOSTS * 2 - 1],

@@ -1,4 +1,4 @@
-// Writes man/mpirun.1 and docs/options.md from the tables that the parser and --help use: `npm run docs`.
+// Writes the man pages and docs/options.md from the tables that the parser and --help use: `npm run docs`.
 
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +14,7 @@ import {
 } from '../src/cli/options/help.ts';
 import { UNSUPPORTED } from '../src/cli/options/table.ts';
 import { SYNONYMS } from '../src/core/params/index.ts';
+import { list, manPage, roff, toolPage, TOOLS } from './man-pages.js';
 
 const PARTS =
   'A lone colon starts another part of the same job. Each part has its own -np, -H, --hostfile, --wdir, ' +
@@ -49,22 +50,9 @@ const unsupported = () =>
 const synonyms = () =>
   [...SYNONYMS].map(([synonym, [name, value]]) => [synonym, value ? `${name} ${value}` : name]);
 
-function manPage() {
-  const roff = (text) =>
-    text
-      .replaceAll('\\', '\\e')
-      .replaceAll('-', '\\-')
-      .replaceAll("'", '\\(aq')
-      .replaceAll('^', '\\(ha')
-      .replaceAll('~', '\\(ti')
-      .replace(/^\./, '\\&.');
-  const list = (rows) => rows.map(([term, text]) => `.TP\n\\fB${roff(term)}\\fR\n${roff(text)}`);
+function mpirunPage() {
   const sections = (all) => all.flatMap(([title, rows]) => [`.SS ${roff(title)}`, ...list(rows)]);
   const lines = [
-    '.\\" Written by scripts/generate-docs.js.',
-    '.TH MPIRUN 1 "" orte\\-ts',
-    '.nh\n.ad l',
-    '.SH NAME\nmpirun, mpiexec \\- start the ranks of an MPI program',
     `.SH SYNOPSIS\n${SYNOPSIS.map(roff).join('\n.br\n')}`,
     `.SH DESCRIPTION\n${roff(SUMMARY)}\n.PP\n${roff(PARTS)}`,
     ...['.SH OPTIONS', ...sections([...optionSections(), ['Not supported', unsupported()]])],
@@ -75,9 +63,8 @@ function manPage() {
     ...[`.SH ENVIRONMENT\n${roff(VARIABLE_SUMMARY)}`, ...sections(variableSections())],
     ...['.SH EXIT STATUS', ...list(STATUSES)],
     ...['.SH EXAMPLES', ...list(EXAMPLES)],
-    `.SH SEE ALSO\n${roff("The package's docs directory: placement.md has hostfiles, slots and binding.")}`,
   ];
-  return `${lines.join('\n')}\n`;
+  return manPage(['mpirun', 'mpiexec'], 'start the ranks of an MPI program', lines, 'placement.md');
 }
 
 function optionsPage() {
@@ -122,11 +109,11 @@ function optionsPage() {
 
 /** The text of each generated file, by its absolute path. */
 export async function generateDocs() {
-  const [man, filepath] = ['../man/mpirun.1', '../docs/options.md'].map((path) =>
-    fileURLToPath(new URL(path, import.meta.url)),
-  );
+  const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+  const filepath = at('docs/options.md');
   return {
-    [man]: manPage(),
+    [at('man/mpirun.1')]: mpirunPage(),
+    ...Object.fromEntries(Object.keys(TOOLS).map((name) => [at(`man/${name}.1`), toolPage(name)])),
     [filepath]: await format(optionsPage(), { ...(await resolveConfig(filepath)), filepath }),
   };
 }

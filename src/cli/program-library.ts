@@ -33,7 +33,7 @@ async function inspect(
   const { path } = await searchProgram(name, folders, cwd, files);
   // A preloaded library may change what the ranks do, but not whose launcher they were built for.
   const linked = path && (await linkedMpi(path, { ...environment, LD_PRELOAD: '' }, files));
-  return linked ? dialectOfLibrary(linked.library, files) : undefined;
+  return linked ? dialectOfLibrary(linked, files) : undefined;
 }
 
 export async function findLibrary(search: ProgramSearch): Promise<ProgramLibrary> {

@@ -6,8 +6,10 @@ import { readable, type ByteText, type Environment } from '../core/byte-text.ts'
 import type { Files } from '../core/files.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
-import { linkedMpi, OPEN_MPI_LIBRARY, type LinkedMpi } from './probing/linked-mpi.ts';
+import type { Executable } from './host-services.ts';
+import { OPEN_MPI_LIBRARY } from './probing/linked-mpi.ts';
 import { openMpiFileSettings, ucxFileSettings } from './probing/settings.ts';
+import { librariesBehind } from './probing/wrapped-mpi.ts';
 
 /** Network adapters, accelerators, and the kernel's helpers for copying between processes. */
 const DEVICE = /^(infiniband|hfi1|ipath|cxi|kgni|bxi|portals|nvidia|kfd|dxg|accel|neuron|gdrdrv|knem|xpmem)/;
@@ -33,8 +35,8 @@ export function hasFabricDevices(): boolean {
   }
 }
 
-async function openMpiHints(linked: LinkedMpi, env: Environment, files: Files): Promise<Environment> {
-  const inFiles = await openMpiFileSettings(linked.library, env, files);
+async function openMpiHints(library: ByteText, env: Environment, files: Files): Promise<Environment> {
+  const inFiles = await openMpiFileSettings(library, env, files);
   if (!inFiles) return {};
   const variables = Object.keys(env);
   const fromEnvironment = variables.filter((name) => name.startsWith(MCA_PREFIX));
@@ -61,30 +63,41 @@ async function ucxHints(library: ByteText, env: Environment, files: Files): Prom
   return names.some((name) => /^UCX_(MEM_|RCACHE_ENABLE)/.test(name)) ? {} : { UCX_MEM_EVENTS: 'no' };
 }
 
+/** Any of the libraries may be the one that is loaded, so a hint must suit them all. */
+async function agreedBy(
+  libraries: readonly ByteText[],
+  hintsFor: (library: ByteText) => Promise<Environment>,
+): Promise<Environment> {
+  const all: Environment[] = [];
+  for (const library of libraries) all.push(await hintsFor(library));
+  const suitsAll = ([name, value]: [string, ByteText]): boolean =>
+    all.every((hints) => hints[name] === value);
+  return Object.fromEntries(Object.entries(all[0] ?? {}).filter(suitsAll));
+}
+
 /** The variables to add for `program`, given that no host of the job has a fabric or a GPU. */
 export async function probeHints(
-  program: ByteText,
+  program: Pick<Executable, 'path' | 'argv' | 'cwd'>,
   env: Environment,
   files: Files,
   trace: Trace,
 ): Promise<Environment> {
   try {
-    const linked = await linkedMpi(program, env, files);
-    if (!linked) return {};
-    const { library } = linked;
+    const libraries = await librariesBehind(program, env, files);
+    const ofOpenMpi = libraries.filter((library) => OPEN_MPI_LIBRARY.test(library));
     const hints = {
-      ...(await ucxHints(library, env, files)),
-      ...(OPEN_MPI_LIBRARY.test(library) && (await openMpiHints(linked, env, files))),
+      ...(await agreedBy(libraries, (library) => ucxHints(library, env, files))),
+      ...(await agreedBy(ofOpenMpi, (library) => openMpiHints(library, env, files))),
     };
     for (const [name, value] of Object.entries(hints))
       trace.odls?.(
         1,
-        `no host has a fabric or a GPU: ${name}=${value} spares ${readable(library)} the search`,
+        `no host has a fabric or a GPU: ${name}=${value} spares ${libraries.map(readable).join(' and ')} the search`,
       );
     return hints;
   } catch (error) {
-    // A file that we cannot read may hold a setting.
-    trace.odls?.(1, `no start-up hints for ${readable(program)}: ${messageOf(error)}`);
+    // A file that we cannot read or follow may hold a setting.
+    trace.odls?.(1, `no start-up hints for ${readable(program.path)}: ${messageOf(error)}`);
     return {};
   }
 }

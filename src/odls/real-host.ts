@@ -70,7 +70,7 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
     const found = await findProgram({ ...command, argv }, env, files, preloadDir);
     if ('reason' in found) return found;
     const hints = {
-      ...(sparesProbing && (await probeHints(found.path, env, files, trace))),
+      ...(sparesProbing && (await probeHints(found, env, files, trace))),
       ...(interfaces && (await interfaceHints(interfaces, found.path, env, files, trace))),
     };
     return { ...found, hints };

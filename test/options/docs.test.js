@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { readFileSync } from 'node:fs';
 import { generateDocs } from '../../scripts/generate-docs.js';
+import { TOOLS } from '../../scripts/man-pages.js';
 import { allOptions } from '../../src/cli/options/scan.ts';
 import { needs } from '../support/needs.js';
 import { ROOT, run } from '../support/run.js';
@@ -13,6 +14,15 @@ describe('the reference of options', () => {
 
   describe('as a man page', () => {
     needs('man');
+
+    for (const name of Object.keys(TOOLS))
+      it(`of ${name} has every option of its --help`, async () => {
+        const page = await run(['man', '--warnings', '-l', `${ROOT}/man/${name}.1`]);
+        const help = await run([`${ROOT}/bin/${name}`, '--help']);
+        expect(page.stderr).to.equal('');
+        for (const word of [name, ...(help.stdout.match(/--[\w-]+/g) ?? [])])
+          expect(page.stdout).to.include(word);
+      });
 
     it('shows every option, with no warning', async () => {
       const { stdout, stderr } = await run(['man', '--warnings', '-l', `${ROOT}/man/mpirun.1`], {

@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { expect } from 'chai';
 import { Files } from '../../src/core/files.ts';
 import { probeHints } from '../../src/odls/probe-hints.ts';
@@ -15,6 +16,7 @@ const ALL = {
 describe('probe hints', () => {
   const scratch = useScratch();
   const at = (path) => `${scratch.path}/${path}`;
+  const command = (...argv) => ({ path: argv[0], argv, cwd: scratch.path });
   const SITE_FILE = 'etc/openmpi-mca-params.conf';
 
   before(() => {
@@ -30,12 +32,17 @@ describe('probe hints', () => {
     }
   });
 
-  function hints({ program = 'openmpi', env = {}, files = {}, trace = {} } = {}) {
+  function hints({ program = 'openmpi', args = [], env = {}, files = {}, trace = {} } = {}) {
     for (const directory of ['etc', 'home']) rmSync(at(directory), { recursive: true, force: true });
     for (const directory of ['etc/ucx', 'home/.openmpi']) mkdirSync(at(directory), { recursive: true });
     for (const [path, text] of Object.entries({ [SITE_FILE]: '# mtl = ofi\n', ...files }))
-      if (text !== undefined) writeFileSync(at(path), text);
-    return probeHints(at(`bin/${program}`), { HOME: at('home'), ...env }, new Files(), trace);
+      if (text !== undefined) writeFileSync(at(path), text, { mode: 0o755 });
+    return probeHints(
+      command(resolve(at('bin'), program), ...args),
+      { HOME: at('home'), PATH: `${at('bin')}:/usr/bin`, ...env },
+      new Files(),
+      trace,
+    );
   }
 
   it('spares each library what it would probe for, and traces that', async () => {
@@ -49,7 +56,7 @@ describe('probe hints', () => {
     writeFileSync(at('bin/script'), '#!/bin/sh\n');
     writeFileSync(at('bin/cut'), readFileSync(at('bin/openmpi')).subarray(0, 700));
     for (const program of ['/bin/true', at('bin/script'), at('bin/cut'), at('bin/missing'), at('bin')])
-      expect(await probeHints(program, {}, new Files(), {})).to.eql({});
+      expect(await probeHints(command(program), {}, new Files(), {})).to.eql({});
   });
 
   it("keeps what the site's file leaves out, however the file was saved", async () => {
@@ -58,6 +65,60 @@ describe('probe hints', () => {
         ...ALL,
         OMPI_MCA_btl: '^uct,openib,ofi',
       });
+  });
+
+  describe('behind a wrapper', () => {
+    const behind = (script, more) =>
+      hints({
+        program: 'wrap',
+        args: ['openmpi', 'input'],
+        files: { 'bin/wrap': `#!/bin/sh\n${script}\n`, ...more },
+      });
+
+    it('are those of the program that it runs', async () => {
+      expect(await behind('# module load x\nexport R=$OMPI_COMM_WORLD_RANK\nexec "$@"')).to.eql(ALL);
+      expect(
+        await hints({ program: 'fixed', files: { 'bin/fixed': '#!/usr/bin/env bash\n./bin/openmpi >log' } }),
+      ).to.eql(ALL);
+      expect(await hints({ program: '/usr/bin/nice', args: ['-n', '5', 'bin/openmpi'] })).to.eql(ALL);
+      expect(await hints({ program: '/bin/sh', args: ['-c', 'date; mpich'] })).to.eql(UCX);
+    });
+
+    for (const line of [
+      'export FI_PROVIDER=tcp',
+      'OMPI_MCA_pml=cm "$@"',
+      'module load openmpi',
+      '. ./settings',
+      'true && source settings',
+      'export $(cat settings)',
+      'PATH=/opt/bin:$PATH',
+      'export LD_LIBRARY_PATH=/opt/lib',
+      'apptainer exec image "$@"',
+      'inner "$@"',
+      'other "$@"',
+    ])
+      it(`are withheld after ${line}`, async () => {
+        const scripts = {
+          'bin/inner': '#!/bin/sh\nUCX_TLS=tcp exec "$@"',
+          'bin/other': '#!/usr/bin/perl\nexec @ARGV',
+        };
+        expect(await behind(line, scripts)).to.eql({});
+      });
+  });
+
+  it("gives Python those of mpi4py's library, unless its script has a setting", async () => {
+    const site = at('lib/python3.12/site-packages/mpi4py');
+    mkdirSync(site, { recursive: true });
+    writeFileSync(`${site}/MPI.abi3.so`, readFileSync(at('bin/openmpi')));
+    const python = (script) =>
+      hints({
+        program: 'python3',
+        args: ['train.py'],
+        env: { LD_LIBRARY_PATH: at('lib') },
+        files: { 'bin/python3': '', 'train.py': script },
+      });
+    expect(await python('from mpi4py import MPI')).to.eql(ALL);
+    expect(await python('os.environ["OMPI_MCA_pml"] = "cm"')).to.eql({});
   });
 
   const without = (name) => Object.fromEntries(Object.entries(ALL).filter(([key]) => key !== name));

@@ -65,19 +65,12 @@ async function readLinking(readAt: ReadAt): Promise<Linking | undefined> {
   };
 }
 
-export interface LinkedMpi {
-  /** Its real path. */
-  readonly library: ByteText;
-  /** All the libraries that the program names. */
-  readonly needed: readonly ByteText[];
-}
-
-/** Undefined for a program that names no MPI library, or if we cannot tell which copy it gets. */
+/** Its real path. Undefined for a program that names no MPI library, or if we cannot tell which copy it gets. */
 export async function linkedMpi(
   program: ByteText,
   env: Environment,
   files: Files,
-): Promise<LinkedMpi | undefined> {
+): Promise<ByteText | undefined> {
   const linking = await files.withFile(program, readLinking);
   const name = linking?.needed.find((needed) => MPI_LIBRARY.test(needed));
   if (!linking || !name || env.LD_PRELOAD) return undefined;
@@ -92,7 +85,7 @@ export async function linkedMpi(
   const origin = dirname(await files.realPath(program));
   for (const directory of directories) {
     const path = `${directory.replace(/\$ORIGIN|\$\{ORIGIN\}/g, () => origin) || '.'}/${name}`;
-    if (await files.stat(path)) return { library: await files.realPath(path), needed: linking.needed };
+    if (await files.stat(path)) return files.realPath(path);
   }
   return undefined;
 }

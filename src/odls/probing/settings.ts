@@ -65,7 +65,7 @@ export async function possibleOpenMpiSettings(
   files: Files,
 ): Promise<Map<string, ByteText>> {
   const listed = (...names: string[]): ByteText[] => names.flatMap((name) => env[name]?.split(/[:,]/) ?? []);
-  const library = (await linkedMpi(program, env, files))?.library;
+  const library = await linkedMpi(program, env, files);
   const prefixes = [
     ...[program, library ?? program].map(prefixOf),
     ...listed('PATH', 'LD_LIBRARY_PATH').map((folder) => dirname(folder)),
