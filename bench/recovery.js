@@ -81,7 +81,10 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       long,
     ),
   ];
+  // With its shared store, torchrun does not finish the rendezvous that a spare joins.
   const agent = [
+    'env',
+    'TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1',
     python,
     '-m',
     'torch.distributed.run',

@@ -224,7 +224,11 @@ export const UNSUPPORTED: readonly (readonly [flags: string, advice: string])[] 
   ],
   ['--continuous', 'use --max-restarts or -disable-auto-cleanup'],
   [
-    '--hnp --ompi-server --report-uri --report-events --keepalive --no-ready-msg --system-server --set-sid --singleton -nameserver',
+    '--ompi-server --report-uri -nameserver',
+    'jobs on one DVM can connect: run orte-dvm start with enough slots for all of them at once, and give each --dvm and -np',
+  ],
+  [
+    '--hnp --report-events --keepalive --no-ready-msg --system-server --set-sid --singleton',
     'use orte-dvm and --dvm',
   ],
   ['--add-host --add-hostfile', 'name all hosts with -H or --hostfile, or use orte-dvm add'],
