@@ -108,7 +108,9 @@ describe("the caller's settings", () => {
       'for pid in $PPID $(ps -o ppid= -p $PPID); do tr -d "\\0" </proc/$pid/cmdline; echo; done; echo up; exec sleep 600';
     const job = start([MPIRUN, '-np', '1', '-x', 'KEY=hunter2', 'sh', '-c', script]);
     await job.printed('^up');
-    expect(readFileSync(`/proc/${job.child.pid}/cmdline`, 'utf8')).to.match(/^mpirun\0+$/);
+    expect(readFileSync(`/proc/${job.child.pid}/cmdline`, 'utf8'))
+      .to.match(/^mpirun -np 1 sh/)
+      .and.not.contain('hunter2');
     job.child.kill('SIGTERM');
     expect((await job.done).stdout).to.equal('shepherd\nshepherd\nup\n');
   });

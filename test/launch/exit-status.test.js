@@ -114,7 +114,7 @@ describe('--max-restarts', () => {
       'try0\nmpirun: restart 1 of the job begins here\ntry1',
     );
     const records = (await mpirun(['--json', ...args])).lines.map((line) => JSON.parse(line));
-    expect(records.map(({ attempt, text }) => [attempt, text])).to.eql([
+    expect(records.filter(({ text }) => text).map(({ attempt, text }) => [attempt, text])).to.eql([
       [0, 'try0'],
       [1, 'try1'],
     ]);

@@ -68,9 +68,9 @@ describe('mpirun', () => {
       'q',
     ]);
     expect(JSON.parse(stdout).ranks).to.deep.equal([
-      { rank: 0, host: 'a', app: 0, cpus: [0, 1] },
-      { rank: 1, host: 'a', app: 1, cpus: [4, 5] },
-      { rank: 2, host: 'b', app: 1, cpus: [0, 1] },
+      { rank: 0, host: 'a', app: 0, cpus: [0, 1], gpus: [], nic: null },
+      { rank: 1, host: 'a', app: 1, cpus: [4, 5], gpus: [], nic: null },
+      { rank: 2, host: 'b', app: 1, cpus: [0, 1], gpus: [], nic: null },
     ]);
   });
 
@@ -147,7 +147,11 @@ describe('mpirun', () => {
     const merged = await inScratch('-np 3 --output-ranks 1 --merge-stderr-to-stdout', both);
     expect(merged).to.deep.include({ lines: ['err 1', 'out 1'], stderr: '' });
     const records = (await inScratch('-np 1 --json', both)).lines.map((line) => JSON.parse(line));
-    expect(records.map(({ rank, stream, text }) => [rank, stream, text])).to.deep.equal([
+    const outcome = records.filter(({ text }) => text === undefined);
+    expect(outcome.map(({ status }) => status)).to.eql([0]);
+    expect(
+      records.filter(({ text }) => text).map(({ rank, stream, text }) => [rank, stream, text]),
+    ).to.deep.equal([
       [0, 'stderr', 'err 0'],
       [0, 'stdout', 'out 0'],
     ]);

@@ -162,7 +162,7 @@ describe("mpirun's command line", () => {
     ['--json --display-map p', '--dry-run --json prints the map'],
     ['--output xml p', '--output takes'],
     ['--topology core:2 p', '--topology goes with --dry-run'],
-    ['--dry-run --topology cores p', 'has a bad part'],
+    ['--dry-run --topology cores:many p', 'has a bad part'],
     ['--dry-run --topology core:999999 p', 'more than 8192 CPUs'],
     ['--check-links p', '--check-links takes no program'],
   ])

@@ -25,10 +25,15 @@ describe("beside the real Hydra and Intel MPI's launcher", function () {
   before(() => writeFileSync(`${cluster.home}/ssh`, AGENT, { mode: 0o755 }));
 
   async function launch({ launcher, env: own }, args, env) {
-    const result = await cluster.run('head', [launcher, ...args], {
-      env: { ...own, ...env },
-      timeout: 30_000,
-    });
+    // Hydra dies of SIGPIPE if it passes on the end of stdin after its proxy has gone, so this stdin never ends.
+    const result = await cluster.run(
+      'head',
+      ['bash', '-c', 'exec "$@" 0<> <(:)', 'bash', launcher, ...args],
+      {
+        env: { ...own, ...env },
+        timeout: 30_000,
+      },
+    );
     expect(result.status, `${args.join(' ')}\n${result.stderr}`).to.equal(0);
     return result;
   }

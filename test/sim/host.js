@@ -12,6 +12,7 @@ const lookups = (sim, scope) => ({
     ),
   findWritable: (paths, done) => scope.soon(() => done(paths)),
   findChangeTimes: (paths, done) => scope.soon(() => done(paths.map(() => 0))),
+  findHwlocXml: (_pids, _user, done) => scope.soon(() => done()),
   findCoreDump: (_crash, done) => scope.soon(() => done()),
   stuckOn: () => undefined,
 });

@@ -167,6 +167,7 @@ export class SimShepherd {
   resize() {}
   usage = () => [];
   libraryOf = () => undefined;
+  pidsOf = () => [];
   usedBy = () => undefined;
   sample = (_detail, done) => this.#tell(() => done(new Map()));
   stuckOn = () => undefined;
