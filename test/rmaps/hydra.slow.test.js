@@ -9,7 +9,7 @@ import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { plan } from './plan.js';
 
-const RUNS = { seed: 14, numRuns: 60, endOnFailure: true };
+const RUNS = { seed: 14, numRuns: 60, endOnFailure: true, includeErrorInReport: true };
 const oneOf = (...choices) => fc.constantFrom(...choices);
 const upTo = (max) => fc.integer({ min: 1, max });
 const wordsOf = (...pieces) => pieces.filter(Boolean).join(' ').split(' ');
@@ -22,13 +22,16 @@ describe("beside the real Hydra and Intel MPI's launcher", function () {
   this.timeout(300_000);
   needs('conda');
   const cluster = useCluster(3);
-  before(() => writeFileSync(`${cluster.home}/ssh`, AGENT, { mode: 0o755 }));
+  before(async () => {
+    writeFileSync(`${cluster.home}/ssh`, AGENT, { mode: 0o755 });
+    await cluster.run('head', ['mkfifo', 'silent']);
+  });
 
   async function launch({ launcher, env: own }, args, env) {
     // Hydra dies of SIGPIPE if it passes on the end of stdin after its proxy has gone, so this stdin never ends.
     const result = await cluster.run(
       'head',
-      ['bash', '-c', 'exec "$@" 0<> <(:)', 'bash', launcher, ...args],
+      ['bash', '-c', 'exec "$@" <>silent', 'bash', launcher, ...args],
       {
         env: { ...own, ...env },
         timeout: 30_000,
