@@ -77,7 +77,7 @@ async function agreedBy(
 
 /** The variables to add for `program`, given that no host of the job has a fabric or a GPU. */
 export async function probeHints(
-  program: Pick<Executable, 'path' | 'argv' | 'cwd'>,
+  program: Executable,
   env: Environment,
   files: Files,
   trace: Trace,

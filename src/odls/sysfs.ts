@@ -1,6 +1,6 @@
 // Reads what the kernel says of this host. What is missing, as in some containers, reads as empty.
 
-import { accessSync, constants, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 
 export interface Sysfs {
   /** Trimmed. */
@@ -21,13 +21,15 @@ function orElse<Result>(fallback: Result, work: () => Result): Result {
 
 export function sysfsAt(root = ''): Sysfs {
   return {
-    // Some kernels end a list with a NUL.
+    // An exception costs far more than a look. Some kernels end a list with a NUL.
     read: (path) =>
-      orElse('', () =>
-        readFileSync(root + path, 'utf8')
-          .replaceAll('\0', '')
-          .trim(),
-      ),
+      existsSync(root + path)
+        ? orElse('', () =>
+            readFileSync(root + path, 'utf8')
+              .replaceAll('\0', '')
+              .trim(),
+          )
+        : '',
     list: (path) => orElse([], () => readdirSync(root + path)),
     realPath: (path) => orElse('', () => realpathSync.native(root + path)),
     mayOpen: (path) =>

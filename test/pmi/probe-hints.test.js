@@ -16,7 +16,7 @@ const ALL = {
 describe('probe hints', () => {
   const scratch = useScratch();
   const at = (path) => `${scratch.path}/${path}`;
-  const command = (...argv) => ({ path: argv[0], argv, cwd: scratch.path });
+  const command = (...argv) => ({ path: argv[0], argv, cwd: scratch.path, interpreter: 'may be any' });
   const SITE_FILE = 'etc/openmpi-mca-params.conf';
 
   before(() => {

@@ -27,7 +27,12 @@ interface Linking {
 }
 
 async function readLinking(readAt: ReadAt): Promise<Linking | undefined> {
-  const read: ReadAt = (position, length) => readAt(position, Math.min(length, MAX_READ_BYTES));
+  // Each read is a trip to the thread pool, and most of what we need lies at the start.
+  const head = await readAt(0, MAX_READ_BYTES);
+  const read: ReadAt = async (position, length) =>
+    position + length <= head.length
+      ? head.subarray(position, position + length)
+      : readAt(position, Math.min(length, MAX_READ_BYTES));
   function records(table: Buffer, size: number): ((offset: number, width?: number) => number)[] {
     return Array.from(
       { length: Math.floor(table.length / size) },
@@ -54,7 +59,8 @@ async function readLinking(readAt: ReadAt): Promise<Linking | undefined> {
   if (!holder) return undefined;
   const stringsAt = strings - holder.address + holder.offset;
   async function textAt(offset: number): Promise<ByteText> {
-    const bytes = await read(stringsAt + offset, MAX_READ_BYTES);
+    const at = stringsAt + offset;
+    const bytes = head.includes(0, at) ? head.subarray(at) : await read(at, MAX_READ_BYTES);
     return bytes.toString('latin1', 0, bytes.indexOf(0));
   }
   const textsOf = (tag: number): Promise<ByteText[]> => Promise.all(valuesOf(tag).map(textAt));

@@ -47,7 +47,7 @@ class Search {
   ) {}
 
   /** Returns whether the program runs what its arguments name. */
-  async visitProgram(path: ByteText): Promise<boolean> {
+  async visitProgram(path: ByteText, mayBeScript = true): Promise<boolean> {
     const { env, files } = this;
     const name = basename(path);
     if (PYTHON.test(name))
@@ -55,7 +55,7 @@ class Search {
     if (PYTHON.test(name) || SHELL.test(name) || HELPER.test(name)) return true;
     const linked = await linkedMpi(path, env, files);
     if (linked) this.libraries.add(linked);
-    return !linked && this.visitScript(path);
+    return !linked && mayBeScript && this.visitScript(path);
   }
 
   /** As a shell would read it. */
@@ -104,11 +104,12 @@ function refuseIf(sign: RegExpExecArray | null, origin: ByteText): void {
 
 /** Their real paths. Throws, with the reason, if the command may choose another library or transport. */
 export async function librariesBehind(
-  { path, argv, cwd }: Pick<Executable, 'path' | 'argv' | 'cwd'>,
+  { path, argv, cwd, interpreter }: Executable,
   env: Environment,
   files: Files,
 ): Promise<ByteText[]> {
   const search = new Search(cwd, env, files);
-  if (await search.visitProgram(path)) await search.visitText(argv.slice(1).join(' '), 'the command');
+  if (await search.visitProgram(path, interpreter !== undefined))
+    await search.visitText(argv.slice(1).join(' '), 'the command');
   return [...search.libraries];
 }
