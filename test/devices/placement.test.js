@@ -3,6 +3,7 @@
 import { expect } from 'chai';
 import { writeFileSync } from 'node:fs';
 import { parseTopology } from '../../src/rmaps/synthetic.ts';
+import { describeMap } from '../../src/rmaps/display.ts';
 import { place } from '../../src/rmaps/index.ts';
 import { formatRanges, toRanges } from '../../src/core/ranges.ts';
 import { machinesFor, parse } from '../rmaps/plan.js';
@@ -112,6 +113,18 @@ describe('placement by devices', () => {
     );
     expect((await from('<html/>')).stderr).to.contain('it describes no CPU');
   });
+
+  for (const line of ['-H a:4,b:4,c:4 -np 3', '-hosts a,b,c -n 3', '-H a:4,b:4,c:4 -np 3 --map-by node'])
+    it(`passes over a host that has no GPU: ${line}`, () => {
+      const { placement } = parse(`${line} --gpus-per-rank 1 p`).request;
+      const gpus = ['x', 'y'].map((id) => ({ id, selector: id, vendor: 'nvidia', path: [], cpus: [] }));
+      const machines = machinesFor(placement).map((machine) => ({
+        ...machine,
+        devices: { gpus: machine.name === 'b' ? [] : gpus, adapters: [], variables: {} },
+      }));
+      const { ranks } = JSON.parse(describeMap(place(placement, machines), machines, 'json'));
+      expect(ranks.map(({ host, gpus: own }) => host + own)).to.have.members(['ax', 'ay', 'cx']);
+    });
 
   it('takes a host for crowded when its ranks exceed its CPU quota', () => {
     const crowded = (ranks) => {
