@@ -3,7 +3,9 @@
 
 import { readdirSync } from 'node:fs';
 import { readable, type ByteText, type Environment } from '../core/byte-text.ts';
-import type { Files } from '../core/files.ts';
+import { Files } from '../core/files.ts';
+import { nodeClock } from '../core/node-clock.ts';
+import { waitAtMost } from '../core/timers.ts';
 import type { Trace } from '../core/trace.ts';
 import { messageOf } from '../core/user-error.ts';
 import type { Executable } from './host-services.ts';
@@ -100,4 +102,22 @@ export async function probeHints(
     trace.odls?.(1, `no start-up hints for ${readable(program.path)}: ${messageOf(error)}`);
     return {};
   }
+}
+
+/** The hints save about this long, so they are worth no longer a wait. */
+const PATIENCE_MS = 1000;
+/** Each holds one of Node's few threads. */
+let overdueSearches = 0;
+
+/** The search looks at paths that the job may never touch, so a dead mount among them must not hold the job up. */
+export async function hintsInTime(program: Executable, env: Environment, trace: Trace): Promise<Environment> {
+  if (overdueSearches > 0) return {};
+  const files = new Files();
+  const search = probeHints(program, env, files, trace);
+  const hints = await waitAtMost(nodeClock, PATIENCE_MS, search);
+  if (hints) return hints;
+  trace.odls?.(1, `no start-up hints, since ${files.stuckOn ?? 'a file system'} is slow to answer`);
+  overdueSearches++;
+  void search.finally(() => overdueSearches--);
+  return {};
 }

@@ -21,7 +21,7 @@ import { findProgram } from './find-program.ts';
 import { HwlocExport } from './hwloc-export.ts';
 import { endPredecessor } from './predecessor.ts';
 import { readPieces } from './preload/read.ts';
-import { hasFabricDevices, probeHints } from './probe-hints.ts';
+import { hasFabricDevices, hintsInTime } from './probe-hints.ts';
 import { pidSpace, readProcess } from './processes.ts';
 import { interfaceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
@@ -70,7 +70,7 @@ function openLookups(payloadDir: string, scope: Scope): Lookups {
     const found = await findProgram({ ...command, argv }, env, files, preloadDir);
     if ('reason' in found) return found;
     const hints = {
-      ...(sparesProbing && (await probeHints(found, env, files, trace))),
+      ...(sparesProbing && (await hintsInTime(found, env, trace))),
       ...(interfaces && (await interfaceHints(interfaces, found.path, env, files, trace))),
     };
     return { ...found, hints };

@@ -54,7 +54,7 @@ describe('a dead mount', () => {
         '-H',
         'head,node1',
         '--timeout',
-        '2.5',
+        '4',
         '--grace',
         '0',
         ...args(),
@@ -63,6 +63,22 @@ describe('a dead mount', () => {
       expect(status).to.equal(110);
     });
   }
+
+  it('that a command only mentions, or that is late in PATH, does not hold the job up', async () => {
+    for (const args of [
+      ['sh', '-c', `echo ${dead}/name`],
+      ['-x', `PATH=/bin:${dead}`, 'sh', '-c', 'echo word'],
+    ]) {
+      const { status, lines, stderr } = await cluster.mpirun([
+        '-H',
+        'head,node1',
+        '--timeout',
+        '20',
+        ...args,
+      ]);
+      expect([status, lines.length, stderr]).to.eql([0, 2, '']);
+    }
+  });
 
   it('earns a notice, and does not keep a signal from ending the job', async () => {
     const job = startJob(cluster, ['-H', 'head,node1,node2', '-wdir', dead, 'true']);
