@@ -84,5 +84,8 @@ export async function findProgram(
 
   const head = await files.withFile(path, (readAt) => readAt(0, HEAD_BYTES)).catch(() => undefined);
   const how = howToRun(path, command.argv, head);
+  // The kernel is about to open the interpreter, and a start that waits for a dead mount there is hard to end.
+  const interpreter = 'reason' in how ? undefined : /^\/\S*/.exec(how.interpreter ?? '')?.[0];
+  if (interpreter) await files.stat(interpreter);
   return 'reason' in how ? how : { ...how, cwd, isInHome, fingerprint: head && fingerprintOf(size, head) };
 }

@@ -179,8 +179,9 @@ export class ShepherdClient implements Shepherd {
   giveUp(): void {
     this.running?.watch.stop();
     this.connection.destroy();
-    // Without its link it removes what it can, unless removing is what it is stuck in.
-    if (this.isRemoving) this.tree.killShepherd();
+    // Without its link it removes what it can, unless removing is what it is stuck in. One that
+    // waits for a process that cannot be killed yet is left to clean up after it.
+    if (this.isRemoving && this.tree.members().length === 0) this.tree.killShepherd();
   }
 
   usage(): Usage[] {

@@ -54,7 +54,7 @@ describe('a dead mount', () => {
         '-H',
         'head,node1',
         '--timeout',
-        '4',
+        '2.5',
         '--grace',
         '0',
         ...args(),
@@ -78,6 +78,11 @@ describe('a dead mount', () => {
       ]);
       expect([status, lines.length, stderr]).to.eql([0, 2, '']);
     }
+  });
+
+  it("under a wrapper's program does not outlast --timeout", async () => {
+    const args = ['-H', 'head,node1', '--timeout', '2.5', '--grace', '0', 'nice', `${dead}/program`];
+    expect((await cluster.mpirun(args)).status).to.equal(110);
   });
 
   it('earns a notice, and does not keep a signal from ending the job', async () => {
