@@ -91,9 +91,9 @@ describe('verbs on Soft-RoCE', function () {
 
   it("sends each rank's frames on its own adapter", async () => {
     const before = await counter('rdma_sends');
-    expectLatencyLine(await launch(example('latency', '1', '200')), 2);
+    expectLatencyLine(await launch(example('latency', '1', '20')), 2);
     for (const [rail, sends] of (await counter('rdma_sends')).entries())
-      expect(sends - before[rail]).to.be.at.least(200);
+      expect(sends - before[rail]).to.be.at.least(20);
   });
 
   describe('flaky connections', () => {

@@ -111,7 +111,8 @@ export function treeCases(site) {
       ...STAY_ONCE,
     ]);
     await site.signalDaemon((await job.ranksUp(3))[0]);
-    expect(again(await job.done)).to.equal('0/3 node4, 1/3 node2, 2/3 node3');
+    // All four are launched again at once, so node1 may be back in time to keep its rank.
+    expect(again(await job.done)).to.match(/^0\/3 node[14], 1\/3 node2, 2\/3 node3$/);
   });
 
   it('restarts though a host dies after it has confirmed its clean-up', async () => {
