@@ -1,14 +1,9 @@
 // The words of -bind-to and -map-by, as Hydra reads them.
 
-import { MAX_RANKS_PER_HOST } from '../core/limits.ts';
-import { integer, parseValue } from '../core/params/param.ts';
-import { levelNamed, parseCpuSet } from './policy.ts';
+import { levelNamed, parseCount, parseCpuSet } from './policy.ts';
 import type { Domains, Objects } from './request.ts';
 
 export const HYDRA_DEVICE = /^(pci:[\da-f:.]+|(?:gpu|ib|en|eth|hfi|hsn)\d*)(?::(\d+))?$/;
-
-const parseCount = (count: string): number =>
-  parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), 'the count', count);
 
 /** Undefined for words that are not Hydra's. */
 export function parseObjects(text: string): Objects | undefined {
@@ -16,14 +11,14 @@ export function parseObjects(text: string): Objects | undefined {
   const level = levelNamed(
     name.replace(/^l([1-3])[diu]cache$/, 'l$1cache').replace(/^l[45]u?d?cache$/, 'socket'),
   );
-  return level && { level, count: parseCount(count) };
+  return level && { level, count: parseCount('the count', count) };
 }
 
 /** Undefined for words that are not Hydra's, and for `none`. */
 export function parseHydraBinding(text: string, map: Objects | undefined): Domains | undefined {
   if (text === 'rr') return { kind: 'round robin' };
   const [, name, count = '1'] = HYDRA_DEVICE.exec(text) ?? [];
-  if (name) return { kind: 'devices', name, count: parseCount(count) };
+  if (name) return { kind: 'devices', name, count: parseCount('the count', count) };
   if (text.startsWith('user:')) {
     const lists = text.slice('user:'.length).split(',');
     return {

@@ -25,7 +25,8 @@ function unknown(what: string, word: string, choices: string): never {
   throw new UserError(`unknown ${what} "${word}"; choose from ${choices}`);
 }
 
-const parseCount = (source: string, given = ''): number =>
+/** A number of ranks or objects on one host. */
+export const parseCount = (source: string, given = ''): number =>
   parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), source, given);
 
 /** In the order given, which `--bind-to cpu-list:ordered` follows. */

@@ -103,21 +103,14 @@ export class Slots {
 
   /** Goes from the widest list to the app's own. Each may change the count, and set a limit. */
   private hostOf(machine: Machine, lists: readonly HostList[]): Host {
-    const {
-      oversubscribe,
-      defaultSlots = 'hwthread',
-      cpusPerRank,
-      spread,
-      pins,
-      goesRoundAgain,
-    } = this.request.policy;
+    const { policy } = this.request;
+    const { oversubscribe, defaultSlots = 'hwthread', cpusPerRank, spread, pins, goesRoundAgain } = policy;
     const shape = this.shapeOf(machine);
     const tallies = lists.map(
       (list) => this.talliesOf(list).get(machine) ?? { bare: 1, max: Infinity, taken: 0, offered: 0 },
     );
     // No list can offer more ranks of several CPUs than the CPUs allow.
     const forCpus = cpusPerRank ? Math.max(1, Math.floor(shape.cpus.length / cpusPerRank)) : Infinity;
-    const { policy } = this.request;
     const forGpus = needsGpus(policy) ? ranksForGpus(gpusOf(machine).length, policy) : Infinity;
     const mostSlots = Math.min(forCpus, forGpus);
     // One rank for each line is all that a sequence asks, so its counts do not matter.

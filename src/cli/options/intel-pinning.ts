@@ -1,11 +1,10 @@
 // Intel MPI's words for binding: the I_MPI_PIN variables, and -cpu-bind.
 
 import { readable } from '../../core/byte-text.ts';
-import { MAX_RANKS_PER_HOST } from '../../core/limits.ts';
-import { flag, integer, parseValue } from '../../core/params/param.ts';
+import { flag, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
 import { within } from '../../rmaps/lines.ts';
-import { levelNamed, parseCpuSet } from '../../rmaps/policy.ts';
+import { levelNamed, parseCount, parseCpuSet } from '../../rmaps/policy.ts';
 import type { Domains, IntelDomains, Level, Policy } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';
 import { valueOf } from './scan.ts';
@@ -25,8 +24,7 @@ const PROCESSOR_SETS: Readonly<Record<string, Level>> = {
   allsockets: 'package',
 };
 
-const parseSize = (text: string): number =>
-  parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), 'the size', text);
+const parseSize = (text: string): number => parseCount('the size', text);
 
 function parseOrder(text: string): IntelDomains['order'] {
   const order = ORDERS.find((name) => name === (text === 'range' ? 'bunch' : text));

@@ -9,6 +9,7 @@ import { parseSlots } from '../../rmaps/hosts/mention.ts';
 import {
   levelNamed,
   parseBindTo,
+  parseCount,
   parseCpuSet,
   parseMapBy,
   parseRankBy,
@@ -98,7 +99,7 @@ function checkBinding({ bindTo, cpusPerRank, cpuSet }: Policy, isList = false): 
 
 function parsePerHost(source: string, given: ByteText): TurnSize {
   if (given === 'all' || given === 'allcores') return given === 'all' ? 'hwthread' : 'core';
-  return parseValue(integer(1, '', 1, MAX_RANKS_PER_HOST), source, readable(given));
+  return parseCount(source, readable(given));
 }
 
 function choosePerHost(context: Context, { allocation }: HostLists): TurnSize | undefined {

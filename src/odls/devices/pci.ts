@@ -21,8 +21,8 @@ export function locateDevice(sysfs: Sysfs, link: string): Device | undefined {
 export const nowhere = (id: string): Device => ({ id, path: [], cpus: [] });
 
 /** mlx5_2 comes before mlx5_10. */
-export const inNameOrder = (names: readonly string[]): string[] =>
-  names.toSorted((a, b) => a.length - b.length || (a < b ? -1 : 1));
+const compareNames = (a: string, b: string): number => a.length - b.length || (a < b ? -1 : 1);
 
-export const byAddress = (a: Device, b: Device): number =>
-  a.id.length - b.id.length || (a.id < b.id ? -1 : 1);
+export const inNameOrder = (names: readonly string[]): string[] => names.toSorted(compareNames);
+
+export const byAddress = (a: Device, b: Device): number => compareNames(a.id, b.id);
