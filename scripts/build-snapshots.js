@@ -31,8 +31,15 @@ const CHANGED_FLAGS = {
 };
 const V8_FLAGS = Object.keys(CHANGED_FLAGS);
 const NODE_FLAGS = [...V8_FLAGS, '--v8-pool-size=1'];
-/** The built-in modules that a command may load later: for ssh2, the terminal and the control socket. */
-const LOADED_LATER = { mpirun: /crypto|dns|tty|cluster|fs\/streams|sync_write/, orted: /sync_write/ };
+/**
+ * `loadedLater` are the built-in modules that it may load once it runs: for ssh2, a scheduler's daemons, the terminal
+ * and the control socket. A daemon whose link is in TLS has a larger snapshot of its own. Node cannot put `tls` in one.
+ */
+const SNAPSHOTS = {
+  mpirun: { command: 'mpirun', loadedLater: /crypto|dns|tty|cluster|fs\/streams|sync_write/ },
+  orted: { command: 'orted', loadedLater: /sync_write/ },
+  'orted-tls': { command: 'orted', loaded: ['crypto'], loadedLater: /tls|js_stream|sync_write/ },
+};
 const CPU = '/sys/devices/system/cpu/modalias';
 
 /** Beside it, `node-time` has the time of the binary that `node` links to, and `cpu` is a copy of CPU. */
@@ -67,32 +74,35 @@ function recordNode(folder) {
 
 function buildInto(folder, payloadDir, env) {
   const cpu = readFileSync(CPU);
-  const blobOf = (command) => join(folder, `${command}.blob`);
-  const nodeOn = (command) => [process.execPath, ...NODE_FLAGS, '--snapshot-blob', blobOf(command)];
-  function build(command) {
+  const blobOf = (name) => join(folder, `${name}.blob`);
+  const nodeOn = (name) => [process.execPath, ...NODE_FLAGS, '--snapshot-blob', blobOf(name)];
+  function build(name) {
+    const { command, loaded = [], loadedLater } = SNAPSHOTS[name];
     const script = [
       join(payloadDir, 'snapshot.cjs'),
       payloadDir,
       command,
       V8_FLAGS.join(' '),
       Object.values(CHANGED_FLAGS).join(' '),
+      ...loaded,
     ];
-    mustRun(env, ...nodeOn(command), '--build-snapshot', ...script);
-    if (!trimSnapshot(blobOf(command), LOADED_LATER[command]))
-      noteSkipped(`trimming the snapshot of ${command}`, `Node.js ${process.version} has another format`);
+    mustRun(env, ...nodeOn(name), '--build-snapshot', ...script);
+    if (!trimSnapshot(blobOf(name), loadedLater))
+      noteSkipped(`trimming the snapshot of ${name}`, `Node.js ${process.version} has another format`);
   }
-  function tryOut(command, ...args) {
+  function tryOut(name, ...args) {
     const front = [
       join(payloadDir, 'shepherd'),
       'run',
-      command,
+      SNAPSHOTS[name].command,
       ...Object.entries(env).map((entry) => entry.join('=')),
     ];
-    mustRun({}, ...front, '--', ...nodeOn(command), '--', payloadDir, ...args);
+    mustRun({}, ...front, '--', ...nodeOn(name), '--', payloadDir, ...args);
   }
-  for (const command of Object.keys(LOADED_LATER)) build(command);
+  for (const name of Object.keys(SNAPSHOTS)) build(name);
   tryOut('mpirun', '-np', '2', 'true');
   tryOut('orted', '--help');
+  tryOut('orted-tls', '--help');
   mustRun({}, 'touch', '-r', process.execPath, join(folder, 'node-time'));
   writeFileSync(join(folder, 'cpu'), cpu);
   writeFileSync(join(folder, 'fits.sh'), FITS);

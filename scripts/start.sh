@@ -15,8 +15,12 @@ orte_malloc=$orte_malloc:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_
 [ "$orte_command" = mpirun ] && orte_malloc=$orte_malloc:glibc.malloc.hugetlb=1
 
 # Only an installation has snapshots: see scripts/build-snapshots.js.
-if [ -r "$orte_made/$orte_command.blob" ] && [ -r "$orte_made/fits.sh" ] && . "$orte_made/fits.sh"; then
-  set -- $orte_flags "$orte_made/$orte_command.blob" -- "$orte_payload" "$@"
+case "$orte_command $1" in
+  'orted --call' | 'orted --tls-link') orte_blob=$orte_made/orted-tls.blob ;;
+  *) orte_blob=$orte_made/$orte_command.blob ;;
+esac
+if [ -r "$orte_blob" ] && [ -r "$orte_made/fits.sh" ] && . "$orte_made/fits.sh"; then
+  set -- $orte_flags "$orte_blob" -- "$orte_payload" "$@"
 else
   set -- "$orte_payload/start.cjs" "$orte_command" "$@"
 fi

@@ -1,5 +1,5 @@
-// Run by `node --build-snapshot` with PAYLOAD_DIR COMMAND V8_FLAGS THEIR_DEFAULTS. The snapshot holds the
-// command loaded and Node's own code compiled; it is started with PAYLOAD_DIR ARGS... .
+// Run by `node --build-snapshot` with PAYLOAD_DIR COMMAND V8_FLAGS THEIR_DEFAULTS BUILT_INS... . The snapshot
+// holds the command and those modules loaded, and Node's own code compiled; it is started with PAYLOAD_DIR ARGS... .
 // See scripts/build-snapshots.js.
 
 import { realpathSync } from 'fs';
@@ -7,7 +7,7 @@ import { setFlagsFromString, startupSnapshot } from 'v8';
 import { announce, loadCommand, type LoaderSetting } from './bundles.ts';
 import { warmUp } from './warm-up.ts';
 
-const [payloadDir = '', command = '', flags = '', defaultFlags = ''] = process.argv.slice(2);
+const [payloadDir = '', command = '', flags = '', defaultFlags = '', ...builtIns] = process.argv.slice(2);
 
 const setting: LoaderSetting = {
   payloadDir,
@@ -23,6 +23,7 @@ const setting: LoaderSetting = {
   },
 };
 const bundle = loadCommand(command, setting);
+for (const name of builtIns) setting.builtIn(name);
 
 startupSnapshot.setDeserializeMainFunction(() => {
   const [movedTo = '', ...args] = process.argv.slice(1);

@@ -13,10 +13,12 @@ const nothing = (): void => {};
 async function useFiles(): Promise<void> {
   const folder = fs.mkdtempSync(`${tmpdir()}/orte-ts-warm-up-`);
   const file = `${folder}/file`;
-  await promisify(fs.mkdir)(Buffer.from(`${folder}/folder`), 0o700);
-  await promisify(fs.chmod)(`${folder}/folder`, 0o700);
-  await promisify(fs.writeFile)(file, 'x');
-  await promisify(fs.statfs)(folder);
+  fs.mkdirSync(Buffer.from(`${folder}/folder`), 0o700);
+  fs.chmodSync(`${folder}/folder`, 0o700);
+  fs.writeFileSync(file, 'x');
+  fs.statfsSync(folder);
+  fs.accessSync(fs.realpathSync.native(folder));
+  fs.statSync(folder).isFIFO();
   for (const path of [file, `${file}s`]) {
     fs.existsSync(path);
     await promisify(fs.stat)(Buffer.from(path)).then((stats) => stats.isFile(), nothing);
@@ -42,6 +44,7 @@ async function useFiles(): Promise<void> {
 function useBuffers(): void {
   const bytes = Buffer.allocUnsafeSlow(8).fill(0);
   for (const width of [2, 4, 6]) bytes.readUIntLE(0, width);
+  Buffer.from(Buffer.from(bytes).buffer).includes(new TextDecoder().decode(bytes));
   bytes.indexOf(bytes.lastIndexOf(Buffer.byteLength(bytes.toString('hex'), 'latin1')));
 }
 

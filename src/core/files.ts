@@ -1,21 +1,73 @@
-// Files that the user named. Any of them may be on a dead mount, so every call runs on Node's thread pool,
-// and the path that is being waited for can be told.
+// Files that the user named. Any of them may be on a dead mount, so a call runs on Node's thread pool, and the
+// path that is being waited for can be told. A trip to the pool costs ten times the call itself, so a call on a
+// path that is known to be local is made at once.
 
 import * as fs from 'node:fs';
 import { promisify } from 'node:util';
 import { bytesOf, readable, type ByteText } from './byte-text.ts';
+import { isLocalPath } from './local-paths.ts';
 
 /** A call that has taken this long is named in reports. */
 const SLOW_MS = 200;
+/** A task that makes more calls is a long one, such as reading a tree, and must leave the event loop free. */
+const MOST_CALLS_AT_ONCE = 256;
 
-const access = promisify(fs.access);
-const close = promisify(fs.close);
-const open = promisify(fs.open);
-const read = promisify(fs.read);
-const readdir = promisify(fs.readdir);
-const readFile = promisify(fs.readFile);
-const stat = promisify(fs.stat);
-const realpath = promisify<Buffer, BufferEncoding, string>(fs.realpath.native);
+type Soon<Result> = Result | Promise<Result>;
+
+export interface FileCalls {
+  access(path: Buffer, mode: number): Soon<void>;
+  chmod(path: Buffer, mode: number): Soon<void>;
+  close(fd: number): Soon<void>;
+  lstat(path: Buffer): Soon<fs.Stats>;
+  mkdir(path: Buffer, mode: number): Soon<unknown>;
+  open(path: Buffer, flags: number): Soon<number>;
+  /** Gives the number of bytes read. */
+  read(fd: number, into: Buffer, position: number): Soon<number>;
+  readdir(path: Buffer, encoding: 'latin1'): Soon<ByteText[]>;
+  readFile(path: Buffer): Soon<Buffer>;
+  realpath(path: Buffer, encoding: 'latin1'): Soon<ByteText>;
+  stat(path: Buffer): Soon<fs.Stats>;
+  /** Where it can, it gives undefined in place of an error that costs more than the call. */
+  statIfAny(path: Buffer): Soon<fs.Stats | undefined>;
+  statfs(path: Buffer): Soon<fs.StatsFs>;
+  writeFile(path: Buffer, text: string): Soon<void>;
+}
+
+const readInPool = promisify(fs.read);
+
+const IN_POOL: FileCalls = {
+  access: promisify(fs.access),
+  chmod: promisify(fs.chmod),
+  close: promisify(fs.close),
+  lstat: promisify(fs.lstat),
+  mkdir: promisify(fs.mkdir),
+  open: promisify(fs.open),
+  read: async (fd, into, position) => (await readInPool(fd, into, 0, into.length, position)).bytesRead,
+  readdir: promisify(fs.readdir),
+  readFile: promisify(fs.readFile),
+  realpath: promisify<Buffer, BufferEncoding, string>(fs.realpath.native),
+  stat: promisify(fs.stat),
+  statIfAny: promisify(fs.stat),
+  statfs: promisify(fs.statfs),
+  writeFile: promisify(fs.writeFile),
+};
+
+const AT_ONCE: FileCalls = {
+  access: fs.accessSync,
+  chmod: fs.chmodSync,
+  close: fs.closeSync,
+  lstat: fs.lstatSync,
+  mkdir: fs.mkdirSync,
+  open: fs.openSync,
+  read: (fd, into, position) => fs.readSync(fd, into, 0, into.length, position),
+  readdir: fs.readdirSync,
+  readFile: fs.readFileSync,
+  realpath: fs.realpathSync.native,
+  stat: fs.statSync,
+  statIfAny: (path) => fs.statSync(path, { throwIfNoEntry: false }),
+  statfs: fs.statfsSync,
+  writeFile: fs.writeFileSync,
+};
 
 /** Gives up to `length` bytes from `position`. */
 export type ReadAt = (position: number, length: number) => Promise<Buffer>;
@@ -25,6 +77,7 @@ const orUndefined = (): undefined => undefined;
 /** The calls of one task, such as starting one job's ranks. */
 export class Files {
   private readonly pending = new Set<{ readonly path: ByteText; readonly since: number }>();
+  private callsAtOnce = 0;
 
   /** The path of the oldest call that is slow to return. */
   get stuckOn(): string | undefined {
@@ -43,47 +96,55 @@ export class Files {
     }
   }
 
+  /** For a few short calls on `path`, or on what they make inside it. */
+  async use<Result>(path: ByteText, work: (calls: FileCalls, path: Buffer) => Soon<Result>): Promise<Result> {
+    if (this.callsAtOnce >= MOST_CALLS_AT_ONCE || !isLocalPath(path))
+      return this.watch(path, async (bytes) => work(IN_POOL, bytes));
+    this.callsAtOnce++;
+    return work(AT_ONCE, bytesOf(path));
+  }
+
   /** Undefined for a path that we cannot see, for whatever reason. */
   stat(path: ByteText): Promise<fs.Stats | undefined> {
-    return this.mustStat(path).catch(orUndefined);
+    return this.use(path, (calls, bytes) => calls.statIfAny(bytes)).catch(orUndefined);
   }
 
   mustStat(path: ByteText): Promise<fs.Stats> {
-    return this.watch(path, (bytes) => stat(bytes));
+    return this.use(path, (calls, bytes) => calls.stat(bytes));
   }
 
   /** `mode` is of `fs.constants.X_OK` and its kin. */
   allows(path: ByteText, mode: number): Promise<boolean> {
-    return this.watch(path, (bytes) => access(bytes, mode)).then(
+    return this.use(path, (calls, bytes) => calls.access(bytes, mode)).then(
       () => true,
       () => false,
     );
   }
 
   realPath(path: ByteText): Promise<ByteText> {
-    return this.watch(path, (bytes) => realpath(bytes, 'latin1'));
+    return this.use(path, (calls, bytes) => calls.realpath(bytes, 'latin1'));
   }
 
   list(path: ByteText): Promise<ByteText[]> {
-    return this.watch(path, (bytes) => readdir(bytes, 'latin1'));
+    return this.use(path, (calls, bytes) => calls.readdir(bytes, 'latin1'));
   }
 
   readWhole(path: ByteText): Promise<Buffer> {
-    return this.watch(path, (bytes) => readFile(bytes));
+    return this.use(path, (calls, bytes) => calls.readFile(bytes));
   }
 
   /** Opens without waiting, since another user may have put a named pipe there. */
   withFile<Result>(path: ByteText, use: (readAt: ReadAt) => Promise<Result>): Promise<Result> {
-    return this.watch(path, async (bytes) => {
-      const fd = await open(bytes, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+    return this.use(path, async (calls, bytes) => {
+      const fd = await calls.open(bytes, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
       const readAt: ReadAt = async (position, length) => {
-        const { buffer, bytesRead } = await read(fd, Buffer.allocUnsafe(length), 0, length, position);
-        return buffer.subarray(0, bytesRead);
+        const buffer = Buffer.allocUnsafe(length);
+        return buffer.subarray(0, await calls.read(fd, buffer, position));
       };
       try {
         return await use(readAt);
       } finally {
-        close(fd).catch(orUndefined);
+        Promise.resolve(calls.close(fd)).catch(orUndefined);
       }
     });
   }

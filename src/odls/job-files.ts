@@ -22,10 +22,10 @@ export class JobFiles {
   shmDir = '';
   private readonly ownedPaths = new Map<string, OwnedPath>();
 
-  /** `entrust` hands each thing to the shepherd, which removes it even if the daemon is killed. */
+  /** `entrust` hands things to the shepherd, which removes them even if the daemon is killed. */
   constructor(
     private readonly marker: string,
-    private readonly entrust: (owned: OwnedPath) => void,
+    private readonly entrust: (paths: readonly OwnedPath[]) => void,
   ) {}
 
   /** Chooses the directories' names. It creates nothing, so it need not be waited for at the job's end. */
@@ -37,7 +37,7 @@ export class JobFiles {
   /** Rejects with a UserError if the host has no room. Either way, no call is under way afterwards. */
   async create(owner: Owner): Promise<void> {
     const directories = [...new Set([this.tmpDir, this.shmDir])];
-    for (const path of directories) this.remember({ kind: 'path', path });
+    this.remember(directories.map((path) => ({ kind: 'path', path })));
     // Each names the other, so orte-clean finds both, whatever TMPDIR was.
     const record = [owner, ...this.ownedPaths.values()].map(recordLine).join('');
     const creations = directories.map((path) => createSessionDirectory(path, record, this.access));
@@ -57,7 +57,8 @@ export class JobFiles {
   }
 
   add(owned: OwnedPath): void {
-    if (!this.remember(owned)) return;
+    if (this.ownedPaths.has(recordLine(owned))) return;
+    this.remember([owned]);
     try {
       appendFileSync(bytesOf(`${this.shmDir}/${RECORD_NAME}`), recordLine(owned));
     } catch {
@@ -73,12 +74,8 @@ export class JobFiles {
     await Promise.allSettled(removals);
   }
 
-  /** Returns whether it is new. */
-  private remember(owned: OwnedPath): boolean {
-    const key = recordLine(owned);
-    if (this.ownedPaths.has(key)) return false;
-    this.ownedPaths.set(key, owned);
-    this.entrust(owned);
-    return true;
+  private remember(paths: readonly OwnedPath[]): void {
+    for (const owned of paths) this.ownedPaths.set(recordLine(owned), owned);
+    this.entrust(paths);
   }
 }

@@ -26,7 +26,7 @@ function counter(text: string, name: string): number {
 }
 
 export class ProcessTree {
-  private shepherd?: ProcessEntry;
+  shepherd?: ProcessEntry;
   /** The pipes that the shepherd made for the ranks. */
   private readonly ownPipes = new Set<string>();
 

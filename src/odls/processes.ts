@@ -2,6 +2,7 @@
 
 import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { defined } from '../core/assert.ts';
+import type { ProcessIdentity } from '../core/host-facts.ts';
 import { groupBy } from '../core/keyed.ts';
 
 export interface ProcessEntry {
@@ -24,10 +25,10 @@ const EXITING_FLAGS = 0x4 | 0x200 | 0x400;
 /** /proc counts in hundredths of a second, whatever the kernel's own tick is. */
 const TICK_MS = 10;
 
-/** Empty if the process has gone or is not ours to read. */
-export function readProcFile(path: string): string {
+/** Empty if the process has gone or is not ours to read. Node reads UTF-8 much faster, so ask for it unless bytes matter. */
+export function readProcFile(path: string, encoding: 'latin1' | 'utf8' = 'latin1'): string {
   try {
-    return readFileSync(`/proc/${path}`, 'latin1');
+    return readFileSync(`/proc/${path}`, encoding);
   } catch {
     return '';
   }
@@ -43,7 +44,7 @@ export function withDescendants(pid: number): number[] {
 
 /** The fields of /proc/PID/stat, numbered from the one after the name. */
 export function readStat(pid: number): { name: string; fields: string[] } | undefined {
-  const match = /^\d+ \((.*)\) (.*)/s.exec(readProcFile(`${pid}/stat`));
+  const match = /^\d+ \((.*)\) (.*)/s.exec(readProcFile(`${pid}/stat`, 'utf8'));
   return match ? { name: defined(match[1]), fields: defined(match[2]).split(' ') } : undefined;
 }
 
@@ -67,6 +68,8 @@ export function readProcess(pid: number): ProcessEntry | undefined {
     cpuMs: cpuTicks * TICK_MS,
   };
 }
+
+export const identify = (pid: number): ProcessIdentity => [pid, readProcess(pid)?.startTime ?? ''];
 
 /** The process as it is now; undefined if it has gone, even if its pid has passed to another. */
 export function reread({ pid, startTime }: ProcessEntry): ProcessEntry | undefined {
@@ -121,11 +124,11 @@ let space: { bootId: string; pidNamespace: string } | undefined;
 /** A pid means the same process only to those who agree on both of these. */
 export function pidSpace(): NonNullable<typeof space> {
   return (space ??= {
-    bootId: readProcFile('sys/kernel/random/boot_id').trim(),
+    bootId: readProcFile('sys/kernel/random/boot_id', 'utf8').trim(),
     pidNamespace: readlinkSync('/proc/self/ns/pid'),
   });
 }
 
 export function oomKillCount(): number {
-  return Number(/^oom_kill (\d+)/m.exec(readProcFile('vmstat'))?.[1] ?? 0);
+  return Number(/^oom_kill (\d+)/m.exec(readProcFile('vmstat', 'utf8'))?.[1] ?? 0);
 }

@@ -8,7 +8,7 @@ import { toByteText, type ByteText, type Environment } from '../core/byte-text.t
 import type { StartError } from '../core/failure.ts';
 import { Files } from '../core/files.ts';
 import type { Front } from '../core/front.ts';
-import type { HostFacts, ProcessIdentity } from '../core/host-facts.ts';
+import type { HostFacts } from '../core/host-facts.ts';
 import { ownAddresses } from '../core/own-addresses.ts';
 import type { PieceReader, PreloadItem } from '../core/preload.ts';
 import type { Scope } from '../core/scope.ts';
@@ -22,14 +22,12 @@ import { HwlocExport } from './hwloc-export.ts';
 import { endPredecessor } from './predecessor.ts';
 import { readPieces } from './preload/read.ts';
 import { hasFabricDevices, hintsInTime } from './probe-hints.ts';
-import { pidSpace, readProcess } from './processes.ts';
+import { identify, pidSpace } from './processes.ts';
 import { interfaceHints } from './shared-addresses.ts';
 import { ShepherdClient } from './shepherd-client.ts';
 import type { Lookups, LookupTerms, Program, HostServices } from './host-services.ts';
 import { sysfsAt } from './sysfs.ts';
 import { readTopology } from './topology.ts';
-
-const identify = (pid: number): ProcessIdentity => [pid, readProcess(pid)?.startTime ?? ''];
 
 function readFacts(environment: Environment, { interfaces, pid }: Front): HostFacts {
   const { bootId, pidNamespace } = pidSpace();
@@ -125,7 +123,7 @@ function findFreePort(done: (port: number) => void): void {
 
 export function createHostServices(payloadDir: string, environment: Environment, front: Front): HostServices {
   const facts = readFacts(environment, front);
-  const place = { address: front.shepherd, hostname: facts.hostname };
+  const place = { address: front.shepherd, hostname: facts.hostname, daemon: facts.processes.daemon };
   return {
     facts,
     environment,

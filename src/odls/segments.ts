@@ -48,7 +48,7 @@ function inodesUsedBy(processes: readonly ProcessEntry[]): Set<string> {
 
 /** System V segments: the pid that created each, by its id. */
 function readSysvCreators(): Map<string, number> {
-  const rows = readProcFile('sysvipc/shm').split('\n').slice(1, -1);
+  const rows = readProcFile('sysvipc/shm', 'utf8').split('\n').slice(1, -1);
   const fields = rows.map((row) => row.trim().split(/\s+/));
   return new Map(fields.map(([, id = '', , , creator]) => [id, Number(creator)]));
 }

@@ -1,15 +1,14 @@
 // A job's private directories on one host, and the record by which orte-clean tells whose they are.
 
 import * as fs from 'node:fs';
-import { promisify } from 'node:util';
 import { defined } from '../core/assert.ts';
 import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
-import type { Files } from '../core/files.ts';
+import type { FileCalls, Files } from '../core/files.ts';
+import type { ProcessIdentity } from '../core/host-facts.ts';
 import { randomHex } from '../core/random.ts';
 import type { NameIn } from '../core/shepherd-constants.ts';
 import { systemReason } from '../core/system-error.ts';
 import { messageOf, UserError } from '../core/user-error.ts';
-import { pidSpace, readProcess } from './processes.ts';
 
 export const SESSION_PREFIX = 'orte-ts.';
 /** JSON lines: an Owner, then each OwnedPath outside the directory. */
@@ -18,17 +17,12 @@ export const SHM_ROOT = '/dev/shm';
 /** Enough for what MPI libraries keep beside their shared memory. */
 const BYTES_NEEDED = 64 * 1024;
 
-const chmod = promisify(fs.chmod);
-const mkdir = promisify(fs.mkdir);
-const statfs = promisify(fs.statfs);
-const writeFile = promisify(fs.writeFile);
-
 export interface Owner {
   readonly bootId: string;
   readonly pidNamespace: string;
   readonly hostname: string;
-  /** The job is alive while any of these is: pid and start time. */
-  readonly keepers: readonly (readonly [number, string])[];
+  /** The job is alive while any of these is. */
+  readonly keepers: readonly ProcessIdentity[];
 }
 
 /** Something that goes with the job. */
@@ -56,19 +50,15 @@ export function markerOf(sessionName: string): string {
   return defined(sessionName.slice(SESSION_PREFIX.length).split('.')[0]);
 }
 
-export function describeOwner(hostname: string, pids: readonly number[]): Owner {
-  return { ...pidSpace(), hostname, keepers: pids.map((pid) => [pid, readProcess(pid)?.startTime ?? '']) };
-}
-
 export const recordLine = (entry: Owner | OwnedPath): string => `${JSON.stringify(entry)}\n`;
 
-async function fill(directory: ByteText, record: string): Promise<void> {
-  await mkdir(bytesOf(directory), 0o700);
+async function fill(calls: FileCalls, directory: ByteText, record: string): Promise<void> {
+  await calls.mkdir(bytesOf(directory), 0o700);
   // The caller's umask is meant for the ranks.
-  await chmod(bytesOf(directory), 0o700);
+  await calls.chmod(bytesOf(directory), 0o700);
   const [{ bavail, bsize, blocks }] = await Promise.all([
-    statfs(bytesOf(directory)),
-    writeFile(bytesOf(`${directory}/${RECORD_NAME}`), record),
+    calls.statfs(bytesOf(directory)),
+    calls.writeFile(bytesOf(`${directory}/${RECORD_NAME}`), record),
   ]);
   // A file system with no limit reports no blocks at all.
   if (blocks > 0 && bavail * bsize < BYTES_NEEDED) throw new Error('ENOSPC');
@@ -81,7 +71,7 @@ export async function createSessionDirectory(
   files: Files,
 ): Promise<void> {
   try {
-    await files.watch(directory, () => fill(directory, record));
+    await files.use(directory, (calls) => fill(calls, directory, record));
   } catch (error) {
     const root = readable(directory.slice(0, directory.lastIndexOf('/')));
     const full = /^(ENOSPC|EDQUOT)/.test(messageOf(error));

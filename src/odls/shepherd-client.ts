@@ -4,6 +4,7 @@ import { constants } from 'node:os';
 import { defined } from '../core/assert.ts';
 import { readable, type ByteText } from '../core/byte-text.ts';
 import type { RelayedSignal, StartError, StopSignal } from '../core/failure.ts';
+import type { ProcessIdentity } from '../core/host-facts.ts';
 import type { LaunchError } from '../core/io.ts';
 import type { Piece } from '../core/preload.ts';
 import type { Detail, ProcUsage, Sample } from '../core/proc-status.ts';
@@ -18,11 +19,10 @@ import { JobFiles } from './job-files.ts';
 import { JobWatch } from './job-watch.ts';
 import { killMarked } from './leftovers.ts';
 import { writePiece } from './preload/write.ts';
-import { withDescendants } from './processes.ts';
+import { pidSpace, withDescendants } from './processes.ts';
 import { ProcessTree } from './process-tree.ts';
 import { mpiLibraryOf, Sampler } from './sampling.ts';
 import { Segments } from './segments.ts';
-import { describeOwner } from './session-files.ts';
 import { ShepherdConnection } from './shepherd-connection.ts';
 import * as protocol from './shepherd-protocol.ts';
 import {
@@ -47,6 +47,7 @@ export interface ShepherdPlace {
   /** The root shepherd's socket. */
   readonly address: string;
   readonly hostname: string;
+  readonly daemon: ProcessIdentity;
   readonly marker: string;
 }
 
@@ -65,8 +66,8 @@ export class ShepherdClient implements Shepherd {
   /** From the first spawn on. */
   private running?: { readonly segments: Segments; readonly watch: JobWatch };
   private app?: SpawnOrder['sharedEnv'];
-  private greet!: (hello: { pid: number; port: number }) => void;
-  private readonly hello = new Promise<{ pid: number; port: number }>((resolve) => (this.greet = resolve));
+  private greet!: (shepherd: ProcessIdentity) => void;
+  private readonly hello = new Promise<ProcessIdentity>((resolve) => (this.greet = resolve));
   private port = 0;
   /** Set while directories or files are being made, which would outlive a removal that came first. */
   private creation?: Promise<void>;
@@ -84,8 +85,8 @@ export class ShepherdClient implements Shepherd {
       event: (event, id, payload) => this.handle(event, id, payload),
       closed: (error) => scope.when(this.cleanUpInItsPlace(error), () => this.done()),
     });
-    this.files = new JobFiles(place.marker, (owned) => {
-      this.connection.send('own', 0, ...protocol.ownPayload(owned));
+    this.files = new JobFiles(place.marker, (paths) => {
+      for (const owned of paths) this.connection.send('own', 0, ...protocol.ownPayload(owned));
       // It must know of a directory before that exists.
       this.connection.flush();
     });
@@ -93,11 +94,12 @@ export class ShepherdClient implements Shepherd {
 
   openSession(tmpdir: ByteText | undefined, setup: ProcessSetup): void {
     this.connection.send('setup', 0, ...protocol.setupPayload(setup));
-    this.scope.when(Promise.all([this.hello, this.files.choose(tmpdir)]), ([{ pid, port }]) => {
+    this.scope.when(Promise.all([this.hello, this.files.choose(tmpdir)]), ([shepherd]) => {
+      const { port } = this;
       if (this.ending) return;
       if (port < 0)
         return this.processes.broken({ reason: `cannot listen on 127.0.0.1: ${describeErrno(-port)}` });
-      this.create(() => this.createDirectories(pid, port));
+      this.create(() => this.createDirectories(shepherd));
     });
   }
 
@@ -238,10 +240,11 @@ export class ShepherdClient implements Shepherd {
     });
   }
 
-  private async createDirectories(shepherdPid: number, port: number): Promise<void> {
-    const { files } = this;
+  private async createDirectories(shepherd: ProcessIdentity): Promise<void> {
+    const { files, port } = this;
+    const { hostname, daemon } = this.place;
     try {
-      await files.create(describeOwner(this.place.hostname, [process.pid, shepherdPid]));
+      await files.create({ ...pidSpace(), hostname, keepers: [daemon, shepherd] });
     } catch (error) {
       return this.processes.broken({ reason: messageOf(error), advice: ROOM_ADVICE });
     }
@@ -302,7 +305,7 @@ export class ShepherdClient implements Shepherd {
       case 'hello':
         this.port = second;
         this.tree.rootAt(first);
-        return this.greet({ pid: first, port: second });
+        return this.greet([first, this.tree.shepherd?.startTime ?? '']);
       case 'started':
         this.starting.delete(id);
         this.livePids.set(id, first);

@@ -3,7 +3,13 @@
 import { connect, type Socket } from 'node:net';
 import type { Scope } from '../core/scope.ts';
 import { coalesce } from '../core/timers.ts';
-import { createEventReader, frame, type ShepherdCommand, type ShepherdEvent } from './shepherd-protocol.ts';
+import {
+  createEventReader,
+  encodeCommands,
+  type Command,
+  type ShepherdCommand,
+  type ShepherdEvent,
+} from './shepherd-protocol.ts';
 
 export interface ConnectionEvents {
   event(event: ShepherdEvent, id: number, payload: Uint8Array): void;
@@ -13,7 +19,7 @@ export interface ConnectionEvents {
 
 export class ShepherdConnection {
   private readonly socket: Socket;
-  private readonly outbox: Uint8Array[] = [];
+  private readonly outbox: Command[] = [];
   private readonly flushSoon: () => void;
   private destroyed = false;
 
@@ -34,13 +40,13 @@ export class ShepherdConnection {
 
   /** The commands of one turn of the event loop share a write. */
   send(command: ShepherdCommand, id: number, ...payload: Uint8Array[]): void {
-    this.outbox.push(...frame(command, id, payload));
+    this.outbox.push({ command, id, payload });
     this.flushSoon();
   }
 
   flush(): void {
-    const frames = this.outbox.splice(0);
-    if (frames.length > 0 && this.socket.writable) this.socket.write(Buffer.concat(frames));
+    const commands = this.outbox.splice(0);
+    if (commands.length > 0 && this.socket.writable) this.socket.write(encodeCommands(commands));
   }
 
   /** The shepherd takes this for the daemon's end. */

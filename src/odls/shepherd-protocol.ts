@@ -18,6 +18,10 @@ const HEADER_BYTES = 12;
 const FIRST_SLAB_BYTES = 16 * 1024;
 const SLAB_BYTES = 4 * 1024 * 1024;
 
+/** Each header passes through here, since its words are in the host's byte order and need not be aligned. */
+const headerBytes = new Uint8Array(HEADER_BYTES);
+const header = new Uint32Array(headerBytes.buffer);
+
 export type ShepherdCommand = NameIn<'command'>;
 export type ShepherdEvent = NameIn<'event'>;
 export type SpawnStep = NameIn<'step'>;
@@ -28,9 +32,28 @@ const longWords = (values: bigint[]): Uint8Array => new Uint8Array(BigUint64Arra
 const strings = (texts: readonly ByteText[]): Uint8Array =>
   Buffer.from(texts.map((text) => `${text}\0`).join(''), 'latin1');
 
-export function frame(command: ShepherdCommand, id: number, payload: readonly Uint8Array[]): Uint8Array[] {
-  const length = payload.reduce((sum, part) => sum + part.length, 0);
-  return [words(length, COMMANDS.indexOf(command), id), ...payload];
+export interface Command {
+  readonly command: ShepherdCommand;
+  readonly id: number;
+  readonly payload: readonly Uint8Array[];
+}
+
+const sizeOf = ({ payload }: Command): number => payload.reduce((sum, part) => sum + part.length, 0);
+
+/** All in one buffer, since a new typed array for each header would cost more than a PMI request does. */
+export function encodeCommands(commands: readonly Command[]): Uint8Array {
+  const bytes = Buffer.allocUnsafe(commands.reduce((sum, each) => sum + HEADER_BYTES + sizeOf(each), 0));
+  let at = 0;
+  for (const each of commands) {
+    header[0] = sizeOf(each);
+    header[1] = COMMANDS.indexOf(each.command);
+    header[2] = each.id;
+    for (const part of [headerBytes, ...each.payload]) {
+      bytes.set(part, at);
+      at += part.length;
+    }
+  }
+  return bytes;
 }
 
 export function setupPayload({ limits, umask, terminal }: ProcessSetup): Uint8Array[] {
@@ -71,8 +94,6 @@ export function spawnPayload({
 export function createEventReader(
   handle: (event: ShepherdEvent, id: number, payload: Uint8Array) => void,
 ): OnReadOpts {
-  const headerBytes = new Uint8Array(HEADER_BYTES);
-  const header = new Uint32Array(headerBytes.buffer);
   let slab = Buffer.allocUnsafe(FIRST_SLAB_BYTES);
   let start = 0;
   let end = 0;

@@ -74,8 +74,7 @@ export class RankChannels implements ChannelEvents {
       return;
     }
     if (kind === 'pmi' && !this.clients.has(channel)) this.acceptClient(channel, this.procOf(channel));
-    // A copy, since the server keeps keys for the whole job and the bytes are part of a large buffer.
-    this.clients.get(channel)?.data(Buffer.from(bytes));
+    this.clients.get(channel)?.data(bytes);
   }
 
   wrote(channel: Channel, count: number): void {

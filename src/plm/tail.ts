@@ -23,6 +23,8 @@ export class Tail {
 
   /** Lines to append to a reason; empty if nothing was said. */
   quoted(): string {
+    // Every link's end comes through here, and the patterns are slow to compile.
+    if (this.bytes.length === 0) return '';
     const lines = this.text().split('\n');
     return lines
       .filter((line) => /[\p{L}\p{N}]/u.test(line))

@@ -24,9 +24,11 @@ export function expectMpichSegments(job: PmiJob, world: World): void {
 
 /** The segments of MPICH 4, MVAPICH and Intel MPI. */
 const NAMED_SEGMENT = /^\/dev\/shm\/(mpich_shar_tmp|Intel_MPI_)\w{6}(?=\0|$)/;
+const SHM_IN_HEX = Buffer.from('/dev/shm/').toString('hex');
 
 /** A rank that makes a segment puts its path, in hex, and can unlink it only once every rank has arrived. */
 export function expectSegmentNamedIn(runtime: PmiRuntime, value: ByteText): void {
+  if (value.slice(0, SHM_IN_HEX.length).toLowerCase() !== SHM_IN_HEX) return;
   const [path] = NAMED_SEGMENT.exec(textOf(Buffer.from(value, 'hex'))) ?? [];
   if (path) runtime.removeAtEnd(path);
 }

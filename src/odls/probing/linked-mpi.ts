@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import type { ByteText, Environment } from '../../core/byte-text.ts';
 import type { Dialect } from '../../core/dialect.ts';
 import type { Files, ReadAt } from '../../core/files.ts';
+import { groupBy } from '../../core/keyed.ts';
 
 const ELF64_LITTLE_ENDIAN = '\x7fELF\x02\x01';
 const PT_LOAD = 1;
@@ -26,34 +27,37 @@ interface Linking {
   readonly runpath: ByteText[];
 }
 
+function recordsOf(table: Buffer, size: number): DataView[] {
+  const length = Math.floor(table.length / size);
+  return Array.from(
+    { length },
+    (_, index) => new DataView(table.buffer, table.byteOffset + index * size, size),
+  );
+}
+
+const wordAt = (record: DataView, offset: number): number => Number(record.getBigUint64(offset, true));
+
 async function readLinking(readAt: ReadAt): Promise<Linking | undefined> {
-  // Each read is a trip to the thread pool, and most of what we need lies at the start.
+  // Each read may be a trip to the thread pool, and most of what we need lies at the start.
   const head = await readAt(0, MAX_READ_BYTES);
   const read: ReadAt = async (position, length) =>
     position + length <= head.length
       ? head.subarray(position, position + length)
       : readAt(position, Math.min(length, MAX_READ_BYTES));
-  function records(table: Buffer, size: number): ((offset: number, width?: number) => number)[] {
-    return Array.from(
-      { length: Math.floor(table.length / size) },
-      (_, index) =>
-        (offset, width = 6) =>
-          table.readUIntLE(index * size + offset, width),
-    );
-  }
 
   const header = await read(0, 64);
   if (header.length < 64 || header.toString('latin1', 0, 6) !== ELF64_LITTLE_ENDIAN) return undefined;
   const table = await read(header.readUIntLE(32, 6), header.readUInt16LE(56) * PROGRAM_HEADER_BYTES);
-  const segments = records(table, PROGRAM_HEADER_BYTES).map((at) => ({
-    type: at(0, 4),
-    offset: at(8),
-    address: at(16),
-    size: at(32),
+  const segments = recordsOf(table, PROGRAM_HEADER_BYTES).map((record) => ({
+    type: record.getUint32(0, true),
+    offset: wordAt(record, 8),
+    address: wordAt(record, 16),
+    size: wordAt(record, 32),
   }));
   const dynamic = segments.find(({ type }) => type === PT_DYNAMIC);
-  const entries = dynamic ? records(await read(dynamic.offset, dynamic.size), DYNAMIC_ENTRY_BYTES) : [];
-  const valuesOf = (tag: number): number[] => entries.filter((at) => at(0) === tag).map((at) => at(8));
+  const entries = dynamic ? recordsOf(await read(dynamic.offset, dynamic.size), DYNAMIC_ENTRY_BYTES) : [];
+  const byTag = groupBy(entries, (entry) => wordAt(entry, 0));
+  const valuesOf = (tag: number): number[] => (byTag.get(tag) ?? []).map((entry) => wordAt(entry, 8));
   const [strings = -1] = valuesOf(DT_STRTAB);
   const holder = segments.findLast(({ type, address }) => type === PT_LOAD && address <= strings);
   if (!holder) return undefined;

@@ -79,13 +79,13 @@ export class Step {
     this.started = true;
     const nodes = [...this.awaited.keys()];
     if (nodes.length === 0) return 'no host is left';
-    const script = taskScript(this.settings, await this.switchboard.invitation());
-    const { createInterface } = await import('node:readline');
     const srun = await openChild(this.srun.command(nodes, [...OPTIONS, '/bin/sh']), this.settings.trace);
     this.srunShell = srun;
-    createInterface(srun.stdout).on('line', (line) => this.hear(line));
-    srun.stdin.end(script);
     this.releaseIfUnused();
+    // Loading these and opening the port take about as long as srun does to create its step.
+    const { createInterface } = await import('node:readline');
+    createInterface(srun.stdout).on('line', (line) => this.hear(line));
+    if (this.awaited.size > 0) srun.stdin.end(taskScript(this.settings, await this.switchboard.invitation()));
     return (await srun.ended) + srun.stderr.quoted();
   }
 

@@ -2,7 +2,7 @@
 // each such connection against our address, and after three of them refuses every user of this host.
 
 import { createHash } from 'node:crypto';
-import { lstat, mkdir, utimes } from 'node:fs/promises';
+import { mkdir, utimes } from 'node:fs/promises';
 import { toByteText } from '../../core/byte-text.ts';
 import { obtain } from '../../core/keyed.ts';
 import { FALLBACK_MS, FALLBACK_PREFIX, lastingCacheRoots } from '../bootstrap/cache-layout.ts';
@@ -44,7 +44,7 @@ export class Fallbacks {
   /** Undefined unless it is a real directory of ours: another user may have taken a name in /var/tmp. */
   private async modifiedAt(path: string): Promise<number | undefined> {
     const status = await this.settings.files
-      .watch(toByteText(path), (bytes) => lstat(bytes))
+      .use(toByteText(path), (calls, bytes) => calls.lstat(bytes))
       .catch(() => undefined);
     return status?.isDirectory() && status.uid === process.getuid?.() ? status.mtimeMs : undefined;
   }

@@ -14,6 +14,17 @@ const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
 const BETWEEN_ROUNDS_MS = 1000;
 
+/** ssh2 writes each packet in three parts. All that it writes at one go leaves in one system call. */
+class BatchingSocket extends Socket {
+  override write(bytes: Uint8Array | string, ...rest: never[]): boolean {
+    if (this.writableCorked === 0) {
+      this.cork();
+      process.nextTick(() => this.uncork());
+    }
+    return super.write(bytes, ...rest);
+  }
+}
+
 export function areOwnAddresses(addresses: readonly string[]): boolean {
   return addresses.every((address) => address.startsWith('127.') || ownAddresses().includes(address));
 }
@@ -56,7 +67,7 @@ function connectTo(host: string, port: number, seconds: number, hostTry: HostTry
       timeout.stop();
       socket.destroy();
     };
-    const socket = hostTry.hold(() => new Socket(), release);
+    const socket = hostTry.hold(() => new BatchingSocket(), release);
     const fail = (problem: string): void => {
       release(socket);
       resolve(`${host} port ${port}: ${problem}`);
