@@ -80,29 +80,25 @@ function optionsPage() {
       .split(', ')
       .map((term) => `\`${term}\``)
       .join(', ');
+  const bullets = (rows) => rows.map(([term, text]) => `- **${code(term)}**\\\n  ${prose(text)}`).join('\n');
+  const sections = (all) => all.flatMap(([title, rows]) => [`### ${title}`, bullets(rows)]);
   const table = (heads, rows) =>
-    [heads, ['---', '---'], ...rows.map(([term, text]) => [code(term), prose(text)])]
+    [heads, ['---', '---'], ...rows.map((row) => row.map(code))]
       .map((row) => `| ${row.join(' | ')} |`)
       .join('\n');
-  const sections = (heads, all) => all.flatMap(([title, rows]) => [`### ${title}`, table(heads, rows)]);
   const blocks = [
     '<!-- Written by scripts/generate-docs.js from src/cli/options/ and src/core/params/. -->',
     '# Options of mpirun',
     `\`\`\`\n${SYNOPSIS.join('\n')}\n\`\`\``,
-    `${SUMMARY} [Placement](placement.md) has hostfiles, slots and binding, and [Output](output.md) the formats.`,
+    `${SUMMARY} [Placement](placement.md) explains hostfiles, slots and binding, and [Output](output.md) explains the forms of output.`,
     prose(PARTS),
-    table(['Example', 'Effect'], EXAMPLES),
-    ...['## Options', ...sections(['Option', 'Effect'], optionSections())],
-    ...['### Not supported', table(['Option', 'Instead'], unsupported())],
-    ...[
-      '## MCA parameters',
-      prose(PARAM_SUMMARY),
-      prose(PARAM_RULES),
-      ...sections(['Parameter', 'Effect'], paramSections()),
-    ],
+    ...['## Examples', bullets(EXAMPLES)],
+    ...['## Options', ...sections(optionSections())],
+    ...['### Not supported', bullets(unsupported())],
+    ...['## MCA parameters', prose(PARAM_SUMMARY), prose(PARAM_RULES), ...sections(paramSections())],
     ...['### Other names', table(['Name', 'Stands for'], synonyms())],
-    ...['## Variables', prose(VARIABLE_SUMMARY), ...sections(['Variable', 'Effect'], variableSections())],
-    ...['## Exit status', table(['Status', 'Meaning'], STATUSES)],
+    ...['## Variables', prose(VARIABLE_SUMMARY), ...sections(variableSections())],
+    ...['## Exit status', bullets(STATUSES)],
   ];
   return blocks.join('\n\n');
 }
@@ -113,6 +109,7 @@ export async function generateDocs() {
   const filepath = at('docs/options.md');
   return {
     [at('man/mpirun.1')]: mpirunPage(),
+    [at('man/mpiexec.1')]: '.so man1/mpirun.1\n',
     ...Object.fromEntries(Object.keys(TOOLS).map((name) => [at(`man/${name}.1`), toolPage(name)])),
     [filepath]: await format(optionsPage(), { ...(await resolveConfig(filepath)), filepath }),
   };

@@ -71,19 +71,24 @@ export function connectTo(path: string, events: PeerEvents<FromHead>): Promise<P
   });
 }
 
+/** For advice: the command that does `verb` to this DVM. */
+export const dvmCommand = (verb: string, name: string): string =>
+  `\`orte-dvm ${verb}${name === 'default' ? '' : ` --name ${name}`}\``;
+
 export async function connectToDvm(name: string, events: PeerEvents<FromHead>): Promise<Peer<ToHead>> {
   for (const { path } of await findControlSockets(({ dvm }) => dvm === name)) {
     const peer = await connectTo(path, events);
     if (peer) return peer;
   }
-  const option = name === 'default' ? '' : ` --name ${name}`;
   throw new UserError(
-    `no DVM named "${name}" is running on this host; start one with \`orte-dvm start${option}\``,
+    `no DVM named "${name}" is running on this host; start one with ${dvmCommand('start', name)}`,
   );
 }
 
 export const otherBuild = (name: string): UserError =>
-  new UserError(`the DVM "${name}" runs another build of orte-ts; stop it and start it again`);
+  new UserError(
+    `the DVM "${name}" runs another build of orte-ts; stop it with ${dvmCommand('stop', name)}, and start it again`,
+  );
 export const silentDvm = (name: string): UserError =>
   new UserError(`the DVM "${name}" does not answer; its process may be stopped, or be of an older build`);
 

@@ -4,6 +4,7 @@ import { defined } from '../../core/assert.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Outcome } from '../../hnp/client-protocol.ts';
 import type { Job } from '../../hnp/job.ts';
+import { dvmCommand } from '../control/client.ts';
 import type { EndedJob, JobReport } from '../control/protocol.ts';
 import { commandOf } from '../control/server.ts';
 
@@ -56,7 +57,9 @@ export class DvmJobs {
     const ended = this.ended.get(id);
     const found = this.active.get(id) ?? (ended && { outcome: ended });
     if (!found)
-      throw new UserError(`the DVM "${this.name}" has no job ${id}; \`orte-dvm status\` lists its jobs`);
+      throw new UserError(
+        `the DVM "${this.name}" has no job ${id}; ${dvmCommand('status', this.name)} lists its jobs`,
+      );
     return found;
   }
 

@@ -33,8 +33,11 @@ export const OTHER_VARIABLES: readonly (readonly [names: string, help: string])[
   ['I_MPI_PERHOST', 'The default for -ppn: a number, all or allcores.'],
   ['I_MPI_JOB_RESPECT_PROCESS_PLACEMENT', "Unless it is off, a scheduler's counts beat I_MPI_PERHOST."],
   ['I_MPI_PIN', 'If it is off, ranks are not bound.'],
-  ['I_MPI_PIN_DOMAIN', 'core, socket, numa, node, cache1 to cache3, a number of CPUs, omp, auto or [masks].'],
-  ['I_MPI_PIN_ORDER', 'bunch, compact, range, scatter or spread.'],
+  [
+    'I_MPI_PIN_DOMAIN',
+    'What each rank is bound to: core, socket, numa, node, cache1 to cache3, a number of CPUs, omp, auto or [masks].',
+  ],
+  ['I_MPI_PIN_ORDER', 'The order of the domains: bunch, compact, range, scatter or spread.'],
   ['I_MPI_PIN_CELL', 'With core, only the first hardware thread of each core is used.'],
   [
     'I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_PROCS',
@@ -58,17 +61,20 @@ export const IGNORED_VARIABLES: readonly (readonly [names: string, advice: strin
   ],
   ['HYDRA_ENV I_MPI_HYDRA_ENV', "ranks get the caller's environment; -genvnone withholds it"],
   ['HYDRA_MEMBIND I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY', 'run the program under numactl'],
-  ['HYDRA_LAUNCHER_SSH_LIMIT HYDRA_LAUNCHER_SSH_LIMIT_TIME', 'use plm_rsh_num_concurrent'],
-  ['HYDRA_NAMESERVER I_MPI_HYDRA_NAMESERVER', 'jobs on one DVM share published names'],
+  ['HYDRA_LAUNCHER_SSH_LIMIT HYDRA_LAUNCHER_SSH_LIMIT_TIME', 'use --mca plm_rsh_num_concurrent N'],
+  [
+    'HYDRA_NAMESERVER I_MPI_HYDRA_NAMESERVER',
+    'jobs on one DVM share published names; run orte-dvm start and then mpirun --dvm',
+  ],
   ['I_MPI_PIN_RESPECT_CPUSET', 'ranks always keep to the CPUs that their daemon is allowed'],
   [
     'I_MPI_PIN_RESPECT_HCA I_MPI_OFFLOAD_PIN',
-    'ranks are not placed by their devices; use I_MPI_PIN_DOMAIN=[masks]',
+    'to place ranks near their devices, use --gpus-per-rank, -bind-to gpu or -bind-to ib',
   ],
   ['I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_ABORT_SIGNAL', 'ranks get SIGTERM, and SIGKILL after --grace'],
   ['I_MPI_JOB_SIGNAL_PROPAGATION', 'INT, TERM, HUP, USR1, USR2, TSTP and CONT always reach the ranks'],
   ['I_MPI_FAULT_CONTINUE I_MPI_FAULT_NODE_CONTINUE', 'use -disable-auto-cleanup or --max-restarts'],
-  ['I_MPI_JOB_TRACE_LIBS I_MPI_JOB_CHECK_LIBS', 'use -x LD_PRELOAD=LIBRARY'],
+  ['I_MPI_JOB_TRACE_LIBS I_MPI_JOB_CHECK_LIBS', 'use -genv LD_PRELOAD LIBRARY'],
 ];
 
 /** The rows of a table for the variables that are set, and whose launcher counts under this reading. */

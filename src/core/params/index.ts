@@ -10,7 +10,7 @@ import { RUNTIME_PARAMS } from './runtime.ts';
 const MPIRUN_PARAMS = {
   mca_base_param_files: text('', 'Parameter files to read in place of the usual ones; the first wins.'),
   mca_base_env_list: text('', "Variables for the ranks, as -x takes them: 'A;B=2'."),
-  mca_base_env_list_delimiter: text(';', 'What parts the items of mca_base_env_list.'),
+  mca_base_env_list_delimiter: text(';', 'The character that separates the items of mca_base_env_list.'),
   odls_base_sigkill_timeout: seconds(10, 'As --grace.'),
   orte_tag_output: flag(false, 'As --tag-output.'),
   orte_timestamp_output: flag(false, 'As --timestamp-output.'),
