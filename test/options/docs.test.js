@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { generateDocs } from '../../scripts/generate-docs.js';
 import { TOOLS } from '../../scripts/man-pages.js';
 import { allOptions } from '../../src/cli/options/scan.ts';
@@ -10,6 +10,11 @@ describe('the reference of options', () => {
   it('is what the tables give now', async () => {
     for (const [path, text] of Object.entries(await generateDocs()))
       expect(readFileSync(path, 'utf8') === text, `${path} is stale; run "npm run docs"`).to.equal(true);
+  });
+
+  it('is listed page by page in package.json, since npm links no others', () => {
+    const { man } = JSON.parse(readFileSync(`${ROOT}/package.json`, 'utf8'));
+    expect(man).to.have.members(readdirSync(`${ROOT}/man`).map((name) => `man/${name}`));
   });
 
   describe('as a man page', () => {
