@@ -39,7 +39,7 @@ export function describeFailedLaunch(failure: LaunchFailures, daemons: DaemonTab
   if (silent.length > 0) lines.push(`no answer yet from ${describeAwaited(silent)}`);
   const up = daemons.up().filter(({ addresses }) => addresses.length > 0).length;
   if (up > 0 && !daemons.isReady)
-    lines.push(`--skip-dead-hosts would go on with the ${plural(up, 'host')} that answered`);
+    lines.push(`--skip-dead-hosts would go on with the ${plural(up, 'host')} that answered, if the job fits`);
   return lines;
 }
 

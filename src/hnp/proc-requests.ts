@@ -71,7 +71,7 @@ export class ProcRequests {
       if (connections.hasWorldWithId(owner)) return;
       const why = isPersistent
         ? 'is not running on this DVM'
-        : 'has another mpirun; run both on one DVM, with orte-dvm and mpirun --dvm';
+        : 'has another mpirun; run both on one DVM: start it with slots for both (orte-dvm start), and use mpirun --dvm -np N';
       job.emit({ type: 'notice', text: `MPI_Comm_connect failed: the job that opened the port ${why}` });
       finish({ kind: 'timed-out' });
     });

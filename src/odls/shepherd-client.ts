@@ -41,7 +41,7 @@ import { DESCRIPTOR_ADVICE, describeErrno, describeStuckStart, explainStartError
 
 /** A start that has taken this long is named in reports. */
 const SLOW_START_MS = 1000;
-const ROOM_ADVICE = 'make room there, or choose another place with -x TMPDIR=...';
+const ROOM_ADVICE = 'make room there; unless that is /dev/shm, --tmpdir DIR chooses another place';
 
 export interface ShepherdPlace {
   /** The root shepherd's socket. */

@@ -31,7 +31,11 @@ function orElseSsh(tasks: Transport, settings: LauncherSettings): Transport {
 async function chooseTransport(settings: LauncherSettings, queue: LaunchQueue): Promise<Transport> {
   const { params, env } = settings;
   if (params.plm === 'isolated') {
-    throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', 'add --mca plm rsh');
+    throw new LaunchFailure(
+      'final',
+      'plm is isolated, which keeps a job on this host',
+      'add --mca plm rsh, and leave out any -launcher',
+    );
   }
   const scheduler = chooseScheduler(params, env);
   if (scheduler === 'slurm') {

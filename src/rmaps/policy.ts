@@ -85,7 +85,8 @@ function takeMapping(words: string[]): MapBy {
   if (name === 'rankfile') return { isRankfile: true };
   if (name !== 'ppr')
     return {
-      mapBy: levelNamed(name) ?? unknown('policy', name, `slot, node, ${OBJECTS}, seq, ppr:N:object`),
+      mapBy:
+        levelNamed(name) ?? unknown('policy', name, `slot, node, ${OBJECTS}, seq, ppr:N:object, dist:DEVICE`),
     };
   const [count, object = ''] = words.splice(0, 2);
   const spread: Spread = {

@@ -7,8 +7,16 @@ import type { SecureContextOptions, Server, TLSSocket } from 'node:tls';
 import { randomHex } from '../core/random.ts';
 
 const KEY_BYTES = 32;
-/** With no authority to trust, a peer that offers a certificate in place of the key is refused. */
-const SETTINGS: SecureContextOptions = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256', ca: [] };
+/**
+ * With no authority to trust, a peer that offers a certificate in place of the key is refused. Left to choose a
+ * curve, OpenSSL spends a millisecond more at each end.
+ */
+const SETTINGS: SecureContextOptions = {
+  minVersion: 'TLSv1.3',
+  ciphers: 'TLS_AES_128_GCM_SHA256',
+  ecdhCurve: 'X25519',
+  ca: [],
+};
 
 export const newKey = (): string => randomHex(KEY_BYTES);
 

@@ -20,7 +20,11 @@ export async function createSchedulerTransport(
   const launcher = TASK_LAUNCHERS[scheduler];
   const { title, program: name } = launcher;
   const diagnose = (reason: string): LaunchFailure =>
-    new LaunchFailure('final', reason, 'to launch with ssh instead, add --mca plm rsh');
+    new LaunchFailure(
+      'final',
+      reason,
+      'to launch with ssh instead, add --mca plm rsh, and leave out any -launcher',
+    );
   if (!isInJobOf(scheduler, settings.env))
     throw diagnose(`plm is ${scheduler}, but this is not a parallel job of ${title}`);
   const folder = await launcher.findFolder(settings);

@@ -32,7 +32,7 @@ function srunEnvironment(env: Variables): Variables {
 }
 
 export async function findSrun(settings: LauncherSettings): Promise<Srun> {
-  const advice = 'to launch with ssh instead, add --mca plm rsh';
+  const advice = 'to launch with ssh instead, add --mca plm rsh, and leave out any -launcher';
   const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, advice);
   if (!isInJobOf('slurm', settings.env)) throw diagnose('plm is slurm, but this is not a Slurm job');
   const path = await findProgram('srun', settings);

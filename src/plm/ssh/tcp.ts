@@ -14,15 +14,17 @@ const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
 const BETWEEN_ROUNDS_MS = 1000;
 
-/** ssh2 writes each packet in three parts. All that it writes at one go leaves in one system call. */
-class BatchingSocket extends Socket {
-  override write(bytes: Uint8Array | string, ...rest: never[]): boolean {
-    if (this.writableCorked === 0) {
-      this.cork();
-      process.nextTick(() => this.uncork());
+/** ssh2 writes each packet in three parts, which would be three system calls and three TCP segments. */
+function gatherWrites(socket: Socket): Socket {
+  const write = socket.write.bind(socket);
+  socket.write = (bytes: Uint8Array | string) => {
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
     }
-    return super.write(bytes, ...rest);
-  }
+    return write(bytes);
+  };
+  return socket;
 }
 
 export function areOwnAddresses(addresses: readonly string[]): boolean {
@@ -67,7 +69,7 @@ function connectTo(host: string, port: number, seconds: number, hostTry: HostTry
       timeout.stop();
       socket.destroy();
     };
-    const socket = hostTry.hold(() => new BatchingSocket(), release);
+    const socket = hostTry.hold(() => new Socket(), release);
     const fail = (problem: string): void => {
       release(socket);
       resolve(`${host} port ${port}: ${problem}`);
@@ -77,7 +79,7 @@ function connectTo(host: string, port: number, seconds: number, hostTry: HostTry
       .on('error', (error) => fail(systemReason(error)))
       .connect({ host, port }, () => {
         timeout.stop();
-        resolve(socket.setNoDelay());
+        resolve(gatherWrites(socket.setNoDelay()));
       });
   });
 }

@@ -2,6 +2,7 @@
 
 import { defined } from '../../core/assert.ts';
 import { obtain } from '../../core/keyed.ts';
+import { plural } from '../../core/phrases.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { BindingRule, Level, Policy } from '../request.ts';
 import { inRankOrder, locate, mappedLevel, overlapping } from './locate.ts';
@@ -116,7 +117,7 @@ function bindByRule(host: HostToBind, policy: Policy, { to, whenOverloaded }: Bi
   const byLevel = mappedLevel(policy) === 'node' ? '' : `, mapped by ${mappedLevel(policy)},`;
   const mapped = host.near ? ', each near its device,' : byLevel;
   throw new UserError(
-    `cannot bind ${host.ranks} ranks${mapped} to ${each} on ${host.name}, which has ${host.shape.cpus.length}; ` +
+    `cannot bind ${plural(host.ranks, 'rank')}${mapped} to ${each} on ${host.name}, which has ${host.shape.cpus.length}; ` +
       `add --bind-to ${hwthreads ? 'hwthread' : 'core'}:overload-allowed to share them`,
   );
 }

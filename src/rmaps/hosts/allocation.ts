@@ -99,7 +99,9 @@ export function readAllocation(
   selection: string,
 ): WrittenList | undefined {
   if (/^(ll|cobalt)$/.test(selection))
-    throw new UserError(`the allocations of ${selection} are not supported; name its file of hosts with -f`);
+    throw new UserError(
+      `the allocations of ${selection} are not supported; use -rmk user, and name its file of hosts with -f`,
+    );
   for (const [component, [scheduler, read]] of Object.entries(SCHEDULERS)) {
     if (!isSelected(component, selection)) continue;
     const origin = `the ${scheduler} allocation`;

@@ -136,7 +136,7 @@ export function loadVerbs(): void {
         `the verbs addon, which needs rdma-core 35 or later, does not load: ${messageOf(error)}`,
       );
     throw new UserError(
-      'orte-ts was built without the headers of libibverbs and librdmacm; install those of rdma-core 35 or later, then run `npm rebuild orte-ts`',
+      'orte-ts was built without the headers of libibverbs and librdmacm; install those of rdma-core 35 or later, then run `npm run build` in the directory of orte-ts',
     );
   }
 }
