@@ -33,13 +33,14 @@ export async function timeCommand(argv, { cwd } = {}) {
   return (end - start) * 1000;
 }
 
-function median(values) {
+export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(values.length - 1) >> 1] + sorted[values.length >> 1]) / 2;
 }
 
 const round = (value) => Number(value.toPrecision(3));
 
+/** Resolves with each contender's median, by name. */
 export async function compare(
   title,
   contenders,
@@ -81,4 +82,5 @@ export async function compare(
     console.log(`  ${parts.join('  ')}`);
   }
   if (rows[0].errors.length > 0) process.exitCode = 1;
+  return Object.fromEntries(rows.map(({ name, figures }) => [name, median([...figures.values()])]));
 }

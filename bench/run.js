@@ -15,6 +15,7 @@ import { compare } from './compare.js';
 
 const MODULES = [
   'launch',
+  'critical-path',
   'runtime',
   'wire-up',
   'placement',

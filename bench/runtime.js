@@ -3,31 +3,14 @@
 import { execFileSync } from 'node:child_process';
 import { wrapped } from './compare.js';
 import { launchers } from './launch.js';
+import { SLEEPER, whileRunning } from './running-job.js';
 
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
 
-/** Starts the job, waits until `ranks` have written a line, runs `measure`, and prints the figure that it prints. */
-function whileRunning(cluster, argv, ranks, measure) {
-  const script = `set -m; out=$(mktemp); "$@" >$out 2>/dev/null </dev/null & job=$!
-    until [ $(wc -l <$out) -ge ${ranks} ]; do sleep 0.05; done; sleep 0.5; ${measure}; rm $out`;
-  return async () => {
-    const [command, ...args] = wrapped(argv, script);
-    const figure = Number(
-      execFileSync(command, args, {
-        encoding: 'utf8',
-        timeout: 120_000,
-        stdio: ['ignore', 'pipe', 'ignore'],
-      }),
-    );
-    await cluster.becomesClean(5000).catch(() => {});
-    return figure;
-  };
-}
-
 export default async function ({ compare, cluster: startCluster, scratch }) {
   const cluster = startCluster(32);
-  const sleepers = (hosts) => launchers(cluster, hosts, 1, ['sh', '-c', 'echo up; exec sleep 60']);
+  const sleepers = (hosts) => launchers(cluster, hosts, 1, SLEEPER);
 
   const resident = `ssh node1 'ps -eo rss=,comm=' | awk '$2 ~ /orted|shepherd|prted|hydra/ { sum += $1 } END { print sum / 1024 }'; kill $job; wait $job`;
   await compare(

@@ -5,11 +5,13 @@ import { MAX_HOSTS } from '../core/limits.ts';
 import { PLM_PARAMS, type PlmParams } from '../core/params/plm.ts';
 import { randomHex } from '../core/random.ts';
 import type { TraceLevels } from '../core/trace.ts';
+import { isPlainlyHere } from '../hnp/daemon-table.ts';
 import { Hnp, type HnpOptions, type HnpDependencies } from '../hnp/hnp.ts';
 import type { JobRequest } from '../hnp/request.ts';
 import { loginEnvironment } from '../odls/forwarding.ts';
 import { nodeDependencies } from '../orted/node-daemon.ts';
 import { usesTree } from '../plm/choice.ts';
+import { defaultRadix } from '../routed/radix.ts';
 import type { Caller } from './options/parse.ts';
 
 export interface HeadNodeOptions {
@@ -40,7 +42,8 @@ export class HeadNode {
       // Any later job may ask.
       findsDevices: findsDevices || persistent !== undefined,
     };
-    const radix = usesTree(params, process.env) ? params.routed_radix : MAX_HOSTS;
+    const daemons = hosts.filter((host) => !isPlainlyHere(host, this.deps.host.facts.hostname)).length;
+    const radix = usesTree(params, process.env) ? params.routed_radix || defaultRadix(daemons) : MAX_HOSTS;
     this.hnp = new Hnp(this.deps, { hosts, radix, settings, persistent });
   }
 

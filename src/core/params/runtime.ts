@@ -11,7 +11,11 @@ const verbosity = Object.fromEntries(
 ) as Record<`${(typeof FRAMEWORKS)[number]}_base_verbose`, Param<number>>;
 
 export const RUNTIME_PARAMS = {
-  routed_radix: integer(64, 'The most daemons that mpirun, or one daemon, launches and talks to.', 1),
+  routed_radix: integer(
+    0,
+    'The most daemons that mpirun, or one daemon, launches and talks to. By default, mpirun launches up to 64, and more are spread evenly over a tree.',
+    1,
+  ),
   routed_dead_after: seconds(30, 'How long a host may leave TCP unacknowledged before it counts as lost.'),
   orte_abort_on_non_zero_status: flag(true, 'End the job when a rank exits non-zero. It fails either way.'),
   errmgr_base_auto_cleanup: flag(
