@@ -9,8 +9,8 @@ import { nodeClock } from './node-clock.ts';
 const IN_MEMORY = new Set(['tmpfs', 'devtmpfs', 'ramfs']);
 /** If a root of one of these types stops answering, so does the whole host. */
 const ROOT_DISKS = new Set(['ext4', 'xfs', 'btrfs', 'overlay']);
-/** The calls that start one job share a reading of the mount table. */
-const FRESH_MS = 250;
+/** Less than mpirun takes to start, so a job is always judged by the mounts that were there when it was typed. */
+const FRESH_MS = 20;
 /** As the kernel allows. */
 const MOST_LINKS = 40;
 

@@ -1,7 +1,7 @@
 // A file system that never answers, as a lost NFS server's does, at each path that a user can name.
 
 import { expect } from 'chai';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
 import { ranks, signalOn, startJob, UP } from '../support/job.js';
 import { eventually, ROOT } from '../support/run.js';
@@ -37,9 +37,14 @@ describe('a dead mount', () => {
     writeFileSync(`${cluster.home}/script`, `#!${dead}/python\n`, { mode: 0o755 });
     return `${cluster.home}/script`;
   };
+  const link = () => {
+    symlinkSync('dead/program', `${dead}-link`);
+    return `${dead}-link`;
+  };
   const CASES = {
     'the directory': () => ['-wdir', dead, 'true'],
     'the program': () => [`${dead}/program`],
+    'a link to the program': () => [link()],
     'a folder of PATH': () => ['-x', `PATH=${dead}:/bin`, 'true'],
     "a script's interpreter": () => [script()],
     TMPDIR: () => ['-x', `TMPDIR=${dead}`, 'true'],
