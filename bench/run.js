@@ -19,6 +19,7 @@ const MODULES = [
   'runtime',
   'wire-up',
   'placement',
+  'features',
   'launchers',
   'recovery',
   'tools',

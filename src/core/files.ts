@@ -9,13 +9,14 @@ import { isLocalPath } from './local-paths.ts';
 
 /** A call that has taken this long is named in reports. */
 const SLOW_MS = 200;
-/** A task that makes more calls is a long one, such as reading a tree, and must leave the event loop free. */
-const MOST_CALLS_AT_ONCE = 256;
+/** One call in this many goes to the pool all the same, so that a long task lets the event loop run. */
+const CALLS_FOR_EACH_YIELD = 64;
 
 type Soon<Result> = Result | Promise<Result>;
 
 export interface FileCalls {
   access(path: Buffer, mode: number): Soon<void>;
+  appendFile(path: Buffer, bytes: Uint8Array): Soon<void>;
   chmod(path: Buffer, mode: number): Soon<void>;
   close(fd: number): Soon<void>;
   lstat(path: Buffer): Soon<fs.Stats>;
@@ -37,6 +38,7 @@ const readInPool = promisify(fs.read);
 
 const IN_POOL: FileCalls = {
   access: promisify(fs.access),
+  appendFile: promisify(fs.appendFile),
   chmod: promisify(fs.chmod),
   close: promisify(fs.close),
   lstat: promisify(fs.lstat),
@@ -54,6 +56,7 @@ const IN_POOL: FileCalls = {
 
 const AT_ONCE: FileCalls = {
   access: fs.accessSync,
+  appendFile: fs.appendFileSync,
   chmod: fs.chmodSync,
   close: fs.closeSync,
   lstat: fs.lstatSync,
@@ -77,7 +80,7 @@ const orUndefined = (): undefined => undefined;
 /** The calls of one task, such as starting one job's ranks. */
 export class Files {
   private readonly pending = new Set<{ readonly path: ByteText; readonly since: number }>();
-  private callsAtOnce = 0;
+  private callCount = 0;
 
   /** The path of the oldest call that is slow to return. */
   get stuckOn(): string | undefined {
@@ -98,10 +101,10 @@ export class Files {
 
   /** For a few short calls on `path`, or on what they make inside it. */
   async use<Result>(path: ByteText, work: (calls: FileCalls, path: Buffer) => Soon<Result>): Promise<Result> {
-    if (this.callsAtOnce >= MOST_CALLS_AT_ONCE || !isLocalPath(path))
-      return this.watch(path, async (bytes) => work(IN_POOL, bytes));
-    this.callsAtOnce++;
-    return work(AT_ONCE, bytesOf(path));
+    this.callCount++;
+    const mustYield = this.callCount % CALLS_FOR_EACH_YIELD === 0;
+    if (!mustYield && isLocalPath(path)) return work(AT_ONCE, bytesOf(path));
+    return this.watch(path, async (bytes) => work(IN_POOL, bytes));
   }
 
   /** Undefined for a path that we cannot see, for whatever reason. */

@@ -4,6 +4,7 @@ import type { ByteText } from '../core/byte-text.ts';
 import type { LaunchError } from '../core/io.ts';
 import { Latch } from '../core/latch.ts';
 import { costOfPiece, type Piece } from '../core/preload.ts';
+import { coalesce } from '../core/timers.ts';
 import type { Session, Shepherd } from '../odls/host-services.ts';
 import type { JobDependencies } from './job-dependencies.ts';
 
@@ -16,13 +17,17 @@ export class PreloadReceiver {
   private total = 0;
   private unstored = 0;
   private hasAllCome = false;
+  private readonly reportSoon: () => void;
 
   constructor(
-    private readonly deps: JobDependencies,
+    { job, router, clock }: JobDependencies,
     private readonly shepherd: Shepherd,
     private readonly ready: Pick<Latch<{ readonly session: Session }>, 'when'>,
     private readonly failed: (error: LaunchError) => void,
   ) {
+    this.reportSoon = coalesce(clock, () =>
+      router.report({ type: 'preload_stored', job, vpid: router.vpid, total: this.total }),
+    );
     this.store({ name: FOLDER, kind: 'directory', position: 0, bytes: new Uint8Array(0) }, 0);
   }
 
@@ -34,12 +39,11 @@ export class PreloadReceiver {
   }
 
   private store(piece: Piece, cost: number): void {
-    const { job, router } = this.deps;
     const stored = (error?: LaunchError): void => {
       if (error) return this.failed(error);
       this.unstored--;
       this.total += cost;
-      router.report({ type: 'preload_stored', job, vpid: router.vpid, total: this.total });
+      this.reportSoon();
       this.finishIfDone();
     };
     this.unstored++;

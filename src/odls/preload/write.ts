@@ -1,15 +1,9 @@
 // Writes preloaded files into a job's private directory.
 
-import * as fs from 'node:fs';
-import { promisify } from 'node:util';
 import { assert } from '../../core/assert.ts';
 import type { ByteText } from '../../core/byte-text.ts';
 import type { Files } from '../../core/files.ts';
 import type { Piece } from '../../core/preload.ts';
-
-const appendFile = promisify(fs.appendFile);
-const chmod = promisify(fs.chmod);
-const mkdir = promisify(fs.mkdir);
 
 /** Pieces come in order. We make no links, so a name without `..` cannot lead out of `directory`. */
 export function writePiece(
@@ -18,10 +12,10 @@ export function writePiece(
   files: Files,
 ): Promise<void> {
   assert(!name.split('/').includes('..'), "a preloaded file stays in the job's directory");
-  return files.watch(`${directory}/${name}`, async (path) => {
-    if (kind === 'directory') await mkdir(path);
-    else await appendFile(path, bytes);
+  return files.use(`${directory}/${name}`, async (calls, path) => {
+    if (kind === 'directory') await calls.mkdir(path, 0o700);
+    else await calls.appendFile(path, bytes);
     // The caller's umask is meant for the ranks.
-    if (position === 0) await chmod(path, kind === 'file' ? 0o600 : 0o700);
+    if (position === 0) await calls.chmod(path, kind === 'file' ? 0o600 : 0o700);
   });
 }
