@@ -53,13 +53,8 @@ async function orteClean(payloadDir: string, args: string[]): Promise<number> {
   let status = 0;
   for (const { label, result } of results) {
     const outcome = await result;
-    printAll(
-      1,
-      describe(outcome, flags)
-        .map((line) => `${label}${line}\n`)
-        .join(''),
-    );
-    printAll(2, outcome.problems.map((line) => `orte-clean: ${label}${line}\n`).join(''));
+    for (const line of describe(outcome, flags)) printAll(1, `${label}${line}\n`);
+    for (const line of outcome.problems) printAll(2, `orte-clean: ${label}${line}\n`);
     if (outcome.problems.length > 0) status = 1;
   }
   return status;

@@ -6,11 +6,12 @@ import { readable } from '../core/byte-text.ts';
 import type { HostDevices } from '../core/devices.ts';
 import type { HostAddress } from '../core/host.ts';
 import type { Topology } from '../core/topology.ts';
+import { within } from '../core/user-error.ts';
 import { isPlainlyHere } from '../hnp/daemon-table.ts';
 import { deviceViewOf } from '../hnp/job-devices.ts';
 import { mapRequest, showMap } from '../hnp/mapping.ts';
 import { hostsOf, type Machine } from '../rmaps/index.ts';
-import { readUserFile, within, type UserFile } from '../rmaps/lines.ts';
+import { readUserFile, type UserFile } from '../rmaps/lines.ts';
 import type { JobInvocation } from './options/parse.ts';
 
 async function readMachine(file: UserFile): Promise<{ topology: Topology; devices?: HostDevices }> {

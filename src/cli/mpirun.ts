@@ -148,8 +148,8 @@ async function mpirun(payloadDir: string, args: string[]): Promise<number> {
   if (line.kind === 'print') return printOnly(screen, [['stdout', line.text]]);
   const invocation = readCommandLine(line, caller, await findLibrary(line.program));
   if (invocation.reportPid !== undefined) reportPid(invocation.reportPid, caller, screen);
-  for (const warning of invocation.quiet ? [] : invocation.warnings)
-    screen.print('stderr', `mpirun: ${warning}\n`);
+  if (!invocation.quiet)
+    for (const warning of invocation.warnings) screen.print('stderr', `mpirun: ${warning}\n`);
   if (invocation.topology) return printOnly(screen, await showAssumedMap(invocation));
 
   if (!invocation.request.dryRun) prepareFiles(invocation);

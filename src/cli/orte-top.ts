@@ -81,7 +81,9 @@ async function showLive(take: () => Promise<Findings>, intervalMs: number): Prom
     printAll(1, `${HOME}${shown.join(`${ERASE_LINE}\n`)}${ERASE_BELOW}`);
   };
   keys
-    ?.on('data', (typed: Buffer) => typed.some((key) => QUIT_KEYS.includes(key)) && leave())
+    ?.on('data', (typed: Buffer) => {
+      if (typed.some((key) => QUIT_KEYS.includes(key))) leave();
+    })
     .on('error', () => leave());
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT']) process.on(signal, () => leave());
   for (const signal of ['SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});

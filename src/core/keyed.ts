@@ -1,7 +1,10 @@
 // Maps whose values are made on first use.
 
+/** A Map or a WeakMap. */
+type Keyed<Key, Value> = Pick<Map<Key, Value>, 'get' | 'has'> & { set(key: Key, value: Value): unknown };
+
 /** The value under `key`, made on first use. */
-export function obtain<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+export function obtain<Key, Value>(known: Keyed<Key, Value>, key: Key, make: () => Value): Value {
   let value = known.get(key);
   if (value === undefined && !known.has(key)) {
     value = make();

@@ -82,6 +82,8 @@ export type HnpReply =
   | { readonly kind: 'timed-out' }
   | { readonly kind: 'refused'; readonly reason: string };
 
+export type Answer = (reply: HnpReply) => void;
+
 export type ClientEvent =
   /** A process that has initialized fails the job if it exits before it has finalized. */
   | { readonly kind: 'initialized'; readonly pmix?: boolean }

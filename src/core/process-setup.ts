@@ -2,7 +2,7 @@
 
 import { namesIn, type NameIn } from './shepherd-constants.ts';
 
-export const LIMIT_NAMES = namesIn('limit');
+const LIMIT_NAMES = namesIn('limit');
 
 /** Soft limits. Unlimited is Infinity. */
 export type Limits = Readonly<Record<NameIn<'limit'>, number>>;

@@ -85,7 +85,10 @@ export interface World {
 
 export function appIndexOf(world: World, rank: Rank): number {
   let end = 0;
-  return world.apps.findIndex((app) => rank < (end += app.size));
+  return world.apps.findIndex((app) => {
+    end += app.size;
+    return rank < end;
+  });
 }
 
 export function worldOf(worlds: readonly World[], proc: ProcId): World {

@@ -64,7 +64,7 @@ export class Collectives {
     data: Uint8Array | null,
     done: (result: Gathered) => void,
   ): void {
-    // Its wrapper may live on, and run another program.
+    // A lost process's wrapper may live on and run another program, which takes no part in collectives.
     if (contains(this.lost, proc)) return;
     const made = obtain(this.callsMade, signatureOf(collective), () => new Map<ProcId, number>());
     const sequence = made.get(proc) ?? 0;

@@ -1,7 +1,7 @@
 // Keeps a job's account.
 
 import type { Account, AttemptRecord, CauseRecord, RankRecord } from '../core/account.ts';
-import type { Failure } from '../core/failure.ts';
+import { SHELL_SIGNAL_BASE, type Failure } from '../core/failure.ts';
 import type { Clock } from '../core/io.ts';
 import type { Attempt } from './attempt.ts';
 import type { DaemonTable } from './daemon-table.ts';
@@ -33,7 +33,7 @@ function recordRanks(procs: JobProcs): RankRecord[] {
       job: world + 1,
       rank,
       host,
-      exit: waitStatus === undefined ? null : signal ? 128 + signal : waitStatus >> 8,
+      exit: waitStatus === undefined ? null : signal ? SHELL_SIGNAL_BASE + signal : waitStatus >> 8,
       signal: signal || null,
       cpuSeconds: used ? toSeconds(used.cpuSeconds * 1000) : null,
       maxRssBytes: used?.maxRssBytes ?? null,

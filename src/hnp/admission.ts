@@ -114,7 +114,7 @@ export class Admission {
     return placement && { placement, machines };
   }
 
-  /** Each of these returns whether the job must wait. */
+  /** Returns whether the job must wait, as do `waitForHosts` and `waitForFences`. */
   private waitUntil(time: number, what: string): boolean {
     const { clock, hnp } = this.job;
     if (clock.now() >= time) return false;

@@ -36,7 +36,7 @@ export type AttemptMessage = Of<
   | 'status'
 >;
 
-/** The report at the end lists them all. */
+/** Further losses get no notice of their own. The report at the end lists them all. */
 const MOST_LOSSES_TOLD = 20;
 
 export interface AttemptEvents {
@@ -200,7 +200,7 @@ export class AttemptInbox {
     if (action === 'tell survivors' && 'proc' in failure) this.tellSurvivors(failure, span(failure.proc, 1));
   }
 
-  /** The slots are free before a survivor can ask for them. */
+  /** It also frees the slots of the lost, so that a survivor can spawn into them as soon as it hears. */
   private tellSurvivors(failure: Failure, lost: Ranges): void {
     const { id, job, procs, isRunning } = this.attempt;
     const [cause] = describeCause(failure, job.hnp.daemons, procs);
@@ -242,7 +242,7 @@ export class AttemptInbox {
     if (wasAwaited && this.unsuspended.size === 0) this.attempt.job.emit({ type: 'suspended' });
   }
 
-  /** Every host may send the same news. */
+  /** Every host may report the same thing, and only the first report of each type is shown. */
   private noticeOnce(type: AttemptMessage['type'], text: string): void {
     if (this.noticesGiven.has(type)) return;
     this.noticesGiven.add(type);

@@ -1,6 +1,7 @@
 // One launch of a job: the orders that its daemons are sent, and the account of its processes and hosts.
 // It decides nothing. A restart is a new attempt, with a new job id.
 
+import type { ByteText } from '../core/byte-text.ts';
 import type { RelayedSignal, StopSignal } from '../core/failure.ts';
 import { HNP_VPID, type JobId, type Vpid } from '../core/ids.ts';
 import type { JobSettings } from '../core/job-settings.ts';
@@ -57,7 +58,7 @@ export class Attempt {
   /** The hosts whose daemons were lost while they had a part in it. */
   readonly lostHosts = new Set<Vpid>();
   readonly settings: JobSettings;
-  private readonly ownHostEnvironment: ReturnType<typeof sortEnvironment>['thisHost'];
+  private readonly ownHostEnvironment: ByteText[];
   /** Part of each world's name, which a PMIx client must know. */
   private readonly secret: string;
 
@@ -102,6 +103,11 @@ export class Attempt {
       levels,
       torchMaster,
     };
+  }
+
+  /** The hosts on which ranks may still run. A lost host is not among them, because it will be fenced. */
+  get doubtfulHosts(): Vpid[] {
+    return [...this.unclean].flatMap(([vpid, remains]) => (remains || !this.lostHosts.has(vpid) ? vpid : []));
   }
 
   launch(placement: Placement): void {

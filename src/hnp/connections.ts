@@ -5,11 +5,10 @@ import { defined } from '../core/assert.ts';
 import type { JobId } from '../core/ids.ts';
 import { groupBy, obtain } from '../core/keyed.ts';
 import { jobFamilyOf, jobIdsOf } from '../core/open-mpi-ids.ts';
-import type { HnpReply, HnpRequest, ProcName } from '../core/pmi-runtime.ts';
+import type { Answer, HnpReply, HnpRequest, ProcName } from '../core/pmi-runtime.ts';
 import { formatRanges, span, subtract, union, valuesOf } from '../core/ranges.ts';
 import type { World } from '../core/world.ts';
 
-type Answer = (reply: HnpReply) => void;
 type Meet = Extract<HnpRequest, { kind: 'meet' }>;
 
 /** A running attempt. */
@@ -42,7 +41,7 @@ export class Connections {
     this.parties.set(party.id, party);
   }
 
-  /** Its partners would otherwise wait for its messages for ever. */
+  /** If the job has failed, so do those that are connected to it, which would otherwise wait for it for ever. */
   forgetJob(id: JobId, hasFailed: boolean): void {
     const party = this.parties.get(id);
     if (!party) return;
@@ -51,7 +50,7 @@ export class Connections {
     for (const [members, linked] of this.links) {
       if (!linked.delete(party)) continue;
       this.links.delete(members);
-      for (const partner of hasFailed ? linked : []) partner.partnerFailed();
+      if (hasFailed) for (const partner of linked) partner.partnerFailed();
     }
     this.refuseHopeless();
   }
@@ -78,12 +77,7 @@ export class Connections {
       return { namespace, ranks, exists: all.length > 0 && subtract(ranks, all).length === 0 };
     });
     if (!resolved.every(({ exists }) => exists)) return answer(GONE);
-    if (data)
-      obtain(
-        this.addresses,
-        defined(this.find(caller.namespace)).party,
-        () => new Map<string, Uint8Array>(),
-      ).set(keyOf(caller), data);
+    if (data) this.keepAddresses(caller, data);
     const signature = resolved.map(({ namespace, ranks }) => `${namespace} ${formatRanges(ranks)}`).join();
     const key = `${name} of ${signature}`;
     const meeting = obtain(this.meetings, key, () => ({
@@ -112,7 +106,7 @@ export class Connections {
     return { kind: 'found', names: value ? [{ key: '', value, publisher: owner }] : [] };
   }
 
-  /** Call when processes have ended. */
+  /** Refuses each meeting of which a member has ended. Call when processes have ended. */
   refuseHopeless(): void {
     for (const [key, { members, answers }] of this.meetings) {
       const isGone = (member: ProcName): boolean =>
@@ -121,6 +115,12 @@ export class Connections {
       this.meetings.delete(key);
       for (const answer of answers.values()) answer(GONE);
     }
+  }
+
+  private keepAddresses(owner: ProcName, data: Uint8Array): void {
+    const { party } = defined(this.find(owner.namespace));
+    const ofParty = obtain(this.addresses, party, () => new Map<string, Uint8Array>());
+    ofParty.set(keyOf(owner), data);
   }
 
   private find(namespace: string): { party: Party; world: World } | undefined {

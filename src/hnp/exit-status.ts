@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import type { Failure } from '../core/failure.ts';
+import { SHELL_SIGNAL_BASE, type Failure } from '../core/failure.ts';
 
 /** As Open MPI's: ETIMEDOUT. */
 const TIMED_OUT = 110;
@@ -13,16 +13,16 @@ export function exitStatusOf(failure: Failure): number {
     case 'exit':
       return failure.code;
     case 'signal':
-      return 128 + failure.signal;
+      return SHELL_SIGNAL_BASE + failure.signal;
     // Only eight bits survive, and 256 must not read as success.
     case 'abort':
       return failure.code === 0 ? 0 : failure.code & 255 || 1;
     case 'start':
       return failure.status;
     case 'interrupted':
-      return 128 + constants.signals[failure.signal];
+      return SHELL_SIGNAL_BASE + constants.signals[failure.signal];
     case 'reader-gone':
-      return 128 + constants.signals.SIGPIPE;
+      return SHELL_SIGNAL_BASE + constants.signals.SIGPIPE;
     case 'timeout':
     case 'stalled':
       return TIMED_OUT;

@@ -182,8 +182,10 @@ export class LifeCycle {
     this.closeAttempt();
     this.inbox = undefined;
     this.advance('finish');
-    if (state === 'running') attempt?.stop('SIGTERM');
-    if (state === 'running') attempt?.end({ keepDescendants: false });
+    if (state === 'running') {
+      attempt?.stop('SIGTERM');
+      attempt?.end({ keepDescendants: false });
+    }
     attempt?.kill();
   }
 
@@ -354,9 +356,7 @@ export class LifeCycle {
     this.accountant.attemptOver(attempt, cause, ranMs);
     this.report({
       type: 'attempt over',
-      isAccountedFor: [...attempt.unclean].every(
-        ([host, remains]) => !remains && attempt.lostHosts.has(host),
-      ),
+      isAccountedFor: attempt.doubtfulHosts.length === 0,
       canReplayStdin: stdin.canReplay,
       ranMs,
       host: vpid === undefined ? undefined : hnp.daemons.get(vpid).name,

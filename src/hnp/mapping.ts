@@ -19,7 +19,7 @@ export interface Mapping {
 
 /** Undefined while other jobs hold the slots that it needs. */
 export function mapRequest(request: JobRequest, machines: Machine[], trace: Trace): Mapping | undefined {
-  if (machines.some(({ busy }) => busy > 0) && !fitsNow(request.placement, machines)) return undefined;
+  if (!fitsNow(request.placement, machines)) return undefined;
   trace.rmaps?.(1, request.reading);
   const placement = place(request.placement, machines);
   const { size, layout, universeSize } = placement;
@@ -29,8 +29,8 @@ export function mapRequest(request: JobRequest, machines: Machine[], trace: Trac
     );
   }
   trace.rmaps?.(1, `mapped ${size} ranks in ${layout.length} blocks; the universe has ${universeSize} slots`);
-  for (const line of trace.rmaps ? describeMap(placement, machines, 'text').split('\n').filter(Boolean) : [])
-    trace.rmaps?.(5, line);
+  if (trace.rmaps)
+    for (const line of describeMap(placement, machines, 'text').trimEnd().split('\n')) trace.rmaps(5, line);
   return { placement, machines };
 }
 

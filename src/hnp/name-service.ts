@@ -3,10 +3,9 @@
 
 import type { JobId } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
-import type { HnpReply, HnpRequest, ProcName, PublishedName } from '../core/pmi-runtime.ts';
+import type { Answer, HnpReply, HnpRequest, ProcName, PublishedName } from '../core/pmi-runtime.ts';
 
 type NameRequest = Extract<HnpRequest, { kind: 'publish' | 'lookup' | 'unpublish' }>;
-type Answer = (reply: HnpReply) => void;
 
 export interface NameClient {
   readonly job: JobId;

@@ -39,12 +39,11 @@ export function announceRestart(
   return { type: 'restart', attempt: restart, report, culprit: culpritOf(attempt, cause) };
 }
 
-function explainMissingRestart({ job, unclean, lostHosts, procs }: Attempt, findings: Findings): string[] {
+function explainMissingRestart({ job, doubtfulHosts, procs }: Attempt, findings: Findings): string[] {
   if (!deservesRestart(job.request, findings)) return [];
   if (!job.stdin.canReplay) return ['no restart: the job read more of stdin than we can keep'];
-  const doubtful = [...unclean].flatMap(([vpid, remains]) => (remains || !lostHosts.has(vpid) ? vpid : []));
-  return doubtful.length > 0
-    ? [`no restart: ranks may still be running on ${clip(procs.nameHosts(doubtful))}`]
+  return doubtfulHosts.length > 0
+    ? [`no restart: ranks may still be running on ${clip(procs.nameHosts(doubtfulHosts))}`]
     : [];
 }
 

@@ -4,15 +4,13 @@ import { defined } from '../core/assert.ts';
 import type { ProcId } from '../core/ids.ts';
 import type { Cancel } from '../core/io.ts';
 import { portOwnerIn } from '../core/open-mpi-ids.ts';
-import type { HnpReply, HnpRequest, ProcName } from '../core/pmi-runtime.ts';
+import type { Answer, HnpRequest, ProcName } from '../core/pmi-runtime.ts';
 import { every } from '../core/timers.ts';
 import { worldOf } from '../core/world.ts';
 import type { Of } from '../wire/messages.ts';
 import type { Attempt } from './attempt.ts';
 import type { NameClient } from './name-service.ts';
 import { Spawns } from './spawns.ts';
-
-type Answer = (reply: HnpReply) => void;
 
 /** How often a connect that waits makes sure that the job which opened its port is here. */
 const PORT_CHECK_MS = 2000;

@@ -51,6 +51,6 @@ export class ProgramSurvey {
   }
 
   private nameHosts(findings: readonly Finding[]): string {
-    return clip(this.procs.nameHosts([...new Set(findings.map(({ vpid }) => vpid))].sort((a, b) => a - b)));
+    return clip(this.procs.nameHosts(new Set(findings.map(({ vpid }) => vpid))));
   }
 }

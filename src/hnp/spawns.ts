@@ -5,7 +5,7 @@ import { defined } from '../core/assert.ts';
 import type { Failure, HostLoss } from '../core/failure.ts';
 import type { ProcId, Vpid } from '../core/ids.ts';
 import { vpidsOf } from '../core/layout.ts';
-import type { HnpReply, HnpRequest, SpawnApp } from '../core/pmi-runtime.ts';
+import type { Answer, HnpRequest, SpawnApp } from '../core/pmi-runtime.ts';
 import { span, union } from '../core/ranges.ts';
 import { isUserError } from '../core/user-error.ts';
 import { appIndexOf, worldOf, type Command } from '../core/world.ts';
@@ -16,9 +16,8 @@ import type { Attempt } from './attempt.ts';
 import { describeCause } from './report.ts';
 
 type SpawnRequest = Extract<HnpRequest, { kind: 'spawn' }>;
-type Answer = (reply: HnpReply) => void;
 
-/** Children that the caller has just disconnected from may not have exited yet. */
+/** A spawn that does not fit is tried again, since children that the caller has disconnected from may still be exiting. */
 const RETRY_MS = 50;
 const RETRIES = 40;
 

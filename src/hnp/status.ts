@@ -40,11 +40,13 @@ const PHASES: Partial<Record<ProcPhase, string>> = {
   finalized: 'running, MPI finalized',
 };
 
+/** The processes of which `text` is true. */
+type DescribedGroup = ProcGroup & { readonly text: string };
+
 export interface JobStatus {
   readonly ranks: RankStatus[];
-  readonly phases: (ProcGroup & { readonly text: string })[];
   /** By what a user is told of them: "stopped", "running, MPI initialized". */
-  readonly conditions: JobStatus['phases'];
+  readonly conditions: DescribedGroup[];
   readonly collectives: {
     readonly name: string;
     readonly sequence: number;
@@ -53,8 +55,8 @@ export interface JobStatus {
     readonly waiting: ProcGroup;
     readonly missing: ProcGroup;
   }[];
-  readonly notes: (ProcGroup & { readonly text: string })[];
-  readonly stacks: (ProcGroup & { readonly text: string })[];
+  readonly notes: DescribedGroup[];
+  readonly stacks: DescribedGroup[];
   /** Under --stdin all: the ranks that do not read it, and so keep it from the others. */
   readonly stdinLaggards?: ProcGroup;
   /** The hosts that did not answer, folded. */
@@ -65,7 +67,7 @@ function describeAlike(
   procs: JobProcs,
   statuses: ProcStatus[],
   textOf: (status: ProcStatus) => string | undefined,
-): JobStatus['notes'] {
+): DescribedGroup[] {
   return [...groupBy(statuses, textOf)].flatMap(([text, members]) =>
     text ? { ...procs.describe(toRanges(members.map(({ proc }) => proc))), text } : [],
   );
@@ -126,7 +128,6 @@ function summarize(attempt: Attempt, answers: Of<'status'>[], silent: Set<Vpid>)
       const { world, rank, host } = procs.sourceOf(proc);
       return { world, rank, host, ...status, stack: undefined, stdinTaken: undefined };
     }),
-    phases: describeAlike(procs, statuses, ({ phase }) => phase),
     conditions: describeAlike(
       procs,
       statuses,
@@ -162,7 +163,7 @@ export class StatusQueries {
       try {
         status = summarize(attempt, answers, silent);
       } catch (error) {
-        // To look at a job must not end it.
+        // A bug in summing up the answers must not end the job, so report without them.
         attempt.job.trace.errmgr?.(1, `no status: ${stackOf(error)}`);
         status = summarize(attempt, [], attempt.awaited);
       }

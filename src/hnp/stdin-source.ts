@@ -5,7 +5,6 @@ import type { Vpid } from '../core/ids.ts';
 import { vpidOf, vpidsOf } from '../core/layout.ts';
 import type { Of } from '../wire/messages.ts';
 import type { World } from '../core/world.ts';
-
 import type { JobRequest } from './request.ts';
 
 const WINDOW = 512 * 1024;
@@ -71,7 +70,7 @@ export class StdinSource {
 
   input(bytes: Uint8Array | null): void {
     this.received += bytes?.length ?? 0;
-    // Between attempts a restart may have been promised, and no more than a window can come.
+    // Between attempts the replay is kept even past its limit: the restart needs it, and at most a window more can come.
     const isRead = this.target?.isRunning === true;
     if (isRead && this.received > REPLAY_LIMIT) this.replay = undefined;
     this.replay?.push(bytes);

@@ -4,7 +4,7 @@ import { defined } from '../core/assert.ts';
 import type { ProcId } from '../core/ids.ts';
 import type { Cancel, Clock } from '../core/io.ts';
 import { obtain } from '../core/keyed.ts';
-import type { StreamName } from '../core/output.ts';
+import { NEWLINE, type StreamName } from '../core/output.ts';
 import { every } from '../core/timers.ts';
 import type { OutputChunk } from '../wire/messages.ts';
 
@@ -15,7 +15,6 @@ const IDLE_TICKS = 5;
 const AGE_TICKS = 30;
 /** Past this, on one host, the line that was just added to goes out in pieces. */
 const HELD_BYTES_LIMIT = 16 * 1024 * 1024;
-const NEWLINE = 10;
 const CARRIAGE_RETURN = 13;
 
 interface Unfinished {
@@ -90,7 +89,9 @@ export class WholeLines {
     if (this.unfinished.size === 0) return this.releaseAll();
     if (this.blocked()) return;
     for (const line of this.unfinished.values()) {
-      if (line.redraws || ++line.idle >= IDLE_TICKS || ++line.age >= AGE_TICKS)
+      line.idle++;
+      line.age++;
+      if (line.redraws || line.idle >= IDLE_TICKS || line.age >= AGE_TICKS)
         this.release(line.proc, line.stream);
     }
   }

@@ -32,7 +32,8 @@ export class Connection implements ClientHandler {
   }
 
   identify(proc: ProcId): Client {
-    return (this.client = new Client(this, proc));
+    this.client = new Client(this, proc);
+    return this.client;
   }
 
   data(bytes: Uint8Array): void {

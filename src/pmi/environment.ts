@@ -68,7 +68,10 @@ export function wireUpEnvironment(job: PmiJob, world: World, given: Environment)
   };
   for (const [value, ...names] of defaultsFor(job, world)) {
     if (names.some((name) => name in given)) continue;
-    for (const name of names) job.defaults.add(`${name}=${(shared[name] = value)}`);
+    for (const name of names) {
+      shared[name] = value;
+      job.defaults.add(`${name}=${value}`);
+    }
   }
   const of = (rank: Rank): Environment => ({
     PMIX_RANK: String(rank),

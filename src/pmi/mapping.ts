@@ -18,7 +18,8 @@ export function processMapping(layout: Layout): string | undefined {
       const ranks = Math.min(perHost, listed - turn * perHost);
       const last = triples.at(-1);
       if (last && last[0] + last[1] === node && last[2] === ranks) last[1]++;
-      else if (triples.push([node, 1, ranks]) > MAX_VALUE_BYTES) return undefined;
+      else triples.push([node, 1, ranks]);
+      if (triples.length > MAX_VALUE_BYTES) return undefined;
     }
   }
   const mapping = `(vector,${triples.map((triple) => `(${triple.join(',')})`).join(',')})`;

@@ -6,7 +6,6 @@ import type { SpawnApp } from '../core/pmi-runtime.ts';
 import { readHostfile } from './hosts/hostfile.ts';
 import { parseHostOption } from './hosts/mention.ts';
 import { narrow } from './hosts/narrow.ts';
-import { userFile } from './lines.ts';
 import type { HostEntry, HostList, PlacementRequest } from './request.ts';
 
 /** Puts the hosts at the end of the lists that `grows` picks. What such a list said of them before is dropped. */
@@ -26,7 +25,7 @@ export function withHosts(
 /** What a spawn's keys add-host and add-hostfile name. */
 export function addedHostsOf({ addedHosts, addedHostfile }: SpawnApp, cwd: ByteText): HostEntry[] {
   return [
-    ...(addedHostfile ? narrow(readHostfile(userFile('hostfile', cwd, addedHostfile))).entries : []),
+    ...(addedHostfile ? narrow(readHostfile(cwd, addedHostfile)).entries : []),
     ...(addedHosts ? narrow(parseHostOption('the add-host key', addedHosts)).entries : []),
   ];
 }

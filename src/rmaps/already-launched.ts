@@ -4,16 +4,21 @@ import { defined } from '../core/assert.ts';
 import type { ByteText } from '../core/byte-text.ts';
 import { obtain } from '../core/keyed.ts';
 import type { SpawnPlacement } from '../core/pmi-runtime.ts';
-import { UserError } from '../core/user-error.ts';
+import { UserError, within } from '../core/user-error.ts';
 import { readHostfile } from './hosts/hostfile.ts';
 import { parseHostOption } from './hosts/mention.ts';
 import { narrow } from './hosts/narrow.ts';
 import { hostsOf, place } from './index.ts';
-import { userFile, within } from './lines.ts';
 import { parseBindTo, parseMapBy } from './policy.ts';
 import type { AppRequest, HostList, Machine, Placement, PlacementRequest, Policy } from './request.ts';
 
-/** The job's way of going round its hosts, under what the spawn's own keys say. A world has one policy. */
+/** Returns the list's index. */
+function addList(lists: HostList[], list: HostList): number {
+  lists.push(list);
+  return lists.length - 1;
+}
+
+/** The parent's policy, changed by the spawn's keys. A world has one policy, so the first app that has a key decides. */
 function policyOfSpawn(parent: Policy, apps: readonly SpawnPlacement[]): Policy {
   const mapByText = apps.find((app) => app.mapBy)?.mapBy;
   const bindToText = apps.find((app) => app.bindTo)?.bindTo;
@@ -71,10 +76,10 @@ export function placeSpawn(
 
   const requests = apps.map(({ size, hosts, hostfile, cwd }): AppRequest => {
     const written = [
-      hostfile && readHostfile(userFile('hostfile', cwd, hostfile)),
+      hostfile && readHostfile(cwd, hostfile),
       hosts && parseHostOption('the host key', hosts),
     ];
-    const own = written.flatMap((list) => (list ? lists.push(narrow(list, running)) - 1 : []));
+    const own = written.flatMap((list) => (list ? addList(lists, narrow(list, running)) : []));
     return { size, lists: [0, ...own] };
   });
   return place({ lists, apps: requests, policy: policyOfSpawn(parent.policy, apps) }, named);
@@ -95,8 +100,9 @@ export function onDvm(request: PlacementRequest, dvm: PlacementRequest): Placeme
       obtain(narrowed, index, () => {
         const list = defined(request.lists[index]);
         // Only the last list's hosts are used, so only they must be the DVM's.
-        return (
-          lists.push(index === named.at(-1) ? narrow(list, lists[alreadyLaunched.length - 1]) : list) - 1
+        return addList(
+          lists,
+          index === named.at(-1) ? narrow(list, lists[alreadyLaunched.length - 1]) : list,
         );
       }),
     );

@@ -10,6 +10,7 @@ import { contains, parseRanges, valuesOf } from '../core/ranges.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Binding } from '../core/world.ts';
 import { gpusOf } from './devices/assign.ts';
+import { slotsByVpid } from './index.ts';
 import type { Machine, Placement } from './request.ts';
 
 interface PlacedRank {
@@ -92,7 +93,8 @@ function textOfRanks(
   const pieces: string[] = [];
   let texts: string[] = [];
   eachRank(placement, machines, (placed) => {
-    if (texts.push(describe(placed)) < 1024) return;
+    texts.push(describe(placed));
+    if (texts.length < 1024) return;
     pieces.push(texts.join(''));
     texts = [];
   });
@@ -122,9 +124,7 @@ function mapAsText(placement: Placement, machines: readonly Machine[]): string {
       `${label}  ${cpus ? drawn(topology, cpus) : 'unbound'}${nameDevices(devices)}\n`,
     );
   });
-  const slotsOf = new Map(
-    placement.slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])),
-  );
+  const slotsOf = slotsByVpid(placement.slots);
   const machineOf = new Map(machines.map((machine) => [machine.vpid, machine]));
   const hosts = [...new Set([...rows.keys(), ...slotsOf.keys()])].map((vpid) => {
     const machine = defined(machineOf.get(vpid));

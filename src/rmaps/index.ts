@@ -5,7 +5,7 @@ import type { HostAddress } from '../core/host.ts';
 import type { Vpid } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
 import { compressLayout } from '../core/layout.ts';
-import { toRanges } from '../core/ranges.ts';
+import { toRanges, valuesOf } from '../core/ranges.ts';
 import { isUserError } from '../core/user-error.ts';
 import { bind, takesBusyCpus, takesBusyGpus } from './bind/index.ts';
 import { createShapes, type ShapeOf } from './bind/shape.ts';
@@ -95,6 +95,10 @@ function attempt(request: PlacementRequest, machines: readonly Machine[]): [Plac
 /** Throws a UserError if the ranks do not fit. */
 export function place(request: PlacementRequest, machines: readonly Machine[]): Placement {
   return attempt(request, machines)[0];
+}
+
+export function slotsByVpid(slots: Placement['slots']): Map<Vpid, number> {
+  return new Map(slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])));
 }
 
 export function unlessRefused<Result>(work: () => Result): Result | undefined {

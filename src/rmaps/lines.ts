@@ -5,7 +5,7 @@ import { bytesOf, readable, type ByteText } from '../core/byte-text.ts';
 import { mayBlock } from '../core/front.ts';
 import { systemReason } from '../core/system-error.ts';
 import { meaningfulLines } from '../core/text-lines.ts';
-import { isUserError, UserError } from '../core/user-error.ts';
+import { located, UserError } from '../core/user-error.ts';
 
 /** Room for a rankfile of a million ranks and more. */
 const MAX_MEGABYTES = 64;
@@ -41,24 +41,6 @@ export interface UserFile {
 
 export function userFile(kind: string, cwd: ByteText, path: ByteText): UserFile {
   return { origin: `${kind} ${readable(path)}`, path: pathFrom(cwd, path) };
-}
-
-function located(place: string, error: unknown): unknown {
-  if (!isUserError(error)) return error;
-  // The message may quote a line of any length, as when the file is of the wrong kind.
-  const { message } = error;
-  return new UserError(
-    `${place}: ${message.length > 300 ? `${message.slice(0, 100)}...${message.slice(-150)}` : message}`,
-  );
-}
-
-/** Runs `work`, and says where any fault in the user's input that it finds is. */
-export function within<Result>(place: string, work: () => Result): Result {
-  try {
-    return work();
-  } catch (error) {
-    throw located(place, error);
-  }
 }
 
 export function readUserFile({ origin, path }: UserFile): ByteText {

@@ -41,8 +41,11 @@ export interface Mapping {
 function sizesOfGroup(apps: readonly AppRequest[], first: number, usual: number, most: number): number[] {
   const { size = usual, lists } = defined(apps[first]);
   const sizes = [size];
-  for (let total = size, app; (app = apps[first + sizes.length]);) {
-    if (!app.size || app.lists.join() !== lists.join() || (total += app.size) > most) break;
+  let total = size;
+  for (let next = first + 1; next < apps.length; next++) {
+    const app = defined(apps[next]);
+    if (!app.size || app.lists.join() !== lists.join() || total + app.size > most) break;
+    total += app.size;
     sizes.push(app.size);
   }
   return sizes;
@@ -63,15 +66,20 @@ class Mapper {
     machines: readonly Machine[],
     private readonly shapeOf: ShapeOf,
   ) {
-    this.slots = new Slots(request, machines, shapeOf);
+    this.slots = new Slots(request, machines, shapeOf, ({ vpid }) => this.hosts.get(vpid)?.ranks ?? 0);
+  }
+
+  /** The host of each of the list's entries; undefined where the app may not use it. */
+  private hostsByEntry(list: HostList, hosts: readonly Host[]): (Host | undefined)[] {
+    const hostOf = new Map<Machine | undefined, Host>(hosts.map((host) => [host.machine, host]));
+    return this.slots.machinesOf(list).map((machine) => hostOf.get(machine));
   }
 
   /** The host of each line of the list, for a policy that takes the lines in order. */
   private sequenceOf(list: HostList, hosts: readonly Host[]): Host[] | undefined {
     const { spread, pins } = this.request.policy;
     if (spread.kind !== 'seq') return undefined;
-    const hostOf = new Map<Machine | undefined, Host>(hosts.map((host) => [host.machine, host]));
-    const sequence = this.slots.machinesOf(list).map((machine) => hostOf.get(machine));
+    const sequence = this.hostsByEntry(list, hosts);
     if (pins && sequence.includes(undefined))
       throw new UserError(`${list.origin} puts a rank on this host, which --nolocal forbids`);
     return sequence.filter((host) => host !== undefined);
@@ -80,7 +88,7 @@ class Mapper {
   private turnsOf(list: HostList, hosts: readonly Host[]): Turn[] | undefined {
     const { spread } = this.request.policy;
     return spread.kind === 'cycle'
-      ? turnsOf(list, this.slots.machinesOf(list), hosts, spread, this.shapeOf)
+      ? turnsOf(list, this.hostsByEntry(list, hosts), spread, this.shapeOf)
       : undefined;
   }
 
@@ -114,7 +122,6 @@ class Mapper {
       for (const tally of tallies) tally.taken += ranks;
       const total = obtain(this.hosts, machine.vpid, () => ({ machine, ranks: 0, slots: 0, sharedSlots: 0 }));
       total.ranks += ranks;
-      this.slots.placed.set(machine, total.ranks);
       // Lists that stand alone add up, but choices from one wider list cannot outgrow it.
       const unoffered = Math.max(slots, wholeSlots) - defined(tallies[0]).offered;
       const added = isNew ? Math.max(0, Math.min(slots, unoffered, limit.ranks)) : 0;
@@ -131,10 +138,11 @@ class Mapper {
     const { apps, policy } = this.request;
     const indexes = defined(apps[this.appSizes.length]).lists;
     const lists = indexes.map((index) => defined(this.request.lists[index]));
-    const { origin } = defined(lists.at(-1));
+    const own = defined(lists.at(-1));
+    const { origin } = own;
     const hosts = this.slots.hostsFor(indexes);
-    const sequence = this.sequenceOf(defined(lists.at(-1)), hosts);
-    const turns = this.turnsOf(defined(lists.at(-1)), hosts);
+    const sequence = this.sequenceOf(own, hosts);
+    const turns = this.turnsOf(own, hosts);
     const usual =
       sequence?.length ??
       turns?.reduce((sum, { count }) => sum + count, 0) ??
@@ -146,15 +154,16 @@ class Mapper {
       usual,
       policy.spread.kind === 'ppr' ? usual : policy.spread.kind === 'node' ? 0 : Infinity,
     );
-    const size = sizes.reduce((sum, own) => sum + own);
+    const size = sizes.reduce((sum, appSize) => sum + appSize);
     if (size === 0 && needsGpus(policy)) throw notEnoughSlots(1, hosts, policy);
     if (size === 0) throw new UserError(`${origin} gives no slots`);
-    if ((this.size += size) > MAX_RANKS)
+    this.size += size;
+    if (this.size > MAX_RANKS)
       throw new UserError(`${this.size} ranks were asked for; a job has at most ${MAX_RANKS}`);
     if (sequence && size > usual)
       throw new UserError(`${size} ranks were asked for, but ${origin} has lines for only ${usual}`);
     this.pieces.push(this.mapRanks(size, hosts, sequence, turns));
-    for (const own of sizes) this.appSizes.push(own);
+    for (const appSize of sizes) this.appSizes.push(appSize);
     this.record(hosts, lists);
   }
 }

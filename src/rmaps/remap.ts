@@ -3,9 +3,9 @@
 import { defined } from '../core/assert.ts';
 import type { Vpid } from '../core/ids.ts';
 import { compressLayout, ranksOn, vpidOf, vpidsOf, type Layout } from '../core/layout.ts';
-import { valuesOf } from '../core/ranges.ts';
-import { fitsNow, place, unlessRefused, whenIdle } from './index.ts';
+import { fitsNow, place, slotsByVpid, unlessRefused, whenIdle } from './index.ts';
 import type { Machine, Placement, PlacementRequest } from './request.ts';
+import { hasFixedTurns } from './turns.ts';
 
 export interface RemapTerms {
   readonly size: number;
@@ -35,7 +35,7 @@ function leastPassing(low: number, high: number, passes: (number: number) => boo
 
 /** Each host's ranks, and its slots. */
 function loadsOf({ layout, slots }: Placement): { ranks: number; slots: number }[] {
-  const slotsOf = new Map(slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])));
+  const slotsOf = slotsByVpid(slots);
   return vpidsOf(layout).map((vpid) => ({
     ranks: ranksOn(layout, vpid).length,
     slots: slotsOf.get(vpid) || 1,
@@ -136,7 +136,7 @@ export class Remapper {
 
   /** Where nobody stated the slots, the mapper would pile a lost host's ranks on the others. */
   private isCrowded({ policy: { spread } }: PlacementRequest, placement: Placement): boolean {
-    const isCounted = spread.kind === 'cycle' && spread.count !== undefined;
+    const isCounted = hasFixedTurns(spread);
     return loadsOf(placement).some(
       ({ ranks, slots }) => ranks > (isCounted ? this.mostRanks : Math.ceil(slots * this.mostForASlot)),
     );

@@ -53,14 +53,14 @@ export class Slots {
   private readonly byAddress = new Map<string, Machine>();
   private readonly byName = new Map<string, Machine>();
   private readonly resolved = new Map<HostList, (Machine | undefined)[]>();
-  /** The ranks that earlier apps of the job have on each. */
-  readonly placed = new Map<Machine, number>();
   private readonly tallied = new Map<HostList, Map<Machine, Tally>>();
 
   constructor(
     private readonly request: PlacementRequest,
     machines: readonly Machine[],
     private readonly shapeOf: ShapeOf,
+    /** The ranks that earlier apps of the job have there. */
+    private readonly placedOn: (machine: Machine) => number,
   ) {
     for (const machine of machines) {
       for (const address of machine.addresses) {
@@ -149,7 +149,7 @@ export class Slots {
     });
     if (forGpus < Infinity) {
       const idle = gpusOf(machine).filter(({ id }) => !machine.busyGpus?.includes(id));
-      const room = ranksForGpus(idle.length, policy) - (this.placed.get(machine) ?? 0);
+      const room = ranksForGpus(idle.length, policy) - this.placedOn(machine);
       free = Math.min(free, room);
       spare = Math.min(spare, room);
       // With --oversubscribe ranks share GPUs, if there are any.

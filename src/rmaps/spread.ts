@@ -9,7 +9,7 @@ import { gpusOf } from './devices/assign.ts';
 import { notEnoughSlots } from './refusal.ts';
 import type { Policy } from './request.ts';
 import { ranksForGpus, type Host } from './slots.ts';
-import type { Turn } from './turns.ts';
+import { hasFixedTurns, type Turn } from './turns.ts';
 
 export type Give = (host: Host, count: number) => void;
 type Measure = (host: Host) => number;
@@ -59,7 +59,7 @@ function passesOf(
 
 export function goRound(turns: readonly Turn[], size: number, policy: Policy, give: Give): void {
   const hosts = [...new Set(turns.map(({ host }) => host))];
-  const isCounted = policy.spread.kind === 'cycle' && policy.spread.count !== undefined;
+  const isCounted = hasFixedTurns(policy.spread);
   const dealUpTo = (count: number, order: readonly Turn[], most: (turn: Turn) => number): number =>
     deal(
       count,

@@ -3,7 +3,7 @@
 import { defined } from '../core/assert.ts';
 import { groupBy } from '../core/keyed.ts';
 import type { ShapeOf } from './bind/shape.ts';
-import type { HostList, Machine, Spread } from './request.ts';
+import type { HostList, Spread } from './request.ts';
 import type { Host } from './slots.ts';
 
 export interface Turn {
@@ -11,18 +11,20 @@ export interface Turn {
   readonly count: number;
 }
 
-/** `machines` has the machine of each of the list's entries. Single slots in a row on one machine are one turn. */
+/** Whether -ppn, or the like, gives the size of every turn. */
+export const hasFixedTurns = (spread: Spread): boolean =>
+  spread.kind === 'cycle' && spread.count !== undefined;
+
+/** `hosts` has the host of each of the list's entries. Single slots in a row on one machine are one turn. */
 export function turnsOf(
   list: HostList,
-  machines: readonly (Machine | undefined)[],
-  hosts: readonly Host[],
+  hosts: readonly (Host | undefined)[],
   { count }: Extract<Spread, { kind: 'cycle' }>,
   shapeOf: ShapeOf,
 ): Turn[] {
-  const hostOf = new Map<Machine | undefined, Host>(hosts.map((host) => [host.machine, host]));
   const runs: { host: Host; slots: number }[] = [];
   for (const [index, entry] of list.entries.entries()) {
-    const host = hostOf.get(machines[index]);
+    const host = hosts[index];
     if (!host) continue;
     const slots = entry.slots ?? (list.bare === 'one' ? 1 : shapeOf(host.machine).cpus.length);
     const last = runs.at(-1);

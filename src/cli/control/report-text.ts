@@ -34,7 +34,7 @@ function describeHosts(hosts: HeadReport['hosts']): string[] {
   });
 }
 
-/** Only mpirun knows more. */
+/** For a job whose mpirun is on another host, of which only this host's ranks are known. */
 function describeLocalRanks({ pid, seconds, hosts: [host], jobs: [job] }: HeadReport): string {
   const ranks = (job?.ranks ?? []).flatMap((rank) => [
     `${nameRanks(span(rank.rank, 1), rank.world)}: pid ${rank.pid}, ${rank.state}`,

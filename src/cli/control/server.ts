@@ -129,14 +129,14 @@ export class ControlServer {
     });
   }
 
-  private async describe({ detail = 'state', pid, release }: Question): Promise<HeadReport> {
+  private async describe({ detail, pid, release }: Question): Promise<HeadReport> {
     const { dvm } = this;
     const { hnp } = this.head;
     const hosts = this.describeHosts();
     const isWhole = pid === undefined || pid === readFront().pid;
     const recent = isWhole ? dvm?.recentJobs() : undefined;
     const chosen = [...hnp.jobs].filter(({ request }) => isWhole || request.callerPid === pid);
-    for (const job of release ? chosen : []) job.command({ type: 'release' });
+    if (release) for (const job of chosen) job.command({ type: 'release' });
     const jobs = await Promise.all(
       chosen.map(async (job) => ({
         ...dvm?.detailsOf(job),

@@ -3,7 +3,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { integer, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
-import { askForReport, findControlSockets } from './client.ts';
+import { askForReport } from './client.ts';
+import { findControlSockets } from './find-sockets.ts';
 import { LocalJobs } from './local-jobs.ts';
 import { CONTROL_DELAY_MS, type HeadReport, type Question } from './protocol.ts';
 

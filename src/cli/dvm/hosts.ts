@@ -4,7 +4,6 @@ import { addressKey } from '../../core/host.ts';
 import { foldHosts } from '../../core/hostlist.ts';
 import type { Vpid } from '../../core/ids.ts';
 import { clip } from '../../core/phrases.ts';
-import { valuesOf } from '../../core/ranges.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { DaemonRecord } from '../../hnp/daemon-table.ts';
 import type { Hnp } from '../../hnp/hnp.ts';
@@ -12,7 +11,7 @@ import { describeCause } from '../../hnp/report.ts';
 import { withHosts } from '../../rmaps/added-hosts.ts';
 import { onDvm } from '../../rmaps/already-launched.ts';
 import { narrow } from '../../rmaps/hosts/narrow.ts';
-import { place, unlessRefused, whenIdle } from '../../rmaps/index.ts';
+import { place, slotsByVpid, unlessRefused, whenIdle } from '../../rmaps/index.ts';
 import type { HostEntry, HostList, PlacementRequest } from '../../rmaps/request.ts';
 
 export class DvmHosts {
@@ -30,7 +29,7 @@ export class DvmHosts {
     const idle = this.hnp.machines().map(whenIdle);
     const oneRank = { lists: [], apps: [{ size: 1, lists: [] }], policy: this.placement.policy };
     const slots = unlessRefused(() => place(this.narrow(oneRank), idle))?.slots ?? [];
-    return new Map(slots.flatMap(({ count, vpids }) => valuesOf(vpids).map((vpid) => [vpid, count])));
+    return slotsByVpid(slots);
   }
 
   /** Jobs that are here already gain them too, unless they named their own hosts. */

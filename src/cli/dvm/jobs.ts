@@ -78,7 +78,8 @@ export class DvmJobs {
     });
     const [oldest] = this.ended.keys();
     if (this.ended.size > OUTCOMES_KEPT) this.ended.delete(defined(oldest));
-    if (this.recent.push(summary) > RECENT_SHOWN) this.recent.shift();
+    this.recent.push(summary);
+    if (this.recent.length > RECENT_SHOWN) this.recent.shift();
     this.onEnd(id, job, outcome);
   }
 }

@@ -17,7 +17,8 @@ import type { Job } from '../../hnp/job.ts';
 import { describeAwaited } from '../../hnp/status-report.ts';
 import { readBuild } from '../../plm/build.ts';
 import { hostsOf, type PlacementRequest } from '../../rmaps/index.ts';
-import { askForReport, findControlSockets, otherBuild } from '../control/client.ts';
+import { askForReport, otherBuild } from '../control/client.ts';
+import { findControlSockets } from '../control/find-sockets.ts';
 import type { DvmOrder, EndedJob, FromHead, Peer, ToHead } from '../control/protocol.ts';
 import { ControlServer, type DvmService } from '../control/server.ts';
 import { createOutputFiles, runDetached } from './detached.ts';
@@ -27,7 +28,7 @@ import type { DvmLog } from './log.ts';
 import { HeadNode } from '../head-node.ts';
 import type { Caller } from '../options/parse.ts';
 
-/** Its reader has the grace period, and ranks that the reader held back have theirs after that. */
+/** How long `stop` waits for a job: a grace period for its reader, and one for the ranks that the reader held back. */
 const stopTimeoutMs = (graceSeconds: number): number => (2 * graceSeconds + 15) * 1000;
 
 const LOG_FLUSH_MS = 2000;

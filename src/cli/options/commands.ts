@@ -1,11 +1,11 @@
 // What each part of the command line runs: its program, its directory and its variables.
 
-import { parseEnvironment, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
+import { readable, type ByteText, type Environment } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Command } from '../../core/world.ts';
 import { pathFrom } from '../../rmaps/lines.ts';
 import type { ProgramSearch } from '../program-library.ts';
-import type { Context } from './context.ts';
+import { withRankVariables, type Context } from './context.ts';
 import { asksForUlfm } from './recovery.ts';
 import { has, splitPair, valueOf, valuesOf, type Given, type Part } from './scan.ts';
 import { isOurs } from './settings.ts';
@@ -56,7 +56,7 @@ export function firstProgram(
   cwd: ByteText,
 ): ProgramSearch {
   const options = [...defaults, ...(parts[0]?.options ?? [])];
-  const ranks = { ...environment, ...parseEnvironment(valuesOf(options, 'genv', 'env', 'x')) };
+  const ranks = withRankVariables(environment, options);
   const directory = valueOf(options, 'wdir') ?? valueOf(options, 'gwdir');
   return {
     name: parts[0]?.argv[0] ?? '',

@@ -1,6 +1,6 @@
 import { parseEnvironment, readable, type ByteText, type Environment } from '../../core/byte-text.ts';
 import type { Dialect } from '../../core/dialect.ts';
-import { within } from '../../rmaps/lines.ts';
+import { within } from '../../core/user-error.ts';
 import { chooseReading, type Reading } from './reading.ts';
 import { flagOf, has, Scanner, valuesOf, type Given } from './scan.ts';
 import { Settings } from './settings.ts';
@@ -35,13 +35,18 @@ function withIntelTuning(given: Given): readonly Given[] {
   return given.name === 'tune' ? (new Scanner().scan(words)[0]?.options ?? []) : [given];
 }
 
+/** The caller's variables, under those to which the options give a value for the ranks. */
+export function withRankVariables(environment: Environment, options: readonly Given[]): Environment {
+  return { ...environment, ...parseEnvironment(valuesOf(options, 'genv', 'env', 'x')) };
+}
+
 export function createContext(
   written: readonly Given[],
   environment: Environment,
   cwd: ByteText,
   library?: Dialect,
 ): Context {
-  const launcherVariables = { ...environment, ...parseEnvironment(valuesOf(written, 'genv', 'env', 'x')) };
+  const launcherVariables = withRankVariables(environment, written);
   const reading = chooseReading(written, launcherVariables, library);
   const meant = reading.dialect === 'intel' ? written.flatMap(withIntelTuning) : written;
   const options = [...optionsFromVariables(written, launcherVariables, reading), ...meant];

@@ -8,7 +8,6 @@ import { readAllocation } from '../../rmaps/hosts/allocation.ts';
 import { readHostfile } from '../../rmaps/hosts/hostfile.ts';
 import { parseHostOption } from '../../rmaps/hosts/mention.ts';
 import { narrow } from '../../rmaps/hosts/narrow.ts';
-import { userFile } from '../../rmaps/lines.ts';
 import type { HostList } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';
 import { has, valuesOf, type Given } from './scan.ts';
@@ -82,7 +81,7 @@ export class HostLists {
   }
 
   private readHostfile(path: ByteText): HostList {
-    return this.inDialect(readHostfile(userFile('hostfile', this.context.cwd, path)));
+    return this.inDialect(readHostfile(this.context.cwd, path));
   }
 
   private withDefaults(): Chain {

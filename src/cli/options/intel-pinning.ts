@@ -2,8 +2,7 @@
 
 import { readable } from '../../core/byte-text.ts';
 import { flag, parseValue } from '../../core/params/param.ts';
-import { UserError } from '../../core/user-error.ts';
-import { within } from '../../rmaps/lines.ts';
+import { UserError, within } from '../../core/user-error.ts';
 import { levelNamed, parseCount, parseCpuSet } from '../../rmaps/policy.ts';
 import type { Domains, IntelDomains, Level, Policy } from '../../rmaps/request.ts';
 import type { Context } from './context.ts';

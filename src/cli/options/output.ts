@@ -18,15 +18,16 @@ export function directivesOf(
   const directives = new Map<string, ByteText>();
   for (const word of valuesOf(options, name).flatMap((list) => list.split(/[,:]/))) {
     const [, key = '', value] = defined(/^([^=]*)(?:=(.*))?$/s.exec(word));
+    if (key === '') continue;
     // Open MPI takes any beginning of a word.
     const match = known
       .split(' ')
       .find(
         (choice) => choice.startsWith(key.toLowerCase()) && choice.endsWith('=') === (value !== undefined),
       );
-    if (key !== '' && !match)
+    if (!match)
       throw new UserError(`--${name} takes ${known.replaceAll(' ', ', ')}; not "${readable(word)}"`);
-    if (key !== '') directives.set(match!, value ?? '');
+    directives.set(match, value ?? '');
   }
   return directives;
 }

@@ -4,26 +4,33 @@ import { defined } from '../../core/assert.ts';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { UserError } from '../../core/user-error.ts';
 import { eachLine, userFile } from '../../rmaps/lines.ts';
-import { flagOf, has, splitPair, valueOf, type Given, type Part, type Scanner } from './scan.ts';
+import { firstFlagOf, flagOf, has, splitPair, valueOf, type Given, type Part, type Scanner } from './scan.ts';
 import { isOurs } from './settings.ts';
 import type { OptionName } from './table.ts';
 import { splitWords } from '../../core/words.ts';
 
 /** Each part has its own of these, or they add up. Any other option holds for the whole job. */
 const REPEATABLE = new Set<OptionName>([
-  ...(['np', 'host', 'hosts', 'hostfile', 'f', 'machine', 'wdir', 'path', 'x', 'env'] as const),
-  ...([
-    'genv',
-    'genvlist',
-    'pmixmca',
-    'tune',
-    'output',
-    'output-ranks',
-    'display',
-    'preload-files',
-    'gtool',
-    'genvexcl',
-  ] as const),
+  'np',
+  'host',
+  'hosts',
+  'hostfile',
+  'f',
+  'machine',
+  'wdir',
+  'path',
+  'x',
+  'env',
+  'genv',
+  'genvlist',
+  'pmixmca',
+  'tune',
+  'output',
+  'output-ranks',
+  'display',
+  'preload-files',
+  'gtool',
+  'genvexcl',
 ]);
 
 export interface Parts {
@@ -46,7 +53,7 @@ function readAppfile(scanner: Scanner, cwd: ByteText, path: ByteText): Part[] {
   return parts;
 }
 
-/** Were the last to win, an earlier part's choice would be dropped silently. */
+/** Refuses parts that disagree on an option of the whole job, so that no part's choice is dropped silently. */
 function checkAgreement(parts: readonly Part[]): void {
   const forOnePart = parts
     .flatMap(({ options }) => options)
@@ -61,7 +68,7 @@ function checkAgreement(parts: readonly Part[]): void {
     for (const given of options) {
       const [key] = splitPair(given.value);
       if (given.name === 'mca' ? isOurs(key) : !REPEATABLE.has(given.name))
-        own.set(given.name === 'mca' ? `--mca ${key}` : defined(given.spec.flags.split(' ')[0]), given.value);
+        own.set(given.name === 'mca' ? `--mca ${key}` : firstFlagOf(given.spec), given.value);
     }
     for (const [flag, value] of own) {
       if ((chosen.get(flag) ?? value) !== value)

@@ -68,8 +68,8 @@ export function buildPlacement(
     if (!pinned) return { size, lists: hostLists.orThisHost(chain) };
     const { origin, slots } = pinned.pins;
     const entries = pinned.entries.slice(firstRank, size && firstRank + size);
-    if ((firstRank += size ?? 0) > slots.length)
-      throw new UserError(`${origin} has no line for rank ${slots.length}`);
+    firstRank += size ?? 0;
+    if (firstRank > slots.length) throw new UserError(`${origin} has no line for rank ${slots.length}`);
     return {
       size,
       lists: hostLists.extend(chain, `ranks ${part}`, () => ({ origin, entries, bare: 'one' })),

@@ -26,8 +26,8 @@ export interface Part {
 export type Spellings = ReadonlyMap<string, OptionSpec>;
 
 const undashed = (flag: string): string => flag.replace(/^--?/, '');
-export const nameOf = (spec: OptionSpec): OptionName =>
-  undashed(defined(spec.flags.split(' ', 1)[0])) as OptionName;
+export const firstFlagOf = ({ flags }: OptionSpec): string => defined(flags.split(' ', 1)[0]);
+export const nameOf = (spec: OptionSpec): OptionName => undashed(firstFlagOf(spec)) as OptionName;
 export const flagOf = ({ flag }: Given): string => readable(flag);
 export const allOptions = (): OptionSpec[] => Object.values(OPTION_GROUPS).flat();
 
@@ -64,7 +64,7 @@ export function declare(command: Command, spec: OptionSpec, record: (given: Give
   command
     .addOption(option)
     .on(`option:${name}`, (value?: string) =>
-      record({ name, spec, flag: defined(spec.flags.split(' ')[0]), value: value ?? '' }),
+      record({ name, spec, flag: firstFlagOf(spec), value: value ?? '' }),
     );
   return option;
 }

@@ -12,8 +12,8 @@ import {
   type ParamName,
 } from '../../core/params/index.ts';
 import { flag, parseValue, type Param, type ParamTable, type ParamValues } from '../../core/params/param.ts';
-import { UserError } from '../../core/user-error.ts';
-import { userFile, within } from '../../rmaps/lines.ts';
+import { UserError, within } from '../../core/user-error.ts';
+import { userFile } from '../../rmaps/lines.ts';
 import { readParamFile } from './param-file.ts';
 import type { Reading } from './reading.ts';
 import { flagOf, splitPair, suggestion, valuesOf, type Given } from './scan.ts';

@@ -7,10 +7,10 @@ import type { Rank } from '../../core/ids.ts';
 import { MAX_RANKS } from '../../core/limits.ts';
 import { integer, parseValue } from '../../core/params/param.ts';
 import { countOf, parseRanges, span, valuesOf as ranksIn } from '../../core/ranges.ts';
-import { UserError } from '../../core/user-error.ts';
+import { UserError, within } from '../../core/user-error.ts';
 import { splitWords } from '../../core/words.ts';
 import type { Tool } from '../../core/world.ts';
-import { eachLine, userFile, within } from '../../rmaps/lines.ts';
+import { eachLine, userFile } from '../../rmaps/lines.ts';
 import type { Context } from './context.ts';
 import { splitPair, valueOf, valuesOf } from './scan.ts';
 

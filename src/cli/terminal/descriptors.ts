@@ -1,4 +1,4 @@
-// Reads and writes the caller's descriptors without blocking us, and without changing their flags, which the
+// Writes to the caller's descriptors without blocking us, and without changing their flags, which the
 // caller shares. A pipe or terminal is opened afresh for writing; all else is left to Node's thread pool.
 
 import {
@@ -7,7 +7,6 @@ import {
   constants,
   fstatSync,
   openSync,
-  read,
   readlinkSync,
   writeSync,
   writev,
@@ -17,12 +16,10 @@ import { isatty, WriteStream } from 'node:tty';
 import { defined } from '../../core/assert.ts';
 import { bytesOf, type ByteText } from '../../core/byte-text.ts';
 import type { TerminalSize } from '../../core/process-setup.ts';
-import { sizeOf, skipBytes } from '../../iof/present/file-writer.ts';
+import { sizeOf, skipBytes } from '../../iof/present/pieces.ts';
 
 /** Node cannot wait for a terminal to take more, nor for a descriptor that the caller made non-blocking. */
 const RETRY_MS = 2;
-const IDLE_INPUT_RETRY_MS = 20;
-const READ_BYTES = 256 * 1024;
 /** A thread's write says how far it got only when it returns, so a reader that may stop is given small ones. */
 const SOCKET_WRITE_BYTES = 64 * 1024;
 
@@ -163,14 +160,4 @@ export function openOutput(destination: Destination): Output {
       writev(fd, [defined(first).subarray(0, SOCKET_WRITE_BYTES)], done),
     );
   return kind === 'pipe' ? pipeOutput(fresh) : repeatingOutput(writeAtOnce(fresh), () => closeSync(fresh));
-}
-
-/** For any stdin but a terminal. No bytes mean the end. */
-export function readInput(done: (error: NodeJS.ErrnoException | null, bytes: Buffer) => void): void {
-  read(0, Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, null, (error, count, buffer) => {
-    if (error?.code === 'EAGAIN') return void setTimeout(readInput, IDLE_INPUT_RETRY_MS, done);
-    const bytes = buffer.subarray(0, count);
-    // A copy, so that a short line that is kept for a restart does not keep the whole buffer.
-    done(error, count < READ_BYTES / 8 ? Buffer.from(bytes) : bytes);
-  });
 }

@@ -1,13 +1,12 @@
 // Keeps the end of each rank's stderr, so that a report can repeat it if other output has buried it.
 
-import type { OutputSource, StreamName } from '../../core/output.ts';
+import { NEWLINE, type OutputSource, type StreamName } from '../../core/output.ts';
 
 const KEPT_BYTES = 2048;
 const QUOTED_LINES = 12;
 const QUOTED_WIDTH = 300;
 /** Fewer lines than this leave it in sight. */
 const BURYING_LINES = 5;
-const NEWLINE = 10;
 
 interface Tail {
   bytes: Buffer;

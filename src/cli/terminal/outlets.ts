@@ -25,7 +25,10 @@ export class Outlets {
   /** A DVM outlives its jobs' outlets, so their timers must end. */
   private readonly clock: Clock = {
     ...nodeClock,
-    after: (milliseconds, action) => nodeClock.after(milliseconds, () => this.isClosed || action()),
+    after: (milliseconds, action) =>
+      nodeClock.after(milliseconds, () => {
+        if (!this.isClosed) action();
+      }),
   };
 
   constructor(private readonly screen: Screen) {

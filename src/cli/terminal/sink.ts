@@ -1,9 +1,9 @@
 // One of mpirun's outputs. It counts what the reader has yet to take, and what we have given up on.
 
-import { sizeOf } from '../../iof/present/file-writer.ts';
+import { NEWLINE } from '../../core/output.ts';
+import { sizeOf } from '../../iof/present/pieces.ts';
 import { openOutput, type Destination, type Output } from './descriptors.ts';
 
-const NEWLINE = 10;
 /** A few pieces are written as they are; many are cheaper to join. */
 const MOST_PIECES = 8;
 

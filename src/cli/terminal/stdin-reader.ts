@@ -1,12 +1,26 @@
 // mpirun's stdin, read only as fast as the job asks for it, and from a terminal only in the foreground.
 
+import { read } from 'node:fs';
 import { ReadStream } from 'node:tty';
 import { readFront } from '../../core/front.ts';
 import { readStat } from '../../odls/processes.ts';
-import { readInput, type Kind } from './descriptors.ts';
+import type { Kind } from './descriptors.ts';
 
 /** A shell sends no signal when it brings a running job to the foreground, and SIGSTOP cannot be seen. */
 const FOREGROUND_POLL_MS = 250;
+/** Node cannot wait for a descriptor that the caller made non-blocking. */
+const IDLE_INPUT_RETRY_MS = 20;
+const READ_BYTES = 256 * 1024;
+
+/** For any stdin but a terminal. No bytes mean the end. */
+function readInput(done: (error: NodeJS.ErrnoException | null, bytes: Buffer) => void): void {
+  read(0, Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, null, (error, count, buffer) => {
+    if (error?.code === 'EAGAIN') return void setTimeout(readInput, IDLE_INPUT_RETRY_MS, done);
+    const bytes = buffer.subarray(0, count);
+    // A copy, so that a short line that is kept for a restart does not keep the whole buffer.
+    done(error, count < READ_BYTES / 8 ? Buffer.from(bytes) : bytes);
+  });
+}
 
 /** The front is what the shell takes for the job. */
 function isInForeground(): boolean {

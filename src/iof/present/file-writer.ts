@@ -9,6 +9,7 @@ import { mayBlock } from '../../core/front.ts';
 import { obtain } from '../../core/keyed.ts';
 import { systemReason } from '../../core/system-error.ts';
 import { UserError } from '../../core/user-error.ts';
+import { sizeOf, skipBytes } from './pieces.ts';
 
 /** Far below any descriptor limit, which the links to daemons need too. */
 const MOST_OPEN = 16;
@@ -37,19 +38,6 @@ export interface FileEvents {
   /** Once for each file, whose further bytes are then dropped. */
   failed(reason: string): void;
 }
-
-/** What is left of `pieces` after their first `count` bytes. */
-export function skipBytes(pieces: readonly Uint8Array[], count: number): Uint8Array[] {
-  const rest = [];
-  for (const piece of pieces) {
-    if (count < piece.length) rest.push(piece.subarray(count));
-    count = Math.max(0, count - piece.length);
-  }
-  return rest;
-}
-
-export const sizeOf = (pieces: readonly Uint8Array[]): number =>
-  pieces.reduce((sum, { length }) => sum + length, 0);
 
 export class FileWriter {
   readonly access = new Files();

@@ -9,7 +9,7 @@ import { STREAMS, type OutputSource, type StreamName } from '../../core/output.t
 import type { PresentOptions } from './options.ts';
 
 /** Hidden, so that no pattern for this run's files matches it. */
-export const EARLIER_RUN = '.earlier-run';
+const EARLIER_RUN = '.earlier-run';
 /** Ranks are padded to the width of their world's size. */
 const WORLD_SIZES = Array.from({ length: 8 }, (_, digits) => 10 ** digits);
 

@@ -1,7 +1,7 @@
 // Output as JSON lines: an object for each line that a rank writes, or for each piece of an unfinished one.
 
 import { isUtf8 } from 'node:buffer';
-import type { OutputSource, StreamName } from '../../core/output.ts';
+import { STREAMS, type OutputSource, type StreamName } from '../../core/output.ts';
 
 /** How many bytes at the end begin a UTF-8 character whose rest is yet to come. */
 function unfinishedCharacter(bytes: Buffer): number {
@@ -63,7 +63,7 @@ export class JsonLines {
 
   /** The bytes that were held for a character that never came. */
   finish(): Buffer {
-    const rest = (['stdout', 'stderr'] as const).flatMap((stream) =>
+    const rest = STREAMS.flatMap((stream) =>
       [...this.held[stream]].map(([source, bytes]) => this.records(source, stream, bytes)),
     );
     for (const held of Object.values(this.held)) held.clear();

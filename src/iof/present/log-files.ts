@@ -3,15 +3,13 @@
 import { mkdirSync } from 'node:fs';
 import { readable, type ByteText } from '../../core/byte-text.ts';
 import { obtain } from '../../core/keyed.ts';
-import type { OutputSource, StreamName } from '../../core/output.ts';
+import { NEWLINE, type OutputSource, type StreamName } from '../../core/output.ts';
 import { plural } from '../../core/phrases.ts';
 import { systemReason } from '../../core/system-error.ts';
 import { checkWritable, type FileWriter } from './file-writer.ts';
 import { findEarlierFiles, pathOf, pathsOfWorld, setAside } from './files.ts';
 import type { PresentOptions } from './options.ts';
 import { createFormat, type Format } from './tags.ts';
-
-const NEWLINE = 10;
 
 /** For a command's start. */
 export function createLogDirectory({ files }: PresentOptions): void {
@@ -63,8 +61,8 @@ export class LogFiles {
   private async clearEarlierRun(worldSize: number): Promise<void> {
     const { options, writer } = this;
     const others = await findEarlierFiles(options, writer.access);
-    for (const path of others.size > 0 ? pathsOfWorld(options, 0, worldSize) : [])
-      if (others.delete(path)) writer.touch(path);
+    if (others.size === 0) return;
+    for (const path of pathsOfWorld(options, 0, worldSize)) if (others.delete(path)) writer.touch(path);
     let place = '';
     try {
       for (const path of others) place = await writer.access.watch(path, () => setAside(options, path));

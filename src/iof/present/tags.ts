@@ -1,11 +1,9 @@
 // Starts each line with its rank's tag or the time, once, in however many pieces the line comes.
 
 import { defined } from '../../core/assert.ts';
-import type { OutputSource, StreamName } from '../../core/output.ts';
+import { NEWLINE, type OutputSource, type StreamName } from '../../core/output.ts';
 import { fillPattern } from './files.ts';
 import type { PresentOptions } from './options.ts';
-
-const NEWLINE = 10;
 
 /** As C's ctime writes it: `Sat Jan  2 07:27:41 2027`. */
 function ctime(now: Date): string {

@@ -114,7 +114,10 @@ export function pmi1Protocol(client: Client): Protocol {
   function handle(line: ByteText): void {
     // MPICH's abort message may run over several lines.
     if (aborted) return;
-    if (line === SPAWN_LINE) return void (client.connection.protocol = spawnProtocol(client, protocol));
+    if (line === SPAWN_LINE) {
+      client.connection.protocol = spawnProtocol(client, protocol);
+      return;
+    }
     if (!line.startsWith('cmd='))
       throw new ProtocolError(`${excerpt(line.slice(0, -1))} on its PMI descriptor`);
     const request = parseLine(line.slice(0, -1));

@@ -43,7 +43,8 @@ export function spawnProtocol(client: Client, outer: Protocol): Protocol {
   }
 
   function handle(message: ByteText): void {
-    if ((length += message.length) > MAX_LINE_BYTES)
+    length += message.length;
+    if (length > MAX_LINE_BYTES)
       throw new ProtocolError(`a spawn request of more than ${MAX_LINE_BYTES >> 20} MiB`);
     const line = message.slice(0, -1);
     const field = FIELD.exec(line);

@@ -1,21 +1,21 @@
 // PMIx's collective commands. Each is the store's one collective under another name.
 
 import { bytesOf, type ByteText } from '../../core/byte-text.ts';
-import type { HnpReply } from '../../core/pmi-runtime.ts';
+import type { HnpReply, ProcName } from '../../core/pmi-runtime.ts';
 import { contains, formatRanges, intersect, normalize, span, type Ranges } from '../../core/ranges.ts';
 import { procsOf, type PmiJob } from '../job.ts';
 import { Status, WILDCARD_RANK } from './constants.ts';
 import { bytes, field, list, proc, size, u8 } from './encode.ts';
 import { jobData } from './job-data.ts';
 import { committedForOthers } from './modex.ts';
-import { numberIn, type Infos, type Proc } from './reader.ts';
+import { numberIn, type Infos } from './reader.ts';
 import { waitFor, type Request } from './request.ts';
 
 /** PMIx's own limit for a namespace, which a group's name is. */
 const MAX_NAME_BYTES = 255;
 
 /** Callers list the same members in different orders. Undefined if one does not exist. */
-function membersOf(job: PmiJob, procs: readonly Proc[]): Ranges | undefined {
+function membersOf(job: PmiJob, procs: readonly ProcName[]): Ranges | undefined {
   const ranges: Ranges[number][] = [];
   for (const { namespace, rank } of procs) {
     const world = job.worldNamed(namespace);
@@ -26,13 +26,13 @@ function membersOf(job: PmiJob, procs: readonly Proc[]): Ranges | undefined {
 }
 
 interface Completed {
-  readonly procs: readonly Proc[];
+  readonly procs: readonly ProcName[];
   readonly members: Ranges;
   readonly serial: number;
 }
 
 /** With processes of other jobs. Those are given no job data, and ask the HNP for addresses as they need them. */
-function meet(request: Request, name: string, procs: readonly Proc[], infos: Infos): void {
+function meet(request: Request, name: string, procs: readonly ProcName[], infos: Infos): void {
   const { client, reply } = request;
   const members = procs.map(({ namespace, rank }) => ({
     namespace,

@@ -13,10 +13,9 @@ const PROC_DIED = -200;
 export function registerEvents({ client, reader, reply }: Request): void {
   const codes = reader.list(() => reader.u32() | 0);
   if (codes.includes(PROC_DIED)) {
-    client.job.listeners.set(
-      client.proc,
-      (message) => client.isInitialized && client.connection.write(message),
-    );
+    client.job.listeners.set(client.proc, (message) => {
+      if (client.isInitialized) client.connection.write(message);
+    });
     client.report({ kind: 'listening' });
   }
   reply(Status.ok);

@@ -81,8 +81,13 @@ function hostArrays(job: PmiJob, world: World): ByteText {
 }
 
 function firstRanks({ apps }: World): Rank[] {
+  const firsts = [];
   let nextRank = 0;
-  return apps.map(({ size }) => (nextRank += size) - size);
+  for (const { size } of apps) {
+    firsts.push(nextRank);
+    nextRank += size;
+  }
+  return firsts;
 }
 
 /** The parts of the command, from which Open MPI 5 fills MPI_INFO_ENV. */

@@ -1,6 +1,7 @@
 // Reads PMIx's v3 encoding from a client, trusting no length or count in it.
 
 import type { ByteText } from '../../core/byte-text.ts';
+import type { ProcName } from '../../core/pmi-runtime.ts';
 import { ProtocolError } from '../limits.ts';
 import { NUMBER_BYTES, Type } from './constants.ts';
 
@@ -10,11 +11,6 @@ const MAX_ELEMENTS = 500_000;
 
 /** The message is sound as far as we can tell, but holds a type of value that we cannot read past. */
 export class UnsupportedType extends Error {}
-
-export interface Proc {
-  readonly namespace: string;
-  readonly rank: number;
-}
 
 export interface Value {
   /** For a string or a number; a value of no type counts as 1, since it stands for "true". */
@@ -37,7 +33,9 @@ export class Reader {
 
   take(length: number): ByteText {
     if (length > this.input.length - this.at) throw new ProtocolError('a message that ends too early');
-    return this.input.slice(this.at, (this.at += length));
+    const start = this.at;
+    this.at += length;
+    return this.input.slice(start, this.at);
   }
 
   unsigned(length: number): number {
@@ -51,7 +49,7 @@ export class Reader {
   readonly u32 = (): number => this.unsigned(4);
   readonly string = (): ByteText => this.take(this.u32()).slice(0, -1);
   readonly bytes = (): ByteText => this.take(this.sized());
-  readonly proc = (): Proc => ({ namespace: this.string(), rank: this.u32() });
+  readonly proc = (): ProcName => ({ namespace: this.string(), rank: this.u32() });
 
   /** A C `int`, `size_t` or `pid_t`, which says how wide it is. */
   readonly sized = (): number => {
@@ -73,7 +71,8 @@ export class Reader {
   }
 
   repeat<Element>(count: number, read: () => Element): Element[] {
-    if ((this.elements += count) > MAX_ELEMENTS)
+    this.elements += count;
+    if (this.elements > MAX_ELEMENTS)
       throw new ProtocolError(`a message of more than ${MAX_ELEMENTS} elements`);
     const elements: Element[] = [];
     while (elements.length < count) elements.push(read());
@@ -124,7 +123,10 @@ export class Reader {
       case Type.info:
         return void this.info(depth + 1);
       case Type.envar:
-        return void [this.string(), this.string(), this.u8()];
+        // A name, a value and a separator.
+        this.string();
+        this.string();
+        return void this.u8();
       case Type.array: {
         const elementType = this.unsigned(2);
         const count = this.sized();

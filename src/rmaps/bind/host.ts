@@ -31,7 +31,7 @@ type Bound = readonly CpuIndexes[] | undefined;
 
 /** Equal runs of the idle CPUs, spaced evenly so that each package and its memory get their part. */
 function equalShares({ shape, ranks, busy, others, sharedSlots }: HostToBind, policy: Policy): Bound {
-  const idle = defined(shape.objects('node')[0]).filter((cpu) => !busy[cpu]);
+  const idle = shape.everyCpu.filter((cpu) => !busy[cpu]);
   if (ranks > idle.length || ranks + others > shape.cpus.length) return undefined;
   const sharers = Math.max(ranks + others, sharedSlots);
   const share = Math.max(
@@ -126,7 +126,5 @@ export function bindHost(host: HostToBind, policy: Policy): Bound {
   const rule = bindingRuleOf(policy);
   const bound = rule ? bindByRule(host, policy, rule) : defaultShares(host, policy);
   // Ranks stay inside --cpu-set even when they get no CPUs of their own.
-  return (
-    bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(defined(host.shape.objects('node')[0])))
-  );
+  return bound ?? (policy.cpuSet && new Array<CpuIndexes>(host.ranks).fill(host.shape.everyCpu));
 }

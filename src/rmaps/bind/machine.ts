@@ -2,11 +2,10 @@
 
 import { defined } from '../../core/assert.ts';
 import { contains, formatRanges, parseRanges, toRanges, type Ranges } from '../../core/ranges.ts';
-import { UserError } from '../../core/user-error.ts';
+import { UserError, within } from '../../core/user-error.ts';
 import type { Binding } from '../../core/world.ts';
 import { chooseGpus, describeDevices, gpusOf, sharersOf, type GpuChoice } from '../devices/assign.ts';
 import { devicesNamed } from '../devices/named.ts';
-import { within } from '../lines.ts';
 import type { MappedHost } from '../map.ts';
 import type { DeviceDomains, Machine, Policy } from '../request.ts';
 import { bindToDomains } from './domains.ts';

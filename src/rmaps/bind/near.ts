@@ -8,7 +8,7 @@ import type { CpuIndexes, Shape } from './shape.ts';
 
 /** If the job may use none of the CPUs near a device, all of its CPUs are equally good. */
 export function cpusNear(shape: Shape, { cpus }: Device): CpuIndexes {
-  const all = defined(shape.objects('node')[0]);
+  const all = shape.everyCpu;
   const near = all.filter((cpu) => defined(shape.cpus[cpu]).threads.some((id) => contains(cpus, id)));
   return near.length > 0 ? near : all;
 }
@@ -29,10 +29,7 @@ export function placesByDistance(shape: Shape, device: Device, ranks: number, cp
   const seats = inOrder.flatMap((numa) =>
     new Array<CpuIndexes>(Math.floor(numa.length / cpusPerRank)).fill(numa),
   );
-  return Array.from(
-    { length: ranks },
-    (_, rank) => seats[rank % seats.length] ?? defined(shape.objects('node')[0]),
-  );
+  return Array.from({ length: ranks }, (_, rank) => seats[rank % seats.length] ?? shape.everyCpu);
 }
 
 /**

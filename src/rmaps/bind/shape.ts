@@ -53,6 +53,10 @@ export class Shape {
     this.cpus = all.filter(({ logical }) => chosen?.has(logical) ?? true);
   }
 
+  get everyCpu(): CpuIndexes {
+    return defined(this.objects('node')[0]);
+  }
+
   objects(level: Level): readonly CpuIndexes[] {
     return obtain(this.levels, level, () => [
       ...groupBy(this.cpus.keys(), (index) => holderOf(defined(this.cpus[index]), level)).values(),

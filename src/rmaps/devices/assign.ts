@@ -13,7 +13,7 @@ export type GpuChoice = readonly (readonly VisibleGpu[])[];
 export const needsGpus = ({ gpusPerRank, spread }: Policy): boolean =>
   gpusPerRank !== undefined || (spread.kind === 'ppr' && spread.per === 'gpu');
 
-export const usesGpus = (policy: Policy): boolean => needsGpus(policy) || policy.showsAllGpus === true;
+const usesGpus = (policy: Policy): boolean => needsGpus(policy) || policy.showsAllGpus === true;
 
 export const usesDevices = (policy: Policy): boolean =>
   usesGpus(policy) || policy.nearDevice !== undefined || policy.domains?.kind === 'devices';

@@ -1,12 +1,20 @@
 // Hostfiles, in Open MPI's form (`node1 slots=4`) and Hydra's (`node1:4`).
 
 import { defined } from '../../core/assert.ts';
+import type { ByteText } from '../../core/byte-text.ts';
 import { integer, parseValue } from '../../core/params/param.ts';
 import { UserError } from '../../core/user-error.ts';
-import { eachLine, withoutComment, type UserFile } from '../lines.ts';
+import { eachLine, userFile, withoutComment } from '../lines.ts';
 import type { HostEntry } from '../request.ts';
-import { addEntry, addMention, checkUser, parseSlots, splitMentions } from './mention.ts';
-import type { HostFields, WrittenList } from './mention.ts';
+import {
+  addEntry,
+  addMention,
+  checkUser,
+  parseSlots,
+  splitMentions,
+  type HostFields,
+  type WrittenList,
+} from './mention.ts';
 
 function parseField(word: string): HostFields {
   const [, key = '', value = ''] = /^([^=]*)=(.*)$/.exec(word) ?? [];
@@ -39,7 +47,8 @@ function addLine(list: WrittenList, line: string): void {
   for (const mention of mentions) addMention(list, mention, fields);
 }
 
-export function readHostfile(file: UserFile): WrittenList {
+export function readHostfile(cwd: ByteText, path: ByteText): WrittenList {
+  const file = userFile('hostfile', cwd, path);
   const list: WrittenList = { origin: file.origin, entries: [], excluded: [], bare: 'all' };
   // A scheduler's file repeats a host's line for each of its slots.
   const known = new Map<string, HostEntry>();

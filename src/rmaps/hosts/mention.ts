@@ -5,8 +5,7 @@ import type { HostAddress } from '../../core/host.ts';
 import { expandHosts } from '../../core/hostlist.ts';
 import { MAX_RANKS, MAX_RANKS_PER_HOST } from '../../core/limits.ts';
 import { integer, parseValue } from '../../core/params/param.ts';
-import { UserError } from '../../core/user-error.ts';
-import { within } from '../lines.ts';
+import { UserError, within } from '../../core/user-error.ts';
 import type { HostEntry, HostList } from '../request.ts';
 
 /** A list as it was written, before it is checked against the list that it narrows. */

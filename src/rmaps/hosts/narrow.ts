@@ -52,11 +52,10 @@ interface Directory {
 const directories = new WeakMap<readonly HostEntry[], Directory>();
 
 function directoryOf(entries: readonly HostEntry[]): Directory {
-  if (!directories.has(entries)) {
+  return obtain(directories, entries, () => {
     const known = distinctAddresses(entries);
-    directories.set(entries, { known, find: finderIn(known) });
-  }
-  return defined(directories.get(entries));
+    return { known, find: finderIn(known) };
+  });
 }
 
 type Choice = HostList & { readonly excluded?: readonly string[] };
