@@ -14,8 +14,14 @@ import type { JobContext } from './job-context.ts';
 import { mapRequest, type Mapping } from './mapping.ts';
 import { describeCause } from './report.ts';
 
-const FREE_SLOTS = 'free slots';
-const BACK_OFF = 'the back-off to pass';
+export interface Wait {
+  readonly kind: 'slots' | 'lost hosts' | 'fences' | 'back-off';
+  /** Completes "waiting for ...". */
+  readonly text: string;
+}
+
+const FREE_SLOTS: Wait = { kind: 'slots', text: 'free slots' };
+const BACK_OFF: Wait = { kind: 'back-off', text: 'the back-off to pass' };
 
 export interface RestartTerms {
   readonly cause: Failure;
@@ -26,8 +32,7 @@ export interface RestartTerms {
 }
 
 export class Admission {
-  /** Completes "waiting for ...". */
-  waitingFor = FREE_SLOTS;
+  wait = FREE_SLOTS;
   private restart?: RestartTerms;
   private remapper?: Remapper;
   private lastPlacement?: Placement;
@@ -41,11 +46,7 @@ export class Admission {
   }
 
   get waitsForSlots(): boolean {
-    return this.waitingFor === FREE_SLOTS;
-  }
-
-  get waitsForLostHosts(): boolean {
-    return !this.waitsForSlots && this.waitingFor !== BACK_OFF;
+    return this.wait.kind === 'slots';
   }
 
   get isRestart(): boolean {
@@ -64,7 +65,7 @@ export class Admission {
     const { version } = this.job.hnp.daemons;
     if (behind && this.waitsForSlots && this.fitsVersion === version) return undefined;
     this.close();
-    this.waitingFor = FREE_SLOTS;
+    this.wait = FREE_SLOTS;
     this.fitsVersion = version;
     const result = this.restart ? this.mapAgain(this.restart) : this.mapFirst();
     if (!result || 'kind' in result) return result;
@@ -115,10 +116,10 @@ export class Admission {
   }
 
   /** Returns whether the job must wait, as do `waitForHosts` and `waitForFences`. */
-  private waitUntil(time: number, what: string): boolean {
+  private waitUntil(time: number, wait: Wait): boolean {
     const { clock, hnp } = this.job;
     if (clock.now() >= time) return false;
-    this.waitingFor = what;
+    this.wait = wait;
     if (time < Infinity) this.cancelTimer = clock.after(time - clock.now(), () => hnp.schedule());
     return true;
   }
@@ -134,15 +135,15 @@ export class Admission {
     if (away.length === 0) return false;
     const isExpected = lostHosts.isExpectingHosts || signalled.length > 0;
     const limit = isExpected ? Infinity : this.queuedAt + request.params.plm_wait_for_hosts * 1000;
-    return this.waitUntil(limit, `${this.nameHosts(away)} to come back`);
+    return this.waitUntil(limit, { kind: 'lost hosts', text: `${this.nameHosts(away)} to come back` });
   }
 
   private waitForFences(lost: readonly Vpid[]): boolean {
     const { hnp, clock } = this.job;
     const open = lost.filter((vpid) => hnp.lostHosts.fenceMsOf(vpid) > 0);
     const longest = open.reduce((most, vpid) => Math.max(most, hnp.lostHosts.fenceMsOf(vpid)), 0);
-    const what = `the ranks on ${this.nameHosts(open)} to be dead for sure, which takes up to ${Math.ceil(longest / 1000)} s`;
-    return open.length > 0 && this.waitUntil(clock.now() + longest, what);
+    const text = `the ranks on ${this.nameHosts(open)} to be dead for sure, which takes up to ${Math.ceil(longest / 1000)} s`;
+    return open.length > 0 && this.waitUntil(clock.now() + longest, { kind: 'fences', text });
   }
 
   private nameHosts(vpids: readonly Vpid[]): string {

@@ -8,6 +8,7 @@ import { clip } from '../core/phrases.ts';
 import { Scope, stackOf } from '../core/scope.ts';
 import { every } from '../core/timers.ts';
 import { createTrace, type Topic, type Trace, type TraceLevels } from '../core/trace.ts';
+import type { Wait } from './admission.ts';
 import type { JobCommand, JobUpdate, Outcome, TraceLine } from './client-protocol.ts';
 import type { Fact } from './errmgr.ts';
 import type { HnpServices, JobContext } from './job-context.ts';
@@ -18,6 +19,8 @@ import { describeAwaited, describeStdinStall } from './status-report.ts';
 import { StdinSource } from './stdin-source.ts';
 
 const PROGRESS_MS = 1000;
+/** A wait in the queue gets its notice once it has been seen this many times. */
+const SEEN_BEFORE_NOTICE = 2;
 
 export interface JobOwner extends HnpServices {
   readonly clock: Clock;
@@ -37,8 +40,8 @@ export class Job implements JobContext {
   private client?: (event: JobUpdate) => void;
   private readonly submittedAt: number;
   private daemonsUp = 0;
-  /** How many times in a row it has been seen waiting for lost hosts. */
-  private hostWaits = 0;
+  /** What it last waited for in the queue, and how many times in a row it has been seen doing so. */
+  private waitSeen?: { readonly kind: Wait['kind']; readonly times: number };
   private readonly timers: Cancel[] = [];
 
   constructor(
@@ -70,7 +73,7 @@ export class Job implements JobContext {
   get waitingFor(): string {
     const { daemons } = this.hnp;
     if (this.life.state !== 'queued') return '';
-    return daemons.isReady ? this.life.admission.waitingFor : describeAwaited(daemons.awaited());
+    return daemons.isReady ? this.life.admission.wait.text : describeAwaited(daemons.awaited());
   }
 
   emit(event: JobUpdate): void {
@@ -170,12 +173,22 @@ export class Job implements JobContext {
     else end();
   }
 
+  /** A wait for other jobs or for lost hosts may be long, so one notice takes the place of its progress line. */
+  private showWait(): void {
+    const { life, waitingFor, waitSeen } = this;
+    const { kind } = life.admission.wait;
+    const mayBeLong =
+      life.state === 'queued' && !life.suspended && this.hnp.daemons.isReady && kind !== 'back-off';
+    const times = waitSeen?.kind === kind ? waitSeen.times + 1 : 1;
+    this.waitSeen = mayBeLong ? { kind, times } : undefined;
+    if (!waitingFor) return;
+    if (!mayBeLong || times < SEEN_BEFORE_NOTICE) this.emit({ type: 'waiting', text: waitingFor });
+    else if (times === SEEN_BEFORE_NOTICE) this.emit({ type: 'notice', text: `waiting for ${waitingFor}` });
+  }
+
   private showProgress(): void {
     const { state, inbox, attempt } = this.life;
-    if (this.waitingFor) this.emit({ type: 'waiting', text: this.waitingFor });
-    const { admission } = this.life;
-    this.hostWaits = state === 'queued' && admission.waitsForLostHosts ? this.hostWaits + 1 : 0;
-    if (this.hostWaits === 2) this.emit({ type: 'notice', text: `waiting for ${this.waitingFor}` });
+    this.showWait();
     if (state === 'stopping' && attempt) {
       const hosts = clip(attempt.procs.nameHosts(attempt.awaited));
       this.emit({ type: 'waiting', text: `${hosts} to stop (Ctrl-C kills at once)` });

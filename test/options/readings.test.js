@@ -11,6 +11,12 @@ describe("a command line's reading", () => {
     ['-np 2 p', {}, 'Open MPI does, since nothing points to another'],
     ['-np 2 p', { library: 'hydra' }, 'Hydra does, since the program is linked to MPICH'],
     ['-x A=1 p', { library: 'hydra' }, 'Open MPI does, since the line has -x'],
+    ['--mca plm rsh p', { library: 'hydra' }, 'Open MPI does, since the line has --mca'],
+    [
+      'p',
+      { env: { OMPI_MCA_plm: 'rsh' }, library: 'hydra' },
+      'Hydra does, since the program is linked to MPICH',
+    ],
     ['-genv A 1 p', { library: 'openmpi' }, 'Hydra does, since the line has -genv'],
     ['-genv A 1 p', { library: 'intel' }, 'Intel MPI does, since the program is linked to Intel MPI'],
     ['-bind-to core:2 p', {}, 'Hydra does, since the line has -bind-to'],

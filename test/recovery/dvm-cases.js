@@ -27,9 +27,9 @@ export function dvmCases(site) {
     const holder = site.start(['--dvm', ...SLEEPERS]);
     await holder.ranksUp(1);
     const waiting = site.start(['--dvm', '-np', '1', 'hostname']);
-    await eventually(async () => (await status()).jobs.length === 2, 'the second job');
+    await eventually(() => waiting.stderr, 'the second job to say why it waits');
     expect(await dvm('add', 'node2:2')).to.include({ status: 0, stdout: 'added node2\n' });
-    expect((await waiting.done).stdout).to.equal('node2\n');
+    expect(await waiting.done).to.include({ stdout: 'node2\n', stderr: 'mpirun: waiting for free slots\n' });
     expect((await status()).hosts.map(({ freeSlots }) => freeSlots)).to.eql([0, 2]);
     const failed = await dvm('add', 'nowhere');
     expect(failed.stderr).to.match(/^orte-dvm: could not start a daemon on nowhere/);

@@ -22,6 +22,7 @@ export function restartCases(site) {
     const job = restarting(hosts(4, 2), '-np', '6', STAY_ONCE);
     await site.signalDaemon((await job.ranksUp(6))[0]);
     const result = await job.done;
+    // node1 is usually back before the restart. That changes nothing: a host that was lost comes after every spare.
     expect(again(result)).to.equal('0/6 node4, 1/6 node4, 2/6 node2, 3/6 node2, 4/6 node3, 5/6 node3');
     expect(result.stderr).to.match(/^mpirun: lost the daemon on node1 /m);
     expect(result.stderr).to.contain('mpirun: lost node1; the job now runs on node[2-4], with 6 ranks\n');

@@ -61,7 +61,7 @@ export const IGNORED_VARIABLES: readonly (readonly [names: string, advice: strin
   ],
   ['HYDRA_ENV I_MPI_HYDRA_ENV', "ranks get the caller's environment; -genvnone withholds it"],
   ['HYDRA_MEMBIND I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY', 'run the program under numactl'],
-  ['HYDRA_LAUNCHER_SSH_LIMIT HYDRA_LAUNCHER_SSH_LIMIT_TIME', 'use --mca plm_rsh_num_concurrent N'],
+  ['HYDRA_LAUNCHER_SSH_LIMIT HYDRA_LAUNCHER_SSH_LIMIT_TIME', 'set OMPI_MCA_plm_rsh_num_concurrent'],
   [
     'HYDRA_NAMESERVER I_MPI_HYDRA_NAMESERVER',
     'jobs on one DVM share published names; run orte-dvm start and then mpirun --dvm',

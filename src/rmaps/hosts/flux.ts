@@ -49,6 +49,8 @@ export function readFluxHosts(environment: Environment): [host: string, cores: n
   } catch (error) {
     // A container inside a job has the job's variables, but often no flux.
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return [];
-    throw new UserError(`${messageOf(error).trim()}\nto run without it, add --mca ras ^flux`);
+    throw new UserError(
+      `${messageOf(error).trim()}\nto run without it, set OMPI_MCA_ras=^flux in the environment`,
+    );
   }
 }
