@@ -35,7 +35,7 @@ export function mpiLibraryOf(pids: readonly number[]): string | undefined {
 }
 
 /** Behind wrappers, the process that the user means. */
-export function programOf(family: Family): ProcessEntry | undefined {
+function programOf(family: Family): ProcessEntry | undefined {
   if (family.length < 2) return family[0];
   const parents = new Set(family.map(({ parent }) => parent));
   // A script that is run by its own name has that name, and not its shell's.

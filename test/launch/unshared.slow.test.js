@@ -96,7 +96,7 @@ END
       await hosts.mount('node2', '-t', 'tmpfs', '-o', 'size=1m', 'none', '/tmp');
       const { status, stderr } = await inOwnDirectory('truncate -s 50M big; run --preload-files big true');
       expect(stderr).to.match(
-        /^mpirun: the job failed on node2: cannot store .*\/big: no space left.*\n.*TMPDIR/,
+        /^mpirun: the job failed on node2: cannot store .*\/big: no space left.*\n.*--tmpdir/,
       );
       expect(status).to.equal(1);
     });

@@ -102,7 +102,7 @@ export async function linkedMpi(
 
 export const OPEN_MPI_LIBRARY = /\/libmpi(_\w+)?\.so\.[48]0[.\d]*$/;
 /** MVAPICH and Intel MPI have these names too. */
-export const MPICH_LIBRARY = /\/libmpi(ch)?(fort|cxx)?\.so\.12[.\d]*$/;
+const MPICH_LIBRARY = /\/libmpi(ch)?(fort|cxx)?\.so\.12[.\d]*$/;
 
 export async function dialectOfLibrary(library: ByteText, files: Files): Promise<Dialect | undefined> {
   if (OPEN_MPI_LIBRARY.test(library)) return 'openmpi';

@@ -31,7 +31,7 @@ export function areOwnAddresses(addresses: readonly string[]): boolean {
   return addresses.every((address) => address.startsWith('127.') || ownAddresses().includes(address));
 }
 
-export function findAddresses(name: string, family: Plan['family']): Promise<string[]> {
+function findAddresses(name: string, family: Plan['family']): Promise<string[]> {
   return new Promise((resolve, reject) =>
     lookup(name, { all: true, family }, (error, found) => {
       if (!error) return resolve(found.map(({ address }) => address));
