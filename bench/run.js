@@ -19,6 +19,7 @@ const MODULES = [
   'wire-up',
   'placement',
   'launchers',
+  'first-launch',
   'recovery',
   'tools',
   'transports',

@@ -1,6 +1,7 @@
 // What protocol code is given in place of I/O, so that the simulator can run it unchanged.
 
 import type { HostAddress } from './host.ts';
+import type { Payload } from './payload.ts';
 
 export type Cancel = () => void;
 
@@ -46,6 +47,8 @@ export interface LaunchError {
   readonly isUnreachable?: boolean;
 }
 
+export type CopyDone = (problem?: string) => void;
+
 /** Exactly one of `started`, `isThisHost` and `failed` is called, unless the launch is cancelled. */
 export interface LaunchEvents {
   /** The stream is the daemon's stdin and stdout, past anything that the login printed. */
@@ -55,10 +58,16 @@ export interface LaunchEvents {
   failed(error: LaunchError): void;
   /** What the launch is waiting for, in a few words, each time that changes. */
   progress(stage: string): void;
-  /** Something the user should be told, such as that a runtime was copied. */
+  /** Something the user should be told. */
   notice(text: string): void;
+  /** The host had no Node.js, and now has ours there. */
+  runtimeCopied?(directory: string): void;
+  /** Once the daemon has started: has its launcher `copy` payloads that are on its host. */
+  readonly passOn?: (host: HostAddress, payloads: readonly Payload[], done: CopyDone) => void;
 }
 
 export interface DaemonLauncher {
   launch(host: HostAddress, events: LaunchEvents): Cancel;
+  /** Logs in to the host and puts these in its cache. It starts no daemon. */
+  copy(host: HostAddress, payloads: readonly Payload[], done: CopyDone): Cancel;
 }

@@ -16,8 +16,16 @@ import type { Router } from '../routed/router.ts';
 import type { Of } from '../wire/messages.ts';
 
 export type LaunchMessage = Of<
-  'check_in' | 'launch_is_local' | 'launch_progress' | 'launch_failed' | 'daemon_lost' | 'daemon_leaving'
+  | 'check_in'
+  | 'launch_is_local'
+  | 'launch_progress'
+  | 'runtime_copied'
+  | 'launch_failed'
+  | 'daemon_lost'
+  | 'daemon_leaving'
 >;
+
+export type RuntimeCopy = Of<'runtime_copied'>;
 
 export interface DaemonRecord {
   readonly vpid: Vpid;
@@ -51,6 +59,8 @@ export interface DaemonTableEvents {
   launchFailed(failure: LaunchFailures): void;
   /** The same, but the other hosts go on, and `ready` follows. */
   skipped(failure: LaunchFailures): void;
+  /** Once no launch is under way: the hosts that have been given our Node.js since it was last called. */
+  runtimeCopied(copies: readonly RuntimeCopy[]): void;
   /** `subtree` starts with the daemon itself, and has each daemon after its parent. */
   lost(failure: HostLoss, subtree: Vpid[], silentMs: number): void;
 }
@@ -83,6 +93,7 @@ export class DaemonTable {
   /** How many of the first daemons have yet to check in or fail. */
   private outstanding: number;
   private readonly failures: LaunchFailures['hosts'][number][] = [];
+  private readonly runtimeCopies: RuntimeCopy[] = [];
   private phase: 'launching' | 'ready' | 'failed' = 'launching';
   private cancelWait?: Cancel;
   private nidmapVersion = 0;
@@ -204,6 +215,9 @@ export class DaemonTable {
       case 'launch_progress':
         record.stage = message.stage;
         return;
+      case 'runtime_copied':
+        this.runtimeCopies.push(message);
+        return;
       case 'launch_failed':
         if (record.parent === HNP_VPID) return this.fail(record, message.error);
         // Keys are never copied, so we may get in where a daemon could not.
@@ -301,13 +315,20 @@ export class DaemonTable {
     const silent = this.awaited().map(({ vpid }) => vpid);
     const failure: LaunchFailures = { kind: 'launch', hosts: this.failures, silent };
     this.phase = this.hasFailed ? 'failed' : 'ready';
+    this.reportRuntimeCopies();
     if (this.hasFailed) return this.events.launchFailed(failure);
     if (this.failures.length > 0) this.events.skipped(failure);
     this.publishNidmap();
     this.events.ready();
   }
 
+  private reportRuntimeCopies(): void {
+    if (this.runtimeCopies.length > 0) this.events.runtimeCopied(this.runtimeCopies.splice(0));
+  }
+
   private changed(): void {
+    if (this.runtimeCopies.length > 0 && this.isReady && this.awaited().length === 0)
+      this.reportRuntimeCopies();
     this.version++;
     this.events.changed();
   }

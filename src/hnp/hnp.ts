@@ -23,7 +23,7 @@ import { DaemonTable, type DaemonRecord } from './daemon-table.ts';
 import { HostChanges } from './host-changes.ts';
 import { deviceViewOf } from './job-devices.ts';
 import { Job, type JobOwner } from './job.ts';
-import { describeSkipped } from './launch-report.ts';
+import { describeRuntimeCopies, describeSkipped } from './launch-report.ts';
 import type { LifeCycle } from './life-cycle.ts';
 import type { Load } from './loads.ts';
 import { LostHosts } from './lost-hosts.ts';
@@ -110,6 +110,7 @@ export class Hnp implements JobOwner {
       },
       launchFailed: (failure) => this.hostFailed(failure),
       skipped: (failure) => this.notice(describeSkipped(failure, this.daemons).join('\n  ')),
+      runtimeCopied: (copies) => this.notice(describeRuntimeCopies(copies, this.daemons)),
       lost: (...loss) => this.lost(...loss),
     });
     this.lostHosts = new LostHosts(this.daemons, this.clock, settings.deadAfterMs, ({ name }) =>
@@ -277,6 +278,7 @@ export class Hnp implements JobOwner {
       case 'check_in':
       case 'launch_is_local':
       case 'launch_progress':
+      case 'runtime_copied':
       case 'launch_failed':
         if (this.state === 'serving') this.daemons.handle(message);
         return;

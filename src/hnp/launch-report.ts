@@ -1,12 +1,12 @@
-// Names every host on which no daemon could be started. Hosts that failed alike are named together.
+// What the user is told about the launch of daemons. Hosts that fared alike are named together.
 
 import { defined } from '../core/assert.ts';
 import type { LaunchFailures } from '../core/failure.ts';
 import { foldHosts } from '../core/hostlist.ts';
 import type { Vpid } from '../core/ids.ts';
 import { groupBy } from '../core/keyed.ts';
-import { plural, toLines } from '../core/phrases.ts';
-import type { DaemonTable } from './daemon-table.ts';
+import { clip, plural, toLines } from '../core/phrases.ts';
+import type { DaemonTable, RuntimeCopy } from './daemon-table.ts';
 import { describeAwaited } from './status-report.ts';
 
 const REASONS_SHOWN = 5;
@@ -46,4 +46,12 @@ export function describeFailedLaunch(failure: LaunchFailures, daemons: DaemonTab
 export function describeSkipped(failure: LaunchFailures, daemons: DaemonTable): string[] {
   const hosts = failure.hosts.toSorted((a, b) => a.vpid - b.vpid);
   return [`going on without ${nameHosts(hosts, daemons)}`, ...describeReasons(failure, daemons)];
+}
+
+export function describeRuntimeCopies(copies: readonly RuntimeCopy[], daemons: DaemonTable): string {
+  const vpids = new Set(copies.map(({ vpid }) => vpid));
+  const [directory, ...others] = new Set(copies.map((copy) => copy.directory));
+  const subject = `${clip(daemons.nameHosts(vpids))} ${vpids.size === 1 ? 'has' : 'have'}`;
+  const elsewhere = others.length > 0 ? ` and ${plural(others.length, 'other place')}` : '';
+  return `${subject} no Node.js 20 or later; ours was copied to ${directory}${elsewhere}`;
 }

@@ -6,8 +6,10 @@ import type { ByteStream, Cancel, Clock, DaemonLauncher } from '../core/io.ts';
 import { deadline } from '../core/timers.ts';
 import type { Router } from '../routed/router.ts';
 import type { HnpMessage, Of, TreeSettings } from '../wire/messages.ts';
+import { PeerCopies } from './peer-copies.ts';
 
 export class ChildLaunches {
+  readonly copies: PeerCopies;
   private readonly launching = new Map<Vpid, Cancel>();
   private readonly checkingIn = new Map<Vpid, Cancel>();
 
@@ -17,7 +19,9 @@ export class ChildLaunches {
     private readonly launcher: DaemonLauncher,
     private readonly settings: TreeSettings,
     private readonly ownAddresses: () => readonly string[],
-  ) {}
+  ) {
+    this.copies = new PeerCopies(router, clock, launcher);
+  }
 
   launch({ vpid, host, predecessor }: Of<'launch_daemon'>): void {
     const { router } = this;
@@ -37,6 +41,8 @@ export class ChildLaunches {
       failed: (error) => settle({ type: 'launch_failed', vpid, error }),
       progress: (stage) => router.report({ type: 'launch_progress', vpid, stage }),
       notice: (text) => router.report({ type: 'launch_notice', text }),
+      runtimeCopied: (directory) => router.report({ type: 'runtime_copied', vpid, directory }),
+      passOn: (...request) => this.copies.ask(vpid, ...request),
     });
     if (!settled) this.launching.set(vpid, cancel);
   }
@@ -44,6 +50,7 @@ export class ChildLaunches {
   cancelAll(): void {
     for (const cancel of this.launching.values()) cancel();
     this.launching.clear();
+    this.copies.cancelAll();
   }
 
   /** Returns whether the child had yet to check in. */

@@ -117,6 +117,10 @@ export class Daemon {
         return;
       case 'launch_daemon':
         return this.launches.launch(message);
+      case 'copy_payloads':
+      case 'copy_goes_on':
+      case 'payloads_copied':
+        return this.launches.copies.receive(message);
       case 'nidmap':
         assert(message.version > this.nidmap.version, 'nidmaps come in order');
         this.nidmap = { version: message.version, hosts: message.hosts };
@@ -167,6 +171,7 @@ export class Daemon {
   private childClosed(vpid: Vpid, reason: string, subtree: readonly Vpid[], silentMs: number): void {
     const { router } = this;
     const missed = [...this.jobs.values()].filter((job) => job.uplink.forgetLost(subtree));
+    this.launches.copies.childClosed(vpid, reason);
     if (this.launches.stopAwaiting(vpid)) router.report({ type: 'launch_failed', vpid, error: { reason } });
     else if (this.state !== 'halting' || missed.length > 0)
       router.report({ type: 'daemon_lost', vpid, reason, silentMs });

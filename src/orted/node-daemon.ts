@@ -21,32 +21,38 @@ export function lazyLauncher(
   trace: Trace,
 ): DaemonLauncher {
   let launcher: Promise<DaemonLauncher> | undefined;
-  return {
-    launch(host, events) {
-      let cancelled = false;
-      let cancel: Cancel | undefined;
-      launcher ??= import('../plm/launcher.ts').then(({ createLauncher }) => {
-        const env = Object.fromEntries(
-          Object.entries(environment).map((entry) => entry.map(readable) as [string, string]),
-        );
-        return createLauncher({
-          params,
-          payloadDir,
-          nodePath: process.execPath,
-          env,
-          outlivesHosts: persistent,
-          files: new Files(),
-          trace,
-        });
+  function whenLoaded(use: (loaded: DaemonLauncher) => Cancel, failed: (reason: string) => void): Cancel {
+    let cancelled = false;
+    let cancel: Cancel | undefined;
+    launcher ??= import('../plm/launcher.ts').then(({ createLauncher }) => {
+      const env = Object.fromEntries(
+        Object.entries(environment).map((entry) => entry.map(readable) as [string, string]),
+      );
+      return createLauncher({
+        params,
+        payloadDir,
+        nodePath: process.execPath,
+        env,
+        outlivesHosts: persistent,
+        files: new Files(),
+        trace,
       });
-      launcher
-        .then((loaded) => (cancel = cancelled ? undefined : loaded.launch(host, events)))
-        .catch((error) => events.failed({ reason: messageOf(error) }));
-      return () => {
-        cancelled = true;
-        cancel?.();
-      };
-    },
+    });
+    launcher
+      .then((loaded) => (cancel = cancelled ? undefined : use(loaded)))
+      .catch((error) => failed(messageOf(error)));
+    return () => {
+      cancelled = true;
+      cancel?.();
+    };
+  }
+  return {
+    launch: (host, events) =>
+      whenLoaded(
+        (loaded) => loaded.launch(host, events),
+        (reason) => events.failed({ reason }),
+      ),
+    copy: (host, payloads, done) => whenLoaded((loaded) => loaded.copy(host, payloads, done), done),
   };
 }
 

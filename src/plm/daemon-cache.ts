@@ -2,13 +2,13 @@
 
 import { lstatSync, readdirSync, readFileSync, rmSync, statfsSync, type Stats } from 'node:fs';
 import {
+  cacheEntries,
   DAEMON_PREFIX,
   FALLBACK_MS,
   FALLBACK_PREFIX,
   INCOMING_PREFIX,
   localCacheRoots,
   RUNTIME_PREFIX,
-  runtimeEntry,
 } from './bootstrap/cache-layout.ts';
 
 const HOUR_MS = 3_600_000;
@@ -18,7 +18,7 @@ const SHARED_UNUSED_MS = 60 * 24 * HOUR_MS;
 const LOCAL_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0x01021994, 0x794c7630];
 
 export interface PruneOptions {
-  /** The build to keep. The runtime of our own version of Node.js is kept too. */
+  /** The build to keep. The copy of our own Node.js is kept too. */
   readonly keepId: string;
   readonly dryRun: boolean;
   /** Called with each directory that is, or would be, removed. */
@@ -53,7 +53,7 @@ function mappedByOwnProcesses(): string {
 }
 
 export function pruneDaemonCache({ keepId, dryRun, report, roots }: PruneOptions): void {
-  const current = [DAEMON_PREFIX + keepId, runtimeEntry()];
+  const current = Object.values(cacheEntries(keepId));
   let mapped: string | undefined;
   function isStale(entry: string, age: number, isLocal: boolean): boolean {
     if (entry.startsWith(INCOMING_PREFIX)) return age > HOUR_MS;

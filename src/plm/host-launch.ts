@@ -4,11 +4,10 @@ import type { HostAddress } from '../core/host.ts';
 import type { Cancel, LaunchEvents } from '../core/io.ts';
 import { messageOf } from '../core/user-error.ts';
 import { HostTry } from './host-try.ts';
-import type { Bootstrap } from './bootstrap/bootstrap.ts';
 import { encrypt } from './encrypt.ts';
 import { LaunchFailure } from './failure.ts';
 import { toLink } from './shell-stream.ts';
-import type { Channel, Transport } from './remote-shell.ts';
+import type { Channel, RemoteShell, Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
 import type { LaunchQueue } from './launch-queue.ts';
 
@@ -24,8 +23,11 @@ const CONCURRENCY_AFTER_A_DROP = 8;
 export interface LaunchContext {
   readonly settings: LauncherSettings;
   readonly transport: () => Promise<Transport>;
-  readonly bootstrap: Bootstrap;
+  /** What the shell is for. */
+  readonly useShell: (remote: RemoteShell, host: HostAddress, hostTry: HostTry) => Promise<void>;
   readonly queue: LaunchQueue;
+  /** How long the host may stay silent. */
+  readonly timeoutSeconds: number;
   /** In seconds of uptime. It is one for all hosts, so one that a daemon has waited for in vain is tried once. */
   readonly waitUntil: number;
 }
@@ -37,12 +39,12 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
   let stopWaiting = context.queue.take(start);
 
   function start(): void {
-    const hostTry = new HostTry(params.plm_launch_timeout, {
+    const hostTry = new HostTry(context.timeoutSeconds, {
+      ...events,
       progress(stage) {
         trace.plm?.(5, `${host.name}: ${stage}`);
         events.progress(stage);
       },
-      notice: (text) => events.notice(text),
       timedOut: failed,
     });
     current = hostTry;
@@ -67,7 +69,7 @@ export function launchHost(context: LaunchContext, host: HostAddress, events: La
     const transport = await context.transport();
     const reached = await transport.open(host, hostTry);
     if (reached === 'this-host' || !('diagnose' in reached)) return reached;
-    await context.bootstrap.startDaemon(reached, host, hostTry);
+    await context.useShell(reached, host, hostTry);
     return reached.isInClear ? encrypt(reached) : reached;
   }
 

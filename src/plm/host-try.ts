@@ -1,18 +1,19 @@
 // One try at one host: what it is waiting for, for how long, and what to free if it is given up.
 
-import type { Cancel } from '../core/io.ts';
+import type { Cancel, LaunchEvents } from '../core/io.ts';
 import { LaunchFailure, type FailureKind } from './failure.ts';
 import { Deadline } from './deadline.ts';
 
-export interface HostTryEvents {
-  progress(stage: string): void;
-  notice(text: string): void;
+export type HostTryEvents = Pick<LaunchEvents, 'progress' | 'notice' | 'runtimeCopied' | 'passOn'> & {
   timedOut(failure: LaunchFailure): void;
-}
+};
 
 export class HostTry {
   /** What the far side has said so far, for the report of a timeout. */
   lastWords: () => string = () => '';
+  private settle!: (hasSucceeded: boolean) => void;
+  /** Resolves with whether the try has succeeded. */
+  readonly outcome = new Promise<boolean>((resolve) => (this.settle = resolve));
   private readonly timeout: Deadline;
   private releases: Cancel[] | undefined = [];
   private stage = 'starting';
@@ -20,9 +21,13 @@ export class HostTry {
 
   constructor(
     private readonly seconds: number,
-    private readonly events: HostTryEvents,
+    readonly events: HostTryEvents,
   ) {
     this.timeout = new Deadline(seconds, () => this.timeOut());
+  }
+
+  get isOver(): boolean {
+    return !this.releases;
   }
 
   /** Begins a new wait. `stage` completes "no answer while ...". */
@@ -54,14 +59,19 @@ export class HostTry {
 
   /** What it holds now belongs to the link. */
   succeed(): void {
-    this.timeout.stop();
-    this.releases = undefined;
+    this.end(true);
   }
 
   abandon(): void {
     const releases = this.releases ?? [];
-    this.succeed();
+    this.end(false);
     for (const release of releases) release();
+  }
+
+  private end(hasSucceeded: boolean): void {
+    this.timeout.stop();
+    this.releases = undefined;
+    this.settle(hasSucceeded);
   }
 
   private timeOut(): void {

@@ -7,7 +7,7 @@ import { findProgram } from './child.ts';
 import { chooseScheduler } from './choice.ts';
 import { LaunchFailure } from './failure.ts';
 import { withFallback } from './fallback.ts';
-import { launchHost } from './host-launch.ts';
+import { launchHost, type LaunchContext } from './host-launch.ts';
 import type { Transport } from './remote-shell.ts';
 import type { LauncherSettings } from './settings.ts';
 import { LaunchQueue } from './launch-queue.ts';
@@ -16,6 +16,9 @@ import { createSlurmTransport } from './slurm/transport.ts';
 import { SshTransport } from './ssh/transport.ts';
 
 export type { LauncherSettings };
+
+/** A firewall between hosts may drop a login silently, and whoever asked for the copy can send it instead. */
+const COPY_TIMEOUT_SECONDS = 5;
 
 /** A site may forbid its scheduler's tasks, as Grid Engine's loose integration does, and leave ssh open. */
 function orElseSsh(tasks: Transport, settings: LauncherSettings): Transport {
@@ -45,16 +48,38 @@ async function chooseTransport(settings: LauncherSettings, queue: LaunchQueue): 
   return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
 }
 
-/** Throws nothing: bad settings, too, are reported as the failure of a launch. */
+/** Bad settings are reported as the failure of a launch. */
 export function createLauncher(settings: LauncherSettings): DaemonLauncher {
   let transport: Promise<Transport> | undefined;
   const queue = new LaunchQueue(settings.params.plm_rsh_num_concurrent);
-  const context = {
+  const bootstrap = new Bootstrap(settings);
+  const context: LaunchContext = {
     settings,
     transport: () => (transport ??= chooseTransport(settings, queue)),
-    bootstrap: new Bootstrap(settings),
+    useShell: (...shell) => bootstrap.startDaemon(...shell),
     queue,
+    timeoutSeconds: settings.params.plm_launch_timeout,
     waitUntil: process.uptime() + settings.params.plm_wait_for_hosts,
   };
-  return { launch: (host, events) => launchHost(context, host, events) };
+  return {
+    launch: (host, events) => launchHost(context, host, events),
+    copy(host, payloads, done) {
+      const copying: LaunchContext = {
+        ...context,
+        useShell: (...shell) => bootstrap.copy(payloads, ...shell),
+        timeoutSeconds: COPY_TIMEOUT_SECONDS,
+        waitUntil: 0,
+      };
+      return launchHost(copying, host, {
+        started(stream) {
+          stream.close();
+          done();
+        },
+        isThisHost: () => done('the name leads to the sender itself'),
+        failed: ({ reason }) => done(reason),
+        progress() {},
+        notice() {},
+      });
+    },
+  };
 }

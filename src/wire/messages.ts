@@ -17,6 +17,7 @@ import type { JobSettings } from '../core/job-settings.ts';
 import type { SeenLibrary } from '../core/mpi-library.ts';
 import type { StreamName } from '../core/output.ts';
 import type { PlmParams } from '../core/params/plm.ts';
+import type { Payload } from '../core/payload.ts';
 import type { HnpReply, HnpRequest } from '../core/pmi-runtime.ts';
 import type { Piece } from '../core/preload.ts';
 import type {
@@ -66,6 +67,11 @@ export const DAEMON_MESSAGES = {
   clean_host: [CONTROL, { request: record<CleanRequest>() }],
   heartbeat: [URGENT, {}],
   launch_daemon: [CONTROL, { vpid, host: record<HostAddress>(), predecessor }],
+  /** To a child: put these, which are on its host, in another host's cache. It answers its parent. */
+  copy_payloads: [CONTROL, { id, host: record<HostAddress>(), payloads: list<Payload>() }],
+  /** The child is not stopped. */
+  copy_goes_on: [CONTROL, { id }],
+  payloads_copied: [CONTROL, { id, problem: v.optional(text()) }],
   /** Host names by vpid, folded. A new version is sent whenever a daemon has joined. */
   nidmap: [CONTROL, { version: count(), hosts: text() }],
   /** Exit, once the jobs and the children have ended. */
@@ -129,6 +135,8 @@ export const HNP_MESSAGES = {
   launch_is_local: [CONTROL, { vpid, parent: vpid }],
   launch_progress: [CONTROL, { vpid, stage: text() }],
   launch_notice: [CONTROL, { text: text() }],
+  /** The host had no Node.js, and now has ours there. */
+  runtime_copied: [CONTROL, { vpid, directory: text() }],
   launch_failed: [CONTROL, { vpid, error: record<LaunchError>() }],
   /** `silentMs` is how long the link had been dead when it was given up. */
   daemon_lost: [CONTROL, { vpid, reason: text(), silentMs: v.number() }],

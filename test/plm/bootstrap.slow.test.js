@@ -11,10 +11,12 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  writeFileSync,
 } from 'node:fs';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { MPIRUN, ROOT } from '../support/run.js';
+import { NODE_PATHS, ownCaches, sendingFromHead } from './bare-hosts.js';
 import { expectFailure, expectLines, oneOnEach, useHosts } from './hosts.js';
 
 describe('starting the daemon after login', () => {
@@ -31,11 +33,7 @@ describe('starting the daemon after login', () => {
 
   async function replaceNode(host, body) {
     const standIn = hosts.script(`node-${host}`, body);
-    for (const path of new Set(
-      [process.execPath, '/usr/bin/node', '/usr/local/bin/node'].filter(existsSync),
-    )) {
-      await hosts.mount(host, '--bind', standIn, path);
-    }
+    for (const path of NODE_PATHS) await hosts.mount(host, '--bind', standIn, path);
   }
 
   describe('with each login shell', () => {
@@ -111,8 +109,47 @@ describe('starting the daemon after login', () => {
     await replaceNode('node2', '[ "$1" = --version ] && echo v18.19.0');
     const first = await hostname('node1,node2,node3');
     expect(first).to.deep.include({ status: 0, lines: cluster.nodes });
-    expect(first.stderr.match(/has no Node.js 20 or later; ours was copied to/g)).to.have.length(1);
+    expect(first.stderr).to.match(
+      /^mpirun: node\S+ ha(s|ve) no Node.js 20 or later; ours was copied to \S+\n$/,
+    );
     expectLines(await hostname('node1,node2,node3'), cluster.nodes);
+  });
+
+  describe('on hosts with no Node.js and no shared cache', () => {
+    const NOTICE = /^mpirun: node\[1-3\] have no Node.js 20 or later; ours was copied to .*\n$/;
+    const nodeBytes = statSync(process.execPath).size;
+    const launch = (...options) => sendingFromHead(cluster, () => hostname(cluster.nodes, ...options));
+
+    beforeEach(async () => {
+      hosts.write(`${cluster.home}/.bashrc`, ownCaches(hosts.scratch));
+      hosts.later(() => rmSync(hosts.scratch, { recursive: true }));
+      for (const node of cluster.nodes)
+        for (const path of NODE_PATHS) await hosts.mount(node, '--bind', '/dev/null', path);
+    });
+
+    it('sends one copy and gives one notice, and later starts from the cache if it is intact', async () => {
+      const first = await launch();
+      expect(first.result).to.deep.include({ status: 0, lines: cluster.nodes });
+      expect(first.result.stderr).to.match(NOTICE);
+      expect(first.bytes).to.be.within(nodeBytes / 2, nodeBytes * 1.5);
+
+      const [daemon] = readdirSync(`${hosts.scratch}/node1/orte-ts`).sort();
+      writeFileSync(`${hosts.scratch}/node1/orte-ts/${daemon}/orted.cjs`, 'damage', { flag: 'r+' });
+      const { result } = await launch('--mca', 'plm_base_verbose', '5');
+      expect(result).to.deep.include({ status: 0, lines: cluster.nodes });
+      expect(result.stderr.match(/node\d says: (lacks|has) .*/g)).to.have.length(3);
+      expect(result.stderr).to.include(`node1 says: lacks ${daemon}`);
+      expect(result.stderr.match(/started from its start-up snapshot/g)).to.have.length(4);
+    });
+
+    it('sends each its copy when they cannot log in to each other', async () => {
+      for (const node of cluster.nodes)
+        await hosts.mount(node, '--bind', '/dev/null', `${cluster.home}/.ssh/id_ed25519`);
+      const { result, bytes } = await launch();
+      expect(result).to.deep.include({ status: 0, lines: cluster.nodes });
+      expect(result.stderr).to.match(NOTICE);
+      expect(bytes).to.be.above(nodeBytes * 2);
+    });
   });
 
   it('finds Node.js on PATH, or where plm_node_path says', async () => {

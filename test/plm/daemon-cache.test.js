@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { once } from 'node:events';
 import { copyFileSync, existsSync, mkdirSync, readdirSync, symlinkSync, utimesSync } from 'node:fs';
 import { basename } from 'node:path';
-import { runtimeEntry } from '../../src/plm/bootstrap/cache-layout.ts';
+import { cacheEntries } from '../../src/plm/bootstrap/cache-layout.ts';
 import { pruneDaemonCache } from '../../src/plm/daemon-cache.ts';
 import { start, useScratch } from '../support/run.js';
 
@@ -14,7 +14,7 @@ describe('pruning the cache of daemons', () => {
       (name) => `${scratch.path}/${name}`,
     );
     const old = ['daemon-old', 'incoming.left', 'node-v20.0.0-old'];
-    const kept = ['daemon-busy', 'daemon-now', runtimeEntry(), 'notes'];
+    const kept = ['daemon-busy', ...Object.values(cacheEntries('now')), 'notes'];
     for (const entry of [...old, ...kept]) mkdirSync(`${root}/${entry}`, { recursive: true });
     copyFileSync('/bin/cat', `${root}/daemon-busy/cat`);
     for (const entry of [...old, ...kept]) utimesSync(`${root}/${entry}`, 0, 0);

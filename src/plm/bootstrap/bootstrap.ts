@@ -1,17 +1,22 @@
-// Turns a remote shell into a daemon: our side of the dialogue with the scripts of ./scripts.ts.
+// Turns a remote shell into a daemon, and sends the host what it lacks for that.
 
+import { basename } from 'node:path';
+import { defined } from '../../core/assert.ts';
 import type { HostAddress } from '../../core/host.ts';
 import { obtain } from '../../core/keyed.ts';
+import type { Payload } from '../../core/payload.ts';
 import type { HostTry } from '../host-try.ts';
 import { readBuild, type Build } from '../build.ts';
+import { usesTree } from '../choice.ts';
 import { LaunchFailure } from '../failure.ts';
 import type { RemoteShell } from '../remote-shell.ts';
 import type { LauncherSettings } from '../settings.ts';
-import { Tail } from '../tail.ts';
-import { PayloadUploader } from './payload-uploader.ts';
-import { daemonPayload, runtimePayload } from './payload.ts';
-import { Replies } from './replies.ts';
-import { manifestLine, quickStartScript, searchScript } from './scripts.ts';
+import type { Tail } from '../tail.ts';
+import { cacheEntries, type CacheEntries } from './cache-layout.ts';
+import { Dialogue } from './dialogue.ts';
+import { Distribution } from './distribution.ts';
+import { daemonPayload, findSnapshot, keptIn, LABELS, runtimePayload } from './payload.ts';
+import { copyScript, quickStartScript, searchScript } from './scripts.ts';
 
 const linkOption = ({ isInClear }: RemoteShell): string => (isInClear ? '--tls-link' : '--link');
 
@@ -42,99 +47,111 @@ function explainGivingUp(missing: string, tried: Tail, build: Build): LaunchFail
 }
 
 export class Bootstrap {
-  private knownBuild: Build | undefined;
+  private readonly build: Build;
+  private readonly entries: CacheEntries;
+  /** By cache entry. */
+  private readonly distributions: Readonly<Record<string, Distribution>>;
   private readonly quickStarts = new Map<string, string>();
   /** If the quick start has failed on one host, it is likely to fail on the others. */
   private guessing = true;
-  private readonly daemon: PayloadUploader;
-  private readonly runtime: PayloadUploader;
 
   constructor(private readonly settings: LauncherSettings) {
-    this.daemon = new PayloadUploader('the daemon', () => daemonPayload(settings.payloadDir, this.build));
-    this.runtime = new PayloadUploader('Node.js', () => runtimePayload(settings.nodePath));
-  }
-
-  private get build(): Build {
-    return (this.knownBuild ??= readBuild(this.settings.payloadDir));
+    const { payloadDir } = settings;
+    this.build = readBuild(payloadDir);
+    this.entries = cacheEntries(this.build.id);
+    const { daemon, runtime, pairedDaemon } = this.entries;
+    this.distributions = {
+      [daemon]: new Distribution(LABELS.daemon, () => daemonPayload(daemon, payloadDir, this.build)),
+      [runtime]: new Distribution(LABELS.runtime, () => runtimePayload(runtime)),
+      [pairedDaemon]: new Distribution(LABELS.daemon, () =>
+        daemonPayload(pairedDaemon, payloadDir, this.build, findSnapshot(payloadDir)),
+      ),
+    };
   }
 
   /** Resolves once the daemon runs, with the shell's stdout at the first byte of the link. */
   async startDaemon(remote: RemoteShell, host: HostAddress, hostTry: HostTry): Promise<void> {
-    const replies = new Replies(remote);
-    hostTry.lastWords = () => replies.noise.quoted() + remote.stderr.quoted();
-    for (let reply = await replies.next(); reply.word !== 'hello'; reply = await replies.next()) {
-      if (reply.word === 'ended') throw remote.diagnose(reply.detail + hostTry.lastWords());
-    }
-    hostTry.lastWords = () => remote.stderr.quoted();
-    remote.stderr.clear();
-    hostTry.enter('starting the daemon', 'final');
-    if (!(this.guessing && (await this.startQuickly(remote, replies)))) {
-      await this.search(remote, replies, host, hostTry);
-    }
-    remote.stderr.clear();
-    replies.handOver();
+    const dialogue = new Dialogue(remote, host.name, hostTry, this.settings.trace);
+    await dialogue.awaitGreeting();
+    const hasStarted = this.guessing && (await this.startQuickly(dialogue, linkOption(remote)));
+    if (!hasStarted) await this.search(dialogue, remote, host, hostTry);
+    dialogue.handOver();
   }
 
-  private async startQuickly(remote: RemoteShell, replies: Replies): Promise<boolean> {
-    const option = linkOption(remote);
-    remote.stdin.write(
-      obtain(this.quickStarts, option, () => quickStartScript(this.settings, this.build, option)),
-    );
-    const { word, detail } = await replies.next();
-    if (word !== 'ended') return word === 'ready';
-    this.guessing = false;
-    throw new LaunchFailure('wrong-guess', detail + remote.stderr.quoted());
-  }
-
-  private async search(
+  /** Resolves once the host has these in its cache. */
+  async copy(
+    payloads: readonly Payload[],
     remote: RemoteShell,
-    replies: Replies,
     host: HostAddress,
     hostTry: HostTry,
   ): Promise<void> {
-    remote.stdin.write(
-      searchScript(this.settings, this.build, await this.daemon.payload(), linkOption(remote)),
-    );
-    const tried = new Tail();
-    let uploader = this.daemon;
-    let delivered = (): void => {};
-    let unreadable: Error | undefined;
-    for (;;) {
-      const { word, detail } = await replies.next();
-      this.settings.trace.plm?.(5, `${host.name} says: ${word} ${detail}`);
-      switch (word) {
-        case 'tried':
-          tried.add(Buffer.from(`${detail}\n`));
-          break;
-        case 'found':
-          tried.clear();
-          break;
-        case 'lacks':
-          uploader = detail === 'runtime' ? this.runtime : this.daemon;
-          delivered = await uploader.turn(hostTry);
-          remote.stdin.write(manifestLine(await uploader.payload()));
-          break;
-        case 'send':
-          await uploader.send(detail, remote.stdin, hostTry, (error) => {
-            unreadable = error;
-            remote.release();
-          });
-          break;
-        case 'stored':
-          if (uploader === this.runtime)
-            hostTry.notice(`${host.name} has no Node.js 20 or later; ours was copied to ${detail}`);
-          break;
-        case 'has':
-          delivered();
-          hostTry.enter('starting the daemon');
-          break;
-        case 'ready':
-          return;
-        case 'gave-up':
-          throw explainGivingUp(detail, tried, this.build);
-        case 'ended':
-          throw unreadable ?? new LaunchFailure('final', detail + remote.stderr.quoted());
-      }
+    const dialogue = new Dialogue(remote, host.name, hostTry, this.settings.trace);
+    await dialogue.awaitGreeting();
+    await dialogue.serve(copyScript(payloads), {
+      lacks: (entry) => Promise.resolve(defined(payloads.find((payload) => payload.entry === entry))),
+      gaveUp: (missing, tried) => explainGivingUp(missing, tried, this.build),
+    });
+  }
+
+  private async startQuickly(dialogue: Dialogue, option: string): Promise<boolean> {
+    const { settings, build, entries } = this;
+    const script = obtain(this.quickStarts, option, () => quickStartScript(settings, build, entries, option));
+    try {
+      return await dialogue.guess(script);
+    } catch (error) {
+      this.guessing = false;
+      throw error;
     }
+  }
+
+  private async search(
+    dialogue: Dialogue,
+    remote: RemoteShell,
+    host: HostAddress,
+    hostTry: HostTry,
+  ): Promise<void> {
+    const { settings, build, entries } = this;
+    const directories: string[] = [];
+    let lackedRuntime = false;
+    await dialogue.serve(searchScript(settings, build, entries, linkOption(remote)), {
+      lacks: async (entry) => {
+        lackedRuntime ||= entry === entries.runtime;
+        const distribution = this.distributionOf(entry);
+        return (await distribution.nextStep(host, hostTry)) === 'send' ? distribution.payload() : undefined;
+      },
+      has(directory) {
+        directories.push(directory);
+        if (lackedRuntime && basename(directory) === entries.runtime)
+          hostTry.events.runtimeCopied?.(directory);
+      },
+      gaveUp: (missing, tried) => explainGivingUp(missing, tried, build),
+    });
+    if (lackedRuntime) await this.enlistAsPeer(remote, hostTry, directories);
+  }
+
+  /** Only Node.js is worth another login. The daemon that is paired with it goes along. */
+  private async enlistAsPeer(
+    remote: RemoteShell,
+    hostTry: HostTry,
+    directories: readonly string[],
+  ): Promise<void> {
+    const { params, env, trace } = this.settings;
+    const { passOn } = hostTry.events;
+    if (!passOn || !usesTree(params, env)) return;
+    const payloads = await Promise.all(
+      directories.map(async (path) => keptIn(path, await this.distributionOf(basename(path)).payload())),
+    );
+    const peer = async (host: HostAddress): Promise<boolean> => {
+      const problem = await new Promise<string | undefined>((resolve) => passOn(host, payloads, resolve));
+      if (problem) trace.plm?.(1, `${host.name}: another host could not send it Node.js: ${problem}`);
+      return problem === undefined;
+    };
+    void hostTry.outcome.then((hasStarted) => {
+      if (hasStarted) this.distributionOf(this.entries.runtime).addPeer(peer, remote.ended);
+    });
+  }
+
+  private distributionOf(entry: string): Distribution {
+    return defined(this.distributions[entry]);
   }
 }

@@ -3,6 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Variables } from '../settings.ts';
+import { readRuntimeImage } from './runtime-image.ts';
 
 export const DAEMON_PREFIX = 'daemon-';
 export const RUNTIME_PREFIX = 'node-';
@@ -11,8 +12,22 @@ export const INCOMING_PREFIX = 'incoming.';
 export const FALLBACK_PREFIX = 'ssh-fallback-';
 export const FALLBACK_MS = 24 * 3_600_000;
 
-export function runtimeEntry(): string {
-  return `${RUNTIME_PREFIX}${process.version}-${process.arch}`;
+/** The directories of this build and this Node.js in a cache. */
+export type CacheEntries = {
+  /** For a host's own Node.js. */
+  readonly daemon: string;
+  readonly runtime: string;
+  /** For `runtime`. It also holds the start-up snapshot, which fits no other binary. */
+  readonly pairedDaemon: string;
+};
+
+export function cacheEntries(buildId: string): CacheEntries {
+  const { id } = readRuntimeImage();
+  return {
+    daemon: DAEMON_PREFIX + buildId,
+    runtime: `${RUNTIME_PREFIX}${process.version}-${process.arch}-${id}`,
+    pairedDaemon: `${DAEMON_PREFIX}${buildId}-${id}`,
+  };
 }
 
 /** In order of preference. The arguments are paths, or shell text that expands to them. */
