@@ -7,7 +7,7 @@ import type { Payload } from '../../core/payload.ts';
 import type { HostTry } from '../host-try.ts';
 
 /** With more, they share one peer's bandwidth for longer. With fewer, more daemons have to load the ssh client. */
-const COPIES_PER_PEER = 3;
+const COPIES_PER_PEER = 4;
 /** Once this many more deliveries have failed than worked, no host is kept waiting for another. */
 const MOST_FAILURES = 2;
 

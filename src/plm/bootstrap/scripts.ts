@@ -32,7 +32,7 @@ o_start() {
   touch -c "$o_daemon" "$o_entry" 2>/dev/null
   ${execFoundDaemon(option)}
 }
-[ -x ${quote(nodePath)} ] || [ -x "$(command -v node)" ] || o_in_some_cache o_start`;
+[ -x ${quote(nodePath)} ] || command -v node >/dev/null || o_in_some_cache o_start`;
 }
 
 /** Runs no Node.js to check it. If the daemon does not start, the next try is a search. */
