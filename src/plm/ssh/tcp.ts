@@ -14,6 +14,19 @@ const SECONDS_FOR_ONE_OF_SEVERAL = 10;
 /** As OpenSSH spaces its ConnectionAttempts. */
 const BETWEEN_ROUNDS_MS = 1000;
 
+/** ssh2 writes each packet in three parts, which would be three system calls and three TCP segments. */
+function gatherWrites(socket: Socket): Socket {
+  const write = socket.write.bind(socket);
+  socket.write = (bytes: Uint8Array | string) => {
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    return write(bytes);
+  };
+  return socket;
+}
+
 export function areOwnAddresses(addresses: readonly string[]): boolean {
   return addresses.every((address) => address.startsWith('127.') || ownAddresses().includes(address));
 }
@@ -66,7 +79,7 @@ function connectTo(host: string, port: number, seconds: number, hostTry: HostTry
       .on('error', (error) => fail(systemReason(error)))
       .connect({ host, port }, () => {
         timeout.stop();
-        resolve(socket.setNoDelay());
+        resolve(gatherWrites(socket.setNoDelay()));
       });
   });
 }
