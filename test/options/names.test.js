@@ -18,6 +18,7 @@ const OTHER_OPTIONS = {
   orted: '--call',
   flux: '--rank',
   find: '-prune -user',
+  ls: '-ldn',
   slurm:
     '--gpus --gpus-per-node --gpus-per-task --gres --no-kill --nodelist --nodes --ntasks --ntasks-per-node --signal',
   gridEngine: '-cwd -inherit',
