@@ -21,6 +21,7 @@ const MODULES = [
   'placement',
   'features',
   'launchers',
+  'first-launch',
   'recovery',
   'tools',
   'transports',
