@@ -8,10 +8,15 @@ import type { Router } from '../routed/router.ts';
 import type { HnpMessage, Of, TreeSettings } from '../wire/messages.ts';
 import { PeerCopies } from './peer-copies.ts';
 
+/** A login has many stages, and the HNP needs only the one that a slow host is in. */
+const STAGE_DELAY_MS = 200;
+
 export class ChildLaunches {
   readonly copies: PeerCopies;
   private readonly launching = new Map<Vpid, Cancel>();
   private readonly checkingIn = new Map<Vpid, Cancel>();
+  private readonly untoldStages = new Map<Vpid, string>();
+  private cancelTelling?: Cancel;
 
   constructor(
     private readonly router: Router,
@@ -29,6 +34,7 @@ export class ChildLaunches {
     const settle = (outcome?: HnpMessage): void => {
       settled = true;
       this.launching.delete(vpid);
+      if (outcome) this.untoldStages.delete(vpid);
       if (outcome) router.report(outcome);
     };
     router.trace.plm?.(1, `launching daemon ${vpid} on ${host.name}`);
@@ -39,7 +45,7 @@ export class ChildLaunches {
       },
       isThisHost: () => settle({ type: 'launch_is_local', vpid, parent: router.vpid }),
       failed: (error) => settle({ type: 'launch_failed', vpid, error }),
-      progress: (stage) => router.report({ type: 'launch_progress', vpid, stage }),
+      progress: (stage) => this.enterStage(vpid, stage),
       notice: (text) => router.report({ type: 'launch_notice', text }),
       runtimeCopied: (directory) => router.report({ type: 'runtime_copied', vpid, directory }),
       passOn: (...request) => this.copies.ask(vpid, ...request),
@@ -50,13 +56,27 @@ export class ChildLaunches {
   cancelAll(): void {
     for (const cancel of this.launching.values()) cancel();
     this.launching.clear();
+    this.cancelTelling?.();
     this.copies.cancelAll();
   }
 
   /** Returns whether the child had yet to check in. */
   stopAwaiting(vpid: Vpid): boolean {
+    this.untoldStages.delete(vpid);
     this.checkingIn.get(vpid)?.();
     return this.checkingIn.delete(vpid);
+  }
+
+  private enterStage(vpid: Vpid, stage: string): void {
+    this.untoldStages.set(vpid, stage);
+    this.cancelTelling ??= this.clock.after(STAGE_DELAY_MS, () => this.tellStages());
+  }
+
+  private tellStages(): void {
+    for (const [vpid, stage] of this.untoldStages)
+      this.router.report({ type: 'launch_progress', vpid, stage });
+    this.untoldStages.clear();
+    this.cancelTelling = undefined;
   }
 
   private welcome(vpid: Vpid, stream: ByteStream, predecessor?: Predecessor): void {

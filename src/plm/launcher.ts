@@ -1,8 +1,7 @@
 // Gets a daemon running on another host: over the built-in ssh client, the system's ssh, an agent or a scheduler.
 
 import type { DaemonLauncher } from '../core/io.ts';
-import { createAgentTransport } from './agent.ts';
-import { Bootstrap } from './bootstrap/bootstrap.ts';
+import type { Bootstrap } from './bootstrap/bootstrap.ts';
 import { findProgram } from './child.ts';
 import { chooseScheduler } from './choice.ts';
 import { LaunchFailure } from './failure.ts';
@@ -13,17 +12,22 @@ import type { LauncherSettings } from './settings.ts';
 import { LaunchQueue } from './launch-queue.ts';
 import { createSchedulerTransport } from './schedulers/transport.ts';
 import { createSlurmTransport } from './slurm/transport.ts';
-import { SshTransport } from './ssh/transport.ts';
 
 export type { LauncherSettings };
 
 /** A firewall between hosts may drop a login silently, and whoever asked for the copy can send it instead. */
 const COPY_TIMEOUT_SECONDS = 5;
 
+/** ssh2 and node:crypto are loaded only where they are used, so that a scheduler's launcher starts sooner. */
+async function createSshTransport(settings: LauncherSettings): Promise<Transport> {
+  const { SshTransport } = await import('./ssh/transport.ts');
+  return new SshTransport(settings);
+}
+
 /** A site may forbid its scheduler's tasks, as Grid Engine's loose integration does, and leave ssh open. */
-function orElseSsh(tasks: Transport, settings: LauncherSettings): Transport {
+function orElseSsh(tasks: Transport, ssh: Transport): Transport {
   let hasSaidSo = false;
-  return withFallback(tasks, new SshTransport(settings), (host, reason, hostTry) => {
+  return withFallback(tasks, ssh, (host, reason, hostTry) => {
     if (hasSaidSo) return;
     hasSaidSo = true;
     const why = reason.replaceAll('\n', ': ');
@@ -47,20 +51,24 @@ async function chooseTransport(settings: LauncherSettings, queue: LaunchQueue): 
       return createSlurmTransport(settings, queue);
   } else if (scheduler) {
     const tasks = await createSchedulerTransport(scheduler, settings);
-    if (tasks) return params.plm === 'auto' ? orElseSsh(tasks, settings) : tasks;
+    if (tasks) return params.plm === 'auto' ? orElseSsh(tasks, await createSshTransport(settings)) : tasks;
   }
-  return params.plm_rsh_agent ? createAgentTransport(settings) : new SshTransport(settings);
+  if (!params.plm_rsh_agent) return createSshTransport(settings);
+  const { createAgentTransport } = await import('./agent.ts');
+  return createAgentTransport(settings);
 }
 
 /** Bad settings are reported as the failure of a launch. */
 export function createLauncher(settings: LauncherSettings): DaemonLauncher {
   let transport: Promise<Transport> | undefined;
   const queue = new LaunchQueue(settings.params.plm_rsh_num_concurrent);
-  const bootstrap = new Bootstrap(settings);
+  let loaded: Promise<Bootstrap> | undefined;
+  const bootstrap = (): Promise<Bootstrap> =>
+    (loaded ??= import('./bootstrap/bootstrap.ts').then(({ Bootstrap }) => new Bootstrap(settings)));
   const context: LaunchContext = {
     settings,
     transport: () => (transport ??= chooseTransport(settings, queue)),
-    useShell: (...shell) => bootstrap.startDaemon(...shell),
+    useShell: async (...shell) => (await bootstrap()).startDaemon(...shell),
     queue,
     timeoutSeconds: settings.params.plm_launch_timeout,
     waitUntil: process.uptime() + settings.params.plm_wait_for_hosts,
@@ -70,7 +78,7 @@ export function createLauncher(settings: LauncherSettings): DaemonLauncher {
     copy(host, payloads, done) {
       const copying: LaunchContext = {
         ...context,
-        useShell: (...shell) => bootstrap.copy(payloads, ...shell),
+        useShell: async (...shell) => (await bootstrap()).copy(payloads, ...shell),
         timeoutSeconds: COPY_TIMEOUT_SECONDS,
         waitUntil: 0,
       };

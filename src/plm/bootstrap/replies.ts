@@ -1,11 +1,11 @@
 // Reads the remote shell's marked lines, past whatever else the login prints.
 
+import { NEWLINE } from '../../core/output.ts';
 import { MARKER, type RemoteShell } from '../remote-shell.ts';
 import { Tail } from '../tail.ts';
 
 /** Longer than any marked line, so that noise without a newline takes no more memory than this. */
 const MAX_LINE_BYTES = 16_384;
-const NEWLINE = 10;
 
 export interface Reply {
   readonly word: string;
