@@ -7,6 +7,7 @@
 #include <node_api.h>
 #include <stdint.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FUNCTION(name, count)                                           \
   static napi_value name##_body(napi_env env, const napi_value *arg);   \
@@ -40,6 +41,13 @@ static inline napi_value number(napi_env env, double value) {
 
 /** For calls that return -1 and set errno. */
 static inline napi_value outcome(napi_env env, int64_t result) { return number(env, result < 0 ? -errno : result); }
+
+/** For a call that has failed after it opened `fd`, or in opening it. */
+static inline napi_value give_up(napi_env env, int fd) {
+  int error = errno;
+  if (fd >= 0) close(fd);
+  return number(env, -error);
+}
 
 /** `length` bytes from `start` of a typed array, or NULL with EFAULT if it does not have them. */
 static inline char *range(napi_env env, napi_value view, size_t start, size_t length) {

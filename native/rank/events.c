@@ -52,7 +52,10 @@ FUNCTION(watch, 2) {
   if (!watcher) return outcome(env, -1);
   napi_get_uv_event_loop(env, &loop);
   int status = uv_poll_init(loop, watcher->handle, INT(0));
-  if (status < 0) return free(watcher), number(env, status);
+  if (status < 0) {
+    free(watcher);
+    return number(env, status);
+  }
   watcher->env = env;
   napi_create_reference(env, arg[1], 1, &watcher->callback);
   uv_poll_start(watcher->handle, UV_READABLE, on_ready);

@@ -8,10 +8,8 @@
 
 FUNCTION(memoryCreate, 1) {
   int fd = memfd_create("orte-ts", MFD_CLOEXEC);
-  if (fd < 0 || (fchmod(fd, 0600) == 0 && ftruncate(fd, INT(0)) == 0)) return outcome(env, fd);
-  int error = errno;
-  close(fd);
-  return number(env, -error);
+  if (fd < 0 || fchmod(fd, 0600) < 0 || ftruncate(fd, INT(0)) < 0) return give_up(env, fd);
+  return number(env, fd);
 }
 
 static void unmap(napi_env env __attribute__((unused)), void *data, void *size) { munmap(data, (size_t)size); }

@@ -5,10 +5,12 @@
 void export_events(napi_env env, napi_value exports);
 void export_sockets(napi_env env, napi_value exports);
 void export_memory(napi_env env, napi_value exports);
+void export_fold(napi_env env, napi_value exports);
 
 NAPI_MODULE_INIT() {
   export_events(env, exports);
   export_sockets(env, exports);
   export_memory(env, exports);
+  export_fold(env, exports);
   return exports;
 }

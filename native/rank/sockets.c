@@ -17,12 +17,6 @@ static socklen_t address_of(napi_env env, const napi_value *arg, struct sockaddr
   return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
-static napi_value give_up(napi_env env, int fd) {
-  int error = errno;
-  if (fd >= 0) close(fd);
-  return number(env, -error);
-}
-
 FUNCTION(listenOn, 2) {
   struct sockaddr_storage address;
   socklen_t size = address_of(env, arg, &address);
@@ -100,33 +94,33 @@ typedef struct {
   struct iovec part;
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
   struct msghdr message;
-} Parcel;
+} DescriptorMessage;
 
-static struct cmsghdr *prepare(Parcel *parcel) {
-  *parcel = (Parcel){.part = {&parcel->word, sizeof parcel->word}};
-  parcel->message = (struct msghdr){
-      .msg_iov = &parcel->part, .msg_iovlen = 1, .msg_control = parcel->control, .msg_controllen = sizeof parcel->control};
-  return (struct cmsghdr *)parcel->control;
+static struct cmsghdr *prepare(DescriptorMessage *passed) {
+  *passed = (DescriptorMessage){.part = {&passed->word, sizeof passed->word}};
+  passed->message = (struct msghdr){
+      .msg_iov = &passed->part, .msg_iovlen = 1, .msg_control = passed->control, .msg_controllen = sizeof passed->control};
+  return (struct cmsghdr *)passed->control;
 }
 
 FUNCTION(sendDescriptor, 3) {
-  Parcel parcel;
-  struct cmsghdr *header = prepare(&parcel);
+  DescriptorMessage passed;
+  struct cmsghdr *header = prepare(&passed);
   int fd = INT(2);
-  parcel.word = INT(1);
+  passed.word = INT(1);
   *header = (struct cmsghdr){.cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS, .cmsg_len = CMSG_LEN(sizeof fd)};
   memcpy(CMSG_DATA(header), &fd, sizeof fd);
-  return outcome(env, sendmsg(INT(0), &parcel.message, MSG_DONTWAIT | MSG_NOSIGNAL));
+  return outcome(env, sendmsg(INT(0), &passed.message, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 FUNCTION(receiveDescriptor, 2) {
-  Parcel parcel;
-  struct cmsghdr *header = prepare(&parcel);
-  char *word = range(env, arg[1], 0, sizeof parcel.word);
+  DescriptorMessage passed;
+  struct cmsghdr *header = prepare(&passed);
+  char *word = range(env, arg[1], 0, sizeof passed.word);
   int fd;
-  if (!word || recvmsg(INT(0), &parcel.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return outcome(env, -1);
-  if (header->cmsg_type != SCM_RIGHTS) return number(env, parcel.message.msg_flags & MSG_CTRUNC ? -EMFILE : -EPROTO);
-  memcpy(word, &parcel.word, sizeof parcel.word);
+  if (!word || recvmsg(INT(0), &passed.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return outcome(env, -1);
+  if (header->cmsg_type != SCM_RIGHTS) return number(env, passed.message.msg_flags & MSG_CTRUNC ? -EMFILE : -EPROTO);
+  memcpy(word, &passed.word, sizeof passed.word);
   memcpy(&fd, CMSG_DATA(header), sizeof fd);
   return number(env, fd);
 }

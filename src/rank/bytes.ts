@@ -1,5 +1,6 @@
 // Users' arrays as bytes.
 
+import { Buffer } from 'node:buffer';
 import { isTypedArray } from 'node:util/types';
 
 type NumberArray =
@@ -28,12 +29,16 @@ export function bytesOf(data: TypedArray): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
-/** Memory seen as an array of the same type as `model`. */
-export function viewLike<Data extends TypedArray>(model: Data, bytes: Uint8Array): Data {
-  const { buffer, byteOffset, length } = bytes;
-  if (Buffer.isBuffer(model)) return Buffer.from(buffer, byteOffset, length) as Uint8Array as Data;
+/** The bytes from `start` to `end`, seen as an array of the same type as `model`. */
+export function viewLike<Data extends TypedArray>(
+  model: Data,
+  buffer: ArrayBufferLike,
+  start: number,
+  end: number,
+): Data {
+  if (Buffer.isBuffer(model)) return Buffer.from(buffer, start, end - start) as Uint8Array as Data;
   const Type = model.constructor as new (buffer: ArrayBufferLike, offset: number, length: number) => Data;
-  return new Type(buffer, byteOffset, length / model.BYTES_PER_ELEMENT);
+  return new Type(buffer, start, (end - start) / model.BYTES_PER_ELEMENT);
 }
 
 /** Below this, a loop is done before `set` has its view. */

@@ -5,8 +5,8 @@ import { World } from './world.ts';
 
 export type { TypedArray } from './bytes.ts';
 export type { Reduction } from './collectives/reductions.ts';
-export { ANY_SOURCE, ANY_TAG } from './messages/requests.ts';
-export type { Status, World } from './world.ts';
+export { ANY_SOURCE, ANY_TAG, type Status } from './messages/requests.ts';
+export type { World } from './world.ts';
 
 /** A process is one rank, even if it loads both the ES module and the CommonJS build. */
 const WORLD: unique symbol = Symbol.for('orte-ts.world');
@@ -15,8 +15,8 @@ const WORLD: unique symbol = Symbol.for('orte-ts.world');
 process.on('SIGUSR1', () => {});
 
 async function join(): Promise<World> {
-  const session = new RankRuntime(process.env);
-  return new World(session, await session.connect());
+  const runtime = new RankRuntime(process.env);
+  return new World(runtime, await runtime.connect());
 }
 
 /** Joins the job, once every rank has called it. Without a launcher, the world is this process alone. */

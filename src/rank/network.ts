@@ -68,11 +68,5 @@ export function openNetwork({
     },
   );
   if (store) publish(store, `${name}-${rank}`, contact);
-  return {
-    messenger,
-    close() {
-      messenger.close();
-      transports.close();
-    },
-  };
+  return { messenger, close: () => transports.close() };
 }

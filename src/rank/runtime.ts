@@ -70,7 +70,8 @@ export class RankRuntime {
 
   /** A barrier through the launcher, which needs no link between ranks. */
   async meetAll(name: string): Promise<void> {
-    if (this.pmi) await this.waiter.promise(this.pmi.barrier(`all ranks to reach ${name}`), () => {});
+    const { pmi } = this;
+    if (pmi) await this.waiter.promise(() => pmi.barrier(`all ranks to reach ${name}`));
   }
 
   /** Links stay open until every rank is here, so none closes on a message that is still wanted. */

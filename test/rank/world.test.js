@@ -23,11 +23,11 @@ function worldsOf(size) {
   });
   const messengers = range(size).map((rank) => new Messenger(size, { link: linkFrom(rank) }));
   const waiter = {
-    glance: (operation) => operation,
-    async promise(operation, result) {
-      if (!operation.done) await new Promise((resolve) => (operation.onDone = resolve));
+    async promise(start) {
+      const operation = start();
+      if (!operation.done) await new Promise((resolve) => operation.whenDone(resolve));
       if (operation.error) throw operation.error;
-      return result();
+      return operation.result();
     },
   };
   const worlds = messengers.map(
@@ -64,19 +64,26 @@ describe('collectives', () => {
     });
 
   it('reduce every type as its own arithmetic would', async () => {
+    const numbers = [0, -0, 1, -3, 0.1, 127, 200, 40_000, 2 ** 31 - 1, 2 ** 32 - 1, Infinity, NaN];
+    const bigints = [0n, 1n, -3n, 2n ** 40n, 2n ** 63n - 1n, -(2n ** 63n)];
+    const plain = { sum: (a, b) => a + b, prod: (a, b) => a * b, min: Math.min, max: Math.max };
+    const big = { ...plain, min: (a, b) => (a < b ? a : b), max: (a, b) => (a > b ? a : b) };
+    const floats = [Float32Array, Float64Array, globalThis.Float16Array].filter(Boolean);
     const cases = [
-      ['prod', Int32Array, [2 ** 31 - 1, 2 ** 31 - 1, 3], 3],
-      ['prod', BigUint64Array, [2n ** 40n, 3n, 5n], 15n * 2n ** 40n],
-      ['sum', Uint8Array, [200, 100, 1], 45],
-      ['min', BigInt64Array, [1n, -(2n ** 62n), 0n], -(2n ** 62n)],
-      ['min', Float32Array, [1, NaN, 0], NaN],
-      ['max', Int8Array, [-3, -2, -128], -2],
+      [[Int8Array, Uint8Array, Uint8ClampedArray, Int16Array, Uint16Array, ...floats], numbers, plain],
+      [[Int32Array, Uint32Array], numbers, { ...plain, prod: Math.imul }],
+      [[BigInt64Array, BigUint64Array], bigints, big],
     ];
-    await worldsOf(3).each(async (world, rank) => {
-      for (const [reduction, Type, values, expected] of cases) {
-        const data = Type.of(values[rank]);
-        await world.allreduce(data, reduction);
-        assert.equal(data[0], expected);
+    await worldsOf(2).each(async (world, rank) => {
+      for (const [types, values, reductions] of cases) {
+        const pairs = values.flatMap((a) => values.map((b) => [a, b]));
+        for (const Type of types)
+          for (const [name, reduce] of Object.entries(reductions)) {
+            const operands = [0, 1].map((side) => Type.from(pairs, (pair) => pair[side]));
+            const expected = operands[0].map((a, index) => reduce(a, operands[1][index]));
+            await world.allreduce(operands[rank], name);
+            assert.deepEqual([...operands[rank]], [...expected], `${name} of ${Type.name}`);
+          }
       }
     });
   });
@@ -99,6 +106,14 @@ describe('collectives', () => {
     );
     for (const { partners } of traffic) expect(partners.size).to.be.at.most(2 * 5);
   });
+
+  it('go on after a call that one rank got wrong', () =>
+    worldsOf(3).each(async (world, rank) => {
+      if (rank === 1) await assert.rejects(world.bcast(Buffer.of(1), 3), /root must be/);
+      const total = Int32Array.of(rank);
+      await world.allreduce(total);
+      assert.equal(total[0], 3);
+    }));
 
   it('refuse arrays of different lengths', async () => {
     const broadcast = worldsOf(2).each((world, rank) => world.bcast(new Uint8Array(4 + rank), 0));

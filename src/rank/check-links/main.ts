@@ -12,8 +12,8 @@ import { partnerIn, renderReport, type Finding, type Row } from './report.ts';
 
 // A job would try for longer; here the user is waiting to hear which links are bad.
 const IMPATIENT = { OMPI_MCA_btl_base_connect_timeout: '4', OMPI_MCA_btl_base_connect_retries: '1' };
-const session = new RankRuntime({ ...IMPATIENT, ...process.env });
-const { identity, params, waiter } = session;
+const runtime = new RankRuntime({ ...IMPATIENT, ...process.env });
+const { identity, params, waiter } = runtime;
 const { rank, size, host } = identity;
 /** Long enough for a transport to give its own reason first. */
 const seconds = params.btl_base_connect_timeout * (params.btl_base_connect_retries + 1) + 12;
@@ -28,8 +28,8 @@ function failed({ peer, details }: Failure): void {
 }
 
 // A firewall may let only one of two hosts connect, so each does, on a network of its own.
-const upwards = await session.connect(failed);
-const downwards = await session.connect(failed);
+const upwards = await runtime.connect(failed);
+const downwards = await runtime.connect(failed);
 
 async function measure(peer: number): Promise<Finding> {
   const probes = [
@@ -47,7 +47,7 @@ async function measure(peer: number): Promise<Finding> {
 function test(peer: number): Promise<Finding> {
   return new Promise((conclude) => {
     testing = { peer, conclude };
-    session.reactor.after(seconds * 1000, () => conclude({ kind: 'silent', seconds }));
+    runtime.reactor.after(seconds * 1000, () => conclude({ kind: 'silent', seconds }));
     measure(peer).then(conclude, (error) => conclude({ kind: 'broken', reason: messageOf(error) }));
   });
 }
@@ -55,13 +55,13 @@ function test(peer: number): Promise<Finding> {
 for (let round = 0; round < size; round++) {
   const peer = partnerIn(round, rank, size);
   if (peer !== rank) findings[peer] = await test(peer);
-  await session.meetAll(`round ${round + 1} of the link check`);
+  await runtime.meetAll(`round ${round + 1} of the link check`);
 }
 
 const ours: Row = { host, findings };
-const { pmi } = session;
+const { pmi } = runtime;
 if (pmi && rank !== 0) publish(pmi, `orte-ts-links-${rank}`, ours);
-await session.meetAll('the end of the link check');
+await runtime.meetAll('the end of the link check');
 if (rank === 0) {
   const rows = Array.from({ length: size }, (_, of) =>
     of === 0 ? ours : (lookUp(defined(pmi), `orte-ts-links-${of}`) as Row),
@@ -70,4 +70,4 @@ if (rank === 0) {
   console.log(text);
   if (broken > 0) process.exitCode = BROKEN_LINKS;
 }
-await session.finalize();
+await runtime.finalize();

@@ -2,7 +2,6 @@
 
 import { defined } from '../../core/assert.ts';
 import type { Messenger } from '../messages/messenger.ts';
-import type { Operation } from '../progress/operation.ts';
 import type { Waiter } from '../progress/waiter.ts';
 
 /** One byte; a message of several packets, which finds a wrong MTU; and one that goes by rendezvous. */
@@ -29,14 +28,13 @@ export class Probe {
   }
 
   private async roundTrip(size: number): Promise<number> {
-    const { messenger, peer, leads } = this;
-    const finished = (operation: Operation): Promise<void> => this.waiter.promise(operation, () => {});
+    const { messenger, waiter, peer, leads } = this;
     const sent = Buffer.alloc(size, `${size} bytes of a test pattern`);
     const received = Buffer.alloc(size);
     const started = performance.now();
-    if (leads) await finished(messenger.send(peer, 0, sent));
-    await finished(messenger.receive(peer, 0, received));
-    if (!leads) await finished(messenger.send(peer, 0, sent));
+    if (leads) await waiter.promise(() => messenger.send(peer, 0, sent));
+    await waiter.promise(() => messenger.receive(peer, 0, received));
+    if (!leads) await waiter.promise(() => messenger.send(peer, 0, sent));
     const took = performance.now() - started;
     if (!received.equals(sent)) throw new Error(`a message of ${size} bytes arrived damaged`);
     return took;

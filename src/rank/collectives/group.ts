@@ -3,18 +3,10 @@
 export interface Group {
   readonly rank: number;
   readonly size: number;
-  send(dest: number, bytes: Uint8Array): Promise<unknown>;
-  /** Fails unless the message fills `into` exactly. */
-  receive(source: number, into: Uint8Array): Promise<unknown>;
+  send(dest: number, bytes: Uint8Array): void;
+  /** The collective fails unless the message fills `into` exactly. */
+  receive(source: number, into: Uint8Array): void;
 }
 
-/** Both at once, since either may have to wait for the peer's other half. */
-export function exchange(
-  group: Group,
-  dest: number,
-  bytes: Uint8Array,
-  source: number,
-  into: Uint8Array,
-): Promise<unknown> {
-  return Promise.all([group.send(dest, bytes), group.receive(source, into)]);
-}
+/** An algorithm starts the messages of a round, and yields to wait for all of them. */
+export type Rounds<Result = void> = Generator<void, Result, void>;

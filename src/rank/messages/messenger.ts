@@ -14,7 +14,6 @@ function windowFor(size: number): number {
 export class Messenger {
   private readonly peers = new Map<number, Peer>();
   private readonly context: PeerContext;
-  private closed = false;
 
   constructor(size: number, { link, detached }: Pick<PeerContext, 'link' | 'detached'>) {
     const posted = new PostedReceives();
@@ -33,31 +32,23 @@ export class Messenger {
   }
 
   send(dest: number, tag: number, bytes: Uint8Array, atOnce = false): Send {
-    this.checkOpen();
     const send = new Send(dest, tag, bytes);
     this.peer(dest).send(send, atOnce);
     return send;
   }
 
   receive(source: number, tag: number, into: Uint8Array): Receive {
-    this.checkOpen();
     const receive = new Receive(source, tag, into);
     const arrival = this.context.unexpected.take(source, tag);
     if (arrival !== undefined) arrival(receive);
     else this.context.posted.add(receive);
+    const link = this.peers.get(source)?.link;
+    // Peeking at a socket while a long message pours into it would only fight the kernel for its lock.
+    if (link !== undefined && into.length <= link.eagerLimit) receive.link = link;
     return receive;
   }
 
   hasArrived(source: number, tag: number): boolean {
     return this.context.unexpected.has(source, tag);
-  }
-
-  /** A collective that nobody awaited may yet come to its next step. */
-  close(): void {
-    this.closed = true;
-  }
-
-  private checkOpen(): void {
-    if (this.closed) throw new Error('a collective was still pending when every rank had finalized');
   }
 }

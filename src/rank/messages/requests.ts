@@ -21,7 +21,7 @@ function describe(action: string, rank: number, tag: number): string {
   return `${action} ${peer}, ${tag === ANY_TAG ? 'any tag' : `tag ${tag}`}`;
 }
 
-export class Send extends Operation {
+export class Send extends Operation<void> {
   offer: Offer | undefined = undefined;
   /** As it was at the start: the user may have detached the array since. */
   readonly size: number;
@@ -38,9 +38,18 @@ export class Send extends Operation {
   describe(): string {
     return describe('send to', this.dest, this.tag);
   }
+
+  result(): void {}
 }
 
-export class Receive extends Operation {
+/** What a receive got. */
+export interface Status {
+  readonly source: number;
+  readonly tag: number;
+  readonly bytes: number;
+}
+
+export class Receive extends Operation<Status> {
   /** The message's length, and how much of it has come. */
   size = 0;
   filled = 0;
@@ -58,6 +67,10 @@ export class Receive extends Operation {
 
   describe(): string {
     return describe('recv from', this.source, this.tag);
+  }
+
+  result(): Status {
+    return { source: this.source, tag: this.tag, bytes: this.size };
   }
 
   /** False if the message does not fit (for a collective, exactly), in which case the receive has failed. */

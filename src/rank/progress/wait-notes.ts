@@ -18,19 +18,18 @@ export class WaitNotes {
     private readonly send: (note: string) => void,
   ) {}
 
-  /** Samples until nothing is pending. `awaited` is oldest first. */
-  watch(awaited: ReadonlySet<Operation>, blockedOn: () => Operation | undefined): void {
+  /** Samples until nothing is pending. `pending` lists the operations, the most telling first. */
+  watch(pending: () => readonly Operation[]): void {
     if (this.sampling) return;
     this.sampling = true;
     this.reactor.after(SAMPLE_MS, () => {
       this.sampling = false;
-      const blocked = blockedOn();
-      const [first, second, third] = awaited;
-      const sample = [blocked, first, second, third].filter((one): one is Operation => one?.done === false);
-      const named = sample.filter((one) => this.seen.includes(one)).slice(0, MOST_NAMED);
-      this.tell(named, awaited.size + (blocked ? 1 : 0) - named.length);
+      const all = pending();
+      const sample = all.slice(0, MOST_NAMED);
+      const named = sample.filter((one) => this.seen.includes(one));
+      this.tell(named, all.length - named.length);
       this.seen = sample;
-      if (sample.length > 0) this.watch(awaited, blockedOn);
+      if (sample.length > 0) this.watch(pending);
     });
   }
 

@@ -1,8 +1,10 @@
 // The two ways to wait for an operation: blocking, and through a promise. Both look for a moment before
 // they sleep, because most answers come sooner than a sleeping process wakes.
 
+// The global of this name is a getter, which would be called at each use.
+import { performance } from 'node:perf_hooks';
 import { system } from '../system.ts';
-import type { Operation } from './operation.ts';
+import type { Operation, Peekable } from './operation.ts';
 import type { Reactor } from './reactor.ts';
 import type { WaitNotes } from './wait-notes.ts';
 
@@ -13,13 +15,21 @@ const RARELY = 1023;
 const NOW_AND_THEN = 31;
 /** After this many operations that needed no waiting, the event loop gets a turn all the same. */
 const BREATHE_AFTER = 1024;
-const GLANCES = 100;
+/** How many polls `linger` makes at a time. */
+const POLLS = 32;
+/** Lingering keeps the event loop from its next turn for at most this many ms. */
+const LINGER_AT_MOST = 0.2;
+const RESOLVED = Promise.resolve();
 
 export class Waiter {
-  private readonly awaited = new Set<Operation>();
+  /** Oldest first. Those that have ended are dropped in batches, which is cheaper than a Set. */
+  private awaited: Operation[] = [];
+  private unfinished = 0;
   private blockedOn: Operation | undefined;
   private turns = 0;
   private scheduled = false;
+  private lingering = false;
+  private lingeringSince = 0;
   private keptAlive = false;
   private lastWork = 0;
   private withoutWaiting = 0;
@@ -34,16 +44,14 @@ export class Waiter {
     reactor.onWake = () => this.schedule();
   }
 
-  /** `link` is where the answer will come, if that is known. Throws the operation's error. */
-  block(operation: Operation, link: { peek?(): boolean } | undefined): void {
-    const { reactor } = this;
-    const socket = link?.peek === undefined ? undefined : link;
-    const anySocket = link === undefined && reactor.streams > 0;
-    const mask = this.crowded || anySocket ? 0 : socket ? NOW_AND_THEN : RARELY;
+  /** Throws the operation's error. */
+  block(operation: Operation): void {
+    const { link } = operation;
+    const peeking = link?.peek !== undefined;
+    const mask = this.crowded || this.needsDescriptors(link) ? 0 : peeking ? NOW_AND_THEN : RARELY;
     let idleSince = 0;
     while (!operation.done) {
-      if (socket !== undefined && socket.peek!()) idleSince = 0;
-      if (reactor.pollMemory()) idleSince = 0;
+      if (this.poll(link)) idleSince = 0;
       if (((this.turns = (this.turns + 1) & RARELY) & mask) === 0)
         idleSince = this.lookAround(operation, idleSince);
     }
@@ -56,32 +64,54 @@ export class Waiter {
     if (operation.error !== undefined) throw operation.error;
   }
 
-  promise<Result>(operation: Operation, result: () => Result): Promise<Result> {
-    if (!operation.done) this.reactor.pollMemory();
+  /** The promise is also rejected if `start` throws. */
+  promise<Result>(start: () => Operation<Result>): Promise<Result> {
+    let operation: Operation<Result>;
+    try {
+      operation = start();
+      if (!operation.done) this.reactor.pollMemory();
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
     if (this.keptAlive || !operation.done) this.schedule();
     if (operation.done && ++this.withoutWaiting === BREATHE_AFTER) this.breathe();
-    return new Promise((resolve, reject) => {
-      const settle = (): void => (operation.error ? reject(operation.error) : resolve(result()));
-      if (operation.done) return this.inOrder(settle);
-      this.awaited.add(operation);
-      operation.onDone = () => {
-        this.awaited.delete(operation);
-        this.notes.ended(operation);
-        this.inOrder(settle);
-      };
-    });
-  }
-
-  /** For a step of a collective, whose peer is mostly about to answer: a few microseconds of looking. */
-  glance(operation: Operation): Operation {
-    for (let left = this.crowded ? 0 : GLANCES; left > 0 && !operation.done; left--)
-      this.reactor.pollMemory();
-    return operation;
+    const succeeded = operation.done && operation.error === undefined;
+    return succeeded && !this.heldBack ? Promise.resolve(operation.result()) : this.settleLater(operation);
   }
 
   /** Fails every awaited operation. */
   abandon(reason: string): void {
-    for (const operation of this.awaited) operation.fail(new Error(`${operation.describe()}: ${reason}`));
+    for (const operation of this.pending()) operation.fail(new Error(`${operation.describe()}: ${reason}`));
+  }
+
+  private settleLater<Result>(operation: Operation<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const settle = (): void => (operation.error ? reject(operation.error) : resolve(operation.result()));
+      if (operation.done) this.inOrder(settle);
+      else this.await(operation, settle);
+    });
+  }
+
+  private await(operation: Operation, settle: () => void): void {
+    this.awaited.push(operation);
+    this.unfinished++;
+    operation.whenDone(() => {
+      this.unfinished--;
+      this.notes.ended(operation);
+      this.inOrder(settle);
+    });
+    this.lingerSoon();
+  }
+
+  /** Looks at memory and at `link`, and says whether anything had come. */
+  private poll(link: Peekable | undefined): boolean {
+    const peeked = link?.peek?.() === true;
+    return this.reactor.pollMemory() || peeked;
+  }
+
+  /** Whether the answer may come on a socket that `poll` does not look at. */
+  private needsDescriptors(link: Peekable | undefined): boolean {
+    return link === undefined && this.reactor.streams > 0;
   }
 
   private inOrder(settle: () => void): void {
@@ -110,12 +140,13 @@ export class Waiter {
       if (this.crowded || now - idleSince > LOOK.greedily) system.yieldCpu();
       return idleSince;
     }
-    this.notes.watch(this.awaited, this.blockingWait);
+    this.notes.watch(this.pending);
     if (reactor.prepareToSleep()) reactor.pollDescriptors(-1);
     return 0;
   }
 
-  private readonly blockingWait = (): Operation | undefined => this.blockedOn;
+  private readonly pending = (): Operation[] =>
+    [this.blockedOn, ...this.awaited].filter((one): one is Operation => one?.done === false);
 
   private schedule(): void {
     this.lastWork = 0;
@@ -124,16 +155,45 @@ export class Waiter {
     setImmediate(this.turn);
   }
 
+  private lingerSoon(): void {
+    if (this.lingering || this.crowded) return;
+    this.lingering = true;
+    void RESOLVED.then(this.linger);
+  }
+
+  /** A few polls in a microtask, so after the program has started all that it can without an answer. */
+  private readonly linger = (): void => {
+    const { reactor, unfinished } = this;
+    this.lingering = false;
+    if (unfinished === 0) return;
+    const now = performance.now();
+    this.lingeringSince ||= now;
+    this.lastWork ||= now;
+    if (now - this.lingeringSince > LINGER_AT_MOST || now - this.lastWork > LOOK.greedily) return;
+    const link = this.awaited.at(-1)?.link;
+    for (
+      let left = this.needsDescriptors(link) ? 1 : POLLS;
+      left > 0 && this.unfinished === unfinished;
+      left--
+    )
+      if (this.poll(link)) this.lastWork = 0;
+    if (this.unfinished === unfinished && reactor.streams > 0 && reactor.pollDescriptors(0))
+      this.lastWork = 0;
+    if (this.unfinished > 0) this.lingerSoon();
+  };
+
   /** One look at memory for each turn of the event loop, which watches the descriptors itself. */
   private readonly turn = (): void => {
     const { reactor } = this;
     const now = performance.now();
+    this.lingeringSince = 0;
     if (reactor.pollMemory() || this.lastWork === 0) this.lastWork = now;
     const looking = !this.crowded && now - this.lastWork < LOOK.awaiting;
-    this.scheduled = this.awaited.size > 0 && (looking || !reactor.prepareToSleep());
-    const waiting = this.awaited.size > 0;
+    this.scheduled = this.unfinished > 0 && (looking || !reactor.prepareToSleep());
+    const waiting = this.unfinished > 0;
+    if (this.awaited.length > 2 * this.unfinished) this.awaited = this.pending();
     if (waiting !== this.keptAlive) reactor.keepAlive((this.keptAlive = waiting));
     if (this.scheduled) setImmediate(this.turn);
-    else if (waiting) this.notes.watch(this.awaited, this.blockingWait);
+    else if (waiting) this.notes.watch(this.pending);
   };
 }

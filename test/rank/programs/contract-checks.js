@@ -144,6 +144,25 @@ export const CHECKS = {
     (world) => world.sendSync(0, new Uint8Array(world.recvSync(0, new Uint8Array(1)).bytes)),
   ),
 
+  'lets timers run between answers that come at once': between(
+    async (world) => {
+      const fired = new Uint8Array(1);
+      setTimeout(() => (fired[0] = 1), 5);
+      const echo = new Uint8Array(1);
+      while (echo[0] === 0) {
+        world.sendSync(1, fired);
+        await world.recv(1, echo);
+      }
+    },
+    (world) => {
+      const fired = new Uint8Array(1);
+      while (fired[0] === 0) {
+        world.recvSync(0, fired);
+        world.sendSync(0, fired);
+      }
+    },
+  ),
+
   'moves awaited operations along inside a blocking call, and after it': between(
     async (world) => {
       const pending = [world.send(1, pattern(300_000, 5), 1), world.recv(1, new Uint8Array(1), 3)];
@@ -182,6 +201,16 @@ export const CHECKS = {
     const largest = BigInt64Array.of(BigInt(rank) << 60n, BigInt(-rank));
     await world.allreduce(largest, 'max');
     assert.deepEqual([...largest], [BigInt(size - 1) << 60n, 0n]);
+  },
+
+  'keeps apart collectives that are pending together': async (world) => {
+    const { rank, size } = world;
+    const sums = [3, 5001, 1].map((length) => new Float64Array(length).fill(length + rank));
+    const gathered = sums.map((_, index) => world.allgatherv(pattern(rank * index, index)));
+    await Promise.all(sums.map((data) => world.allreduce(data)));
+    for (const data of sums) assert.ok(data.every((sum) => sum === size * (data.length + (size - 1) / 2)));
+    for (const [index, shares] of (await Promise.all(gathered)).entries())
+      shares.forEach((share, owner) => same(share, pattern(owner * index, index), `share ${owner}`));
   },
 
   'gathers shares of different lengths': async (world) => {

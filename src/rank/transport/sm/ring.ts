@@ -9,6 +9,8 @@ import type { Endpoint } from '../transport.ts';
 const LINE = 64;
 const WORDS = LINE / 4;
 const SLOTS = 128;
+/** The reader gives slots back in batches, so that a writer who waits for them does not slow it down. */
+const BATCH = 16;
 
 // Indices of 32-bit words. What one side writes often has a line to itself.
 const SLOTS_READ = 0;
@@ -95,7 +97,7 @@ export class RingWriter extends RingEnd {
     return true;
   }
 
-  /** Whether the reader has taken anything since the last look. */
+  /** Whether the reader has given anything back since the last look. */
   readerMoved(): boolean {
     const slotsRead = Atomics.load(this.words, SLOTS_READ);
     if (slotsRead === this.slotsRead) return false;
@@ -126,14 +128,18 @@ export class RingReader extends RingEnd {
       at = this.payloadAt(length);
     }
     endpoint.frame(words[slot + KIND]!, words[slot + WORD]!, this.bytes, at, length);
-    if (length > INLINE_LIMIT) Atomics.store(words, DATA_READ, this.data);
     this.slots = serial;
-    Atomics.store(words, SLOTS_READ, serial);
-    this.wakeIf(WRITER_WAITS);
+    if (length > INLINE_LIMIT || serial % BATCH === 0) this.giveBack();
     return true;
   }
 
   askForWakeUp(): void {
     Atomics.store(this.words, READER_SLEEPS, 1);
+  }
+
+  private giveBack(): void {
+    Atomics.store(this.words, DATA_READ, this.data);
+    Atomics.store(this.words, SLOTS_READ, this.slots);
+    this.wakeIf(WRITER_WAITS);
   }
 }
