@@ -60,6 +60,8 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   wanted = argv + 3;
   memset(data, 1, sizeof data);
+  // Untouched, its pages would all be one page of zeros, which is quicker to read than the arrays of the others.
+  memset(numbers, 0, sizeof numbers);
   for (int is_long = 0; is_long < 2; is_long++) {
     const char *size = is_long ? "-long" : "-short";
     int count = atoi(argv[1 + is_long]);

@@ -1,5 +1,5 @@
-// The system calls that a rank needs and Node lacks: a blocking send or receive has to make progress on
-// every link, connecting included, while the event loop stands still. src/rank/system.ts has the types.
+// What a rank needs and Node lacks, mostly system calls: a blocking send or receive has to make progress
+// on every link, connecting included, while the event loop stands still. src/rank/system.ts has the types.
 #include "binding.h"
 
 void export_events(napi_env env, napi_value exports);

@@ -2,8 +2,9 @@
 // is only announced, and moves when a receive has matched it: so a sender that runs ahead has to wait, and
 // yet a later message can always be received before earlier ones.
 
-import { copyBytes, copyOf, NO_BYTES, packNumbers, unpackNumbers } from '../bytes.ts';
+import { copyBytes, copyOf, NO_BYTES } from '../bytes.ts';
 import type { Operation } from '../progress/operation.ts';
+import { packNumbers, unpackNumbers } from '../transport/numbers.ts';
 import { Frame, type Endpoint, type Link } from '../transport/transport.ts';
 import type { PostedReceives, UnexpectedMessages } from './matching.ts';
 import { Outbox } from './outbox.ts';

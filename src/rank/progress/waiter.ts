@@ -9,13 +9,13 @@ import type { Reactor } from './reactor.ts';
 import type { WaitNotes } from './wait-notes.ts';
 
 /** How long to go on looking after the last sign of life, in ms, and when to start offering the CPU. */
-const LOOK = { blocking: 0.5, awaiting: 0.1, crowded: 0.02, greedily: 0.02 };
+const LOOK = { patiently: 0.5, crowded: 0.02, greedily: 0.02 };
 /** Descriptors get one turn in this many plus one, when the answer is expected in memory or on one socket. */
 const RARELY = 1023;
 const NOW_AND_THEN = 31;
 /** After this many operations that needed no waiting, the event loop gets a turn all the same. */
 const BREATHE_AFTER = 1024;
-/** How many polls `linger` makes at a time. */
+/** How many polls one microtask makes. */
 const POLLS = 32;
 /** Lingering keeps the event loop from its next turn for at most this many ms. */
 const LINGER_AT_MOST = 0.2;
@@ -135,14 +135,18 @@ export class Waiter {
     if (reactor.pollDescriptors(0) || operation.done) return 0;
     const now = performance.now();
     if (idleSince === 0) return now;
-    if (now - idleSince < (this.crowded ? LOOK.crowded : LOOK.blocking)) {
-      // The peer may be waiting for this very CPU.
-      if (this.crowded || now - idleSince > LOOK.greedily) system.yieldCpu();
-      return idleSince;
-    }
+    if (this.keepsLooking(now - idleSince)) return idleSince;
     this.notes.watch(this.pending);
     if (reactor.prepareToSleep()) reactor.pollDescriptors(-1);
     return 0;
+  }
+
+  /** Whether to look again, rather than sleep, after `idleMs` with no sign of life. */
+  private keepsLooking(idleMs: number): boolean {
+    if (idleMs >= (this.crowded ? LOOK.crowded : LOOK.patiently)) return false;
+    // The peer may be waiting for this very CPU.
+    if (this.crowded || idleMs > LOOK.greedily) system.yieldCpu();
+    return true;
   }
 
   private readonly pending = (): Operation[] =>
@@ -163,24 +167,27 @@ export class Waiter {
 
   /** A few polls in a microtask, so after the program has started all that it can without an answer. */
   private readonly linger = (): void => {
-    const { reactor, unfinished } = this;
     this.lingering = false;
-    if (unfinished === 0) return;
+    if (this.unfinished === 0) return;
     const now = performance.now();
     this.lingeringSince ||= now;
     this.lastWork ||= now;
     if (now - this.lingeringSince > LINGER_AT_MOST || now - this.lastWork > LOOK.greedily) return;
-    const link = this.awaited.at(-1)?.link;
-    for (
-      let left = this.needsDescriptors(link) ? 1 : POLLS;
-      left > 0 && this.unfinished === unfinished;
-      left--
-    )
-      if (this.poll(link)) this.lastWork = 0;
-    if (this.unfinished === unfinished && reactor.streams > 0 && reactor.pollDescriptors(0))
-      this.lastWork = 0;
+    if (this.pollUntilOneEnds()) this.lastWork = 0;
     if (this.unfinished > 0) this.lingerSoon();
   };
+
+  /** Gives up after a few polls, and says whether anything had come. */
+  private pollUntilOneEnds(): boolean {
+    const { reactor, unfinished } = this;
+    const link = this.awaited.at(-1)?.link;
+    let heard = false;
+    for (let left = this.needsDescriptors(link) ? 1 : POLLS; left > 0; left--) {
+      if (this.poll(link)) heard = true;
+      if (this.unfinished < unfinished) return true;
+    }
+    return (reactor.streams > 0 && reactor.pollDescriptors(0)) || heard;
+  }
 
   /** One look at memory for each turn of the event loop, which watches the descriptors itself. */
   private readonly turn = (): void => {
@@ -188,8 +195,8 @@ export class Waiter {
     const now = performance.now();
     this.lingeringSince = 0;
     if (reactor.pollMemory() || this.lastWork === 0) this.lastWork = now;
-    const looking = !this.crowded && now - this.lastWork < LOOK.awaiting;
-    this.scheduled = this.unfinished > 0 && (looking || !reactor.prepareToSleep());
+    this.scheduled =
+      this.unfinished > 0 && (this.keepsLooking(now - this.lastWork) || !reactor.prepareToSleep());
     const waiting = this.unfinished > 0;
     if (this.awaited.length > 2 * this.unfinished) this.awaited = this.pending();
     if (waiting !== this.keptAlive) reactor.keepAlive((this.keptAlive = waiting));

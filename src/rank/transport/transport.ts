@@ -93,3 +93,7 @@ export interface TransportContext {
 
 export const CHECK_LINKS_HINT =
   'check the route between the two hosts; `mpirun --check-links` tests every pair';
+
+export function lostLink(blame: 'link' | 'consequence', peer: ModexEntry, cause: string): Failure {
+  return { blame, peer, what: 'lost', details: blame === 'link' ? [cause, CHECK_LINKS_HINT] : [cause] };
+}

@@ -7,7 +7,7 @@ import type { Poller } from '../../progress/reactor.ts';
 import { ABSTRACT, errorText, must, system, WOULD_BLOCK } from '../../system.ts';
 import type { ModexEntry } from '../../wire-up/modex.ts';
 import { Retries } from '../retries.ts';
-import type { Endpoint, Link, Offer, TransportContext } from '../transport.ts';
+import { lostLink, type Endpoint, type Link, type Offer, type TransportContext } from '../transport.ts';
 import { RingReader, ringSize, RingWriter } from './ring.ts';
 
 const bell = new Uint8Array(256);
@@ -120,7 +120,7 @@ export class SmLink implements Link, Poller {
       const count = system.receiveBytes(socket, bell, 0, bell.length);
       if (count > 0 || count === WOULD_BLOCK) return;
       context.reactor.forget(socket);
-      context.fail({ blame: 'consequence', peer, what: 'lost', details: ['sm: the peer has gone'] });
+      context.fail(lostLink('consequence', peer, 'sm: the peer has gone'));
     });
     return () => void system.sendBytes(socket, bell, 0, 1);
   }

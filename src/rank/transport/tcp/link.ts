@@ -4,7 +4,7 @@
 import { constants } from 'node:os';
 import { READABLE, system, WOULD_BLOCK, WRITABLE } from '../../system.ts';
 import type { ModexEntry } from '../../wire-up/modex.ts';
-import { CHECK_LINKS_HINT, type Endpoint, type Link, type TransportContext } from '../transport.ts';
+import { lostLink, type Endpoint, type Link, type TransportContext } from '../transport.ts';
 import type { Dialler } from './dialler.ts';
 import { whyClosed } from './exchange.ts';
 import { EAGER_LIMIT, FrameReader, HEADER_SIZE } from './frame-reader.ts';
@@ -119,7 +119,6 @@ export class TcpLink implements Link {
   private lose(blame: 'link' | 'consequence', why: string): void {
     if (this.broken) return;
     this.broken = true;
-    const details = [`tcp: ${why}`, ...(blame === 'link' ? [CHECK_LINKS_HINT] : [])];
-    this.context.fail({ blame, peer: this.peer, what: 'lost', details });
+    this.context.fail(lostLink(blame, this.peer, `tcp: ${why}`));
   }
 }

@@ -8,7 +8,8 @@ import type { TransportContext } from '../transport.ts';
 import { describeStatus, FLUSHED, verbs, type DeviceInfo } from './addon.ts';
 import { RESERVED_PER_PEER } from './credits.ts';
 import type { ModexEntry } from '../../wire-up/modex.ts';
-import { Pool, type LockedMemory } from './pool.ts';
+import type { LockedMemory } from './memlock.ts';
+import { Pool } from './pool.ts';
 
 export interface LaneOwner {
   laneIsUp(): void;

@@ -4,7 +4,7 @@ import { constants } from 'node:os';
 import { defined } from '../../../core/assert.ts';
 import { errorText } from '../../system.ts';
 import type { ModexEntry } from '../../wire-up/modex.ts';
-import { CHECK_LINKS_HINT, type TransportContext } from '../transport.ts';
+import { lostLink, type TransportContext } from '../transport.ts';
 import { verbs, type QueuePair, type Settings } from './addon.ts';
 import { LARGEST_WINDOW } from './credits.ts';
 import { READ_BUFFERS, type Device, type DeviceLane, type LaneOwner } from './device.ts';
@@ -125,8 +125,7 @@ export class Lane implements DeviceLane {
   lose(blame: 'link' | 'consequence', problem: string): void {
     if (this.reported.has(blame) || this.reported.has('link')) return;
     this.reported.add(blame);
-    const details = [this.describe(problem), ...(blame === 'link' ? [CHECK_LINKS_HINT] : [])];
-    this.context.fail({ blame, peer: this.peer, what: 'lost', details });
+    this.context.fail(lostLink(blame, this.peer, this.describe(problem)));
   }
 
   private track(done: (succeeded: boolean) => void): number {

@@ -2,9 +2,10 @@
 // two ranks swap queue pair numbers over TCP. Both do the same, so it does not matter who begins.
 
 import { defined } from '../../../core/assert.ts';
-import { NO_BYTES, packNumbers, unpackNumbers } from '../../bytes.ts';
+import { NO_BYTES } from '../../bytes.ts';
 import { Outbox } from '../../messages/outbox.ts';
 import { errorText } from '../../system.ts';
+import { packNumbers, unpackNumbers } from '../numbers.ts';
 import { Retries } from '../retries.ts';
 import { openTcp } from '../tcp/transport.ts';
 import type { Endpoint, Route, TransportContext } from '../transport.ts';

@@ -1,9 +1,9 @@
 // Registered memory that the transport owns, cut into buffers of one size. The device writes nowhere else,
 // so no array that a user detaches or frees can be damaged by it.
 
-import { constants } from 'node:os';
 import { errorText, mapAndClose, system } from '../../system.ts';
 import { verbs, type DeviceInfo, type Region } from './addon.ts';
+import { inKib, type LockedMemory } from './memlock.ts';
 
 export interface PoolBuffer {
   /** Its place in the pool. */
@@ -11,23 +11,6 @@ export interface PoolBuffer {
   readonly bytes: Buffer;
   readonly address: number;
   readonly key: number;
-}
-
-const inKib = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
-
-/** A process's registrations all count against one limit. */
-export class LockedMemory {
-  readonly limit = verbs.raiseMemlock();
-  inPools = 0;
-  offered = 0;
-
-  explain(result: number, size: number): string {
-    const cause = `could not register ${inKib(size)}: ${errorText(result)}`;
-    if (this.limit === Infinity || ![constants.errno.ENOMEM, constants.errno.EPERM].includes(-result))
-      return cause;
-    const need = 'a rank needs about 1024 KiB for each device and 72 KiB for each peer';
-    return `${cause}\nthe hard memlock limit (ulimit -H -l) is ${inKib(this.limit)}, and ${need}\nraise it in /etc/security/limits.conf, or with LimitMEMLOCK for the sshd or slurmd that starts ranks`;
-  }
 }
 
 export class Pool {

@@ -12,8 +12,8 @@ import { Device } from './device.ts';
 import { discoverRails } from './discover.ts';
 import type { Connector, Rail } from './lane.ts';
 import { VerbsLink } from './link.ts';
+import { LockedMemory } from './memlock.ts';
 import { openOob } from './oob.ts';
-import { LockedMemory } from './pool.ts';
 import { pairRails, type RailAddress } from './rails.ts';
 import { openRdmacm } from './rdmacm/connector.ts';
 
