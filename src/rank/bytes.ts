@@ -1,5 +1,6 @@
 // Users' arrays as bytes.
 
+import { Buffer } from 'node:buffer';
 import { isTypedArray } from 'node:util/types';
 
 type NumberArray =
@@ -28,12 +29,16 @@ export function bytesOf(data: TypedArray): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
-/** Memory seen as an array of the same type as `model`. */
-export function viewLike<Data extends TypedArray>(model: Data, bytes: Uint8Array): Data {
-  const { buffer, byteOffset, length } = bytes;
-  if (Buffer.isBuffer(model)) return Buffer.from(buffer, byteOffset, length) as Uint8Array as Data;
+/** The bytes from `start` to `end`, seen as an array of the same type as `model`. */
+export function viewLike<Data extends TypedArray>(
+  model: Data,
+  buffer: ArrayBufferLike,
+  start: number,
+  end: number,
+): Data {
+  if (Buffer.isBuffer(model)) return Buffer.from(buffer, start, end - start) as Uint8Array as Data;
   const Type = model.constructor as new (buffer: ArrayBufferLike, offset: number, length: number) => Data;
-  return new Type(buffer, byteOffset, length / model.BYTES_PER_ELEMENT);
+  return new Type(buffer, start, (end - start) / model.BYTES_PER_ELEMENT);
 }
 
 /** Below this, a loop is done before `set` has its view. */
@@ -49,23 +54,4 @@ export function copyOf(from: Uint8Array, start: number, length: number): Uint8Ar
   const copy = new Uint8Array(length);
   copyBytes(from, start, length, copy, 0);
   return copy;
-}
-
-/** The fields of a control frame. Doubles hold any length or address exactly. */
-export function packNumbers(numbers: readonly number[]): Uint8Array {
-  const bytes = Buffer.allocUnsafe(numbers.length * 8);
-  numbers.forEach((value, index) => bytes.writeDoubleLE(value, index * 8));
-  return bytes;
-}
-
-const oneNumber = new Float64Array(1);
-const oneNumberBytes = new Uint8Array(oneNumber.buffer);
-
-export function unpackNumbers(from: Uint8Array, start: number, length: number): number[] {
-  const numbers: number[] = [];
-  for (let at = start; at < start + length; at += 8) {
-    copyBytes(from, at, 8, oneNumberBytes, 0);
-    numbers.push(oneNumber[0]!);
-  }
-  return numbers;
 }
