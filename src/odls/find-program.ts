@@ -14,11 +14,11 @@ const FIRST_LINE_BYTES = 256;
 /** This much holds a compiled program's build id, and the whole of most scripts. */
 const HEAD_BYTES = 8192;
 
-/** FNV-1a, four bytes at a time. node:crypto takes milliseconds to load. */
+const FINGERPRINT_PRIME = 2n ** 64n - 59n;
+
+/** The head as one number, modulo a prime. node:crypto takes milliseconds to load. */
 function fingerprintOf(size: number, head: Buffer): string {
-  const words = new Int32Array(Math.ceil(head.length / 4));
-  new Uint8Array(words.buffer).set(head);
-  return `${size} ${words.reduce((hash, word) => Math.imul(hash ^ word, 0x01000193), 0)}`;
+  return `${size} ${BigInt(`0x0${head.toString('hex')}`) % FINGERPRINT_PRIME}`;
 }
 
 function howToRun(

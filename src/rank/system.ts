@@ -55,9 +55,6 @@ export interface System {
   readProcess(pid: number, address: number, into: Uint8Array, start: number, length: number): number;
   /** Under Yama, lets that process and its descendants call readProcess on us. */
   allowReadsBelow(pid: number): number;
-
-  /** Takes the type and length from `into`. Fails for a type that C does not have. */
-  fold(reduction: number, into: ArrayBufferView, other: ArrayBufferView): number;
 }
 
 /** In place of a port: the address is an abstract Unix socket's name. */

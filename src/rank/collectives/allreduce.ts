@@ -38,10 +38,9 @@ export function* allreduce(group: Group, data: TypedArray, reduction: Reduction)
 
   const workspace = borrowWorkspace(data.byteLength);
   if (rank < paired) {
-    const incoming = new Uint8Array(workspace, 0, data.byteLength);
-    group.receive(rank + 1, incoming);
+    group.receive(rank + 1, new Uint8Array(workspace, 0, data.byteLength));
     yield;
-    fold(reduction, data, incoming);
+    fold(reduction, data, workspace);
   }
 
   const place = rank < paired ? rank / 2 : rank - paired / 2;
@@ -58,10 +57,9 @@ export function* allreduce(group: Group, data: TypedArray, reduction: Reduction)
       outgoing = halving.theirs;
     }
     group.send(peer, bytesOf(outgoing));
-    const incoming = new Uint8Array(workspace, 0, part.byteLength);
-    group.receive(peer, incoming);
+    group.receive(peer, new Uint8Array(workspace, 0, part.byteLength));
     yield;
-    fold(reduction, part, incoming);
+    fold(reduction, part, workspace);
   }
   returnWorkspace(workspace);
 
