@@ -8,7 +8,7 @@ import type { CleanResult } from '../core/cleaning.ts';
 import { Files } from '../core/files.ts';
 import { systemReason } from '../core/system-error.ts';
 import { findMarked, killMarked } from './leftovers.ts';
-import { pidSpace, readProcess } from './processes.ts';
+import { findProcess, pidSpace } from './processes.ts';
 import {
   isOwnSessionDirectory,
   isStillOurs,
@@ -61,7 +61,7 @@ function reasonToSpare({ directory, owner }: FoundSession): string | undefined {
   if (owner.bootId !== bootId)
     return owner.hostname === hostname() ? undefined : `it belongs to the host ${owner.hostname}`;
   if (owner.pidNamespace !== pidNamespace) return 'it belongs to another container';
-  const keeper = owner.keepers.find(([pid, startTime]) => readProcess(pid)?.startTime === startTime);
+  const keeper = owner.keepers.find(findProcess);
   return keeper && `its job is alive, as pid ${keeper[0]}`;
 }
 

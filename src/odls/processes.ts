@@ -72,10 +72,13 @@ export function readProcess(pid: number): ProcessEntry | undefined {
 export const identify = (pid: number): ProcessIdentity => [pid, readProcess(pid)?.startTime ?? ''];
 
 /** The process as it is now; undefined if it has gone, even if its pid has passed to another. */
-export function reread({ pid, startTime }: ProcessEntry): ProcessEntry | undefined {
+export function findProcess([pid, startTime]: ProcessIdentity): ProcessEntry | undefined {
   const current = readProcess(pid);
   return current?.startTime === startTime ? current : undefined;
 }
+
+export const reread = ({ pid, startTime }: ProcessEntry): ProcessEntry | undefined =>
+  findProcess([pid, startTime]);
 
 /** Where a link below /proc leads. Empty if we cannot tell. */
 export function linkTarget(path: string): string {

@@ -33,3 +33,5 @@ export function chooseScheduler(params: PlmParams, env: Variables): Scheduler | 
 export function usesTree(params: PlmParams, env: Variables): boolean {
   return !params.plm_rsh_no_tree_spawn && chooseScheduler(params, env) === undefined;
 }
+
+export const SSH_ADVICE = 'to launch with ssh instead, add --mca plm rsh, and leave out any -launcher';

@@ -3,7 +3,7 @@
 import type { DaemonLauncher } from '../core/io.ts';
 import type { Bootstrap } from './bootstrap/bootstrap.ts';
 import { findProgram } from './child.ts';
-import { chooseScheduler } from './choice.ts';
+import { chooseScheduler, SSH_ADVICE } from './choice.ts';
 import { LaunchFailure } from './failure.ts';
 import { withFallback } from './fallback.ts';
 import { launchHost, type LaunchContext } from './host-launch.ts';
@@ -38,11 +38,7 @@ function orElseSsh(tasks: Transport, ssh: Transport): Transport {
 async function chooseTransport(settings: LauncherSettings, queue: LaunchQueue): Promise<Transport> {
   const { params, env } = settings;
   if (params.plm === 'isolated') {
-    throw new LaunchFailure(
-      'final',
-      'plm is isolated, which keeps a job on this host',
-      'add --mca plm rsh, and leave out any -launcher',
-    );
+    throw new LaunchFailure('final', 'plm is isolated, which keeps a job on this host', SSH_ADVICE);
   }
   const scheduler = chooseScheduler(params, env);
   if (scheduler === 'slurm') {

@@ -3,17 +3,16 @@
 import { dirname } from 'node:path';
 import type { ByteText, Environment } from '../../core/byte-text.ts';
 import type { Dialect } from '../../core/dialect.ts';
+import { findSegmentTable, recordsOf, segmentsIn, wordAt } from '../../core/elf.ts';
 import type { Files, ReadAt } from '../../core/files.ts';
 import { groupBy } from '../../core/keyed.ts';
 
-const ELF64_LITTLE_ENDIAN = '\x7fELF\x02\x01';
 const PT_LOAD = 1;
 const PT_DYNAMIC = 2;
 const DT_NEEDED = 1;
 const DT_STRTAB = 5;
 const DT_RPATH = 15;
 const DT_RUNPATH = 29;
-const PROGRAM_HEADER_BYTES = 56;
 const DYNAMIC_ENTRY_BYTES = 16;
 /** The most that is read at once: more than any sane header table, dynamic section or search path. */
 const MAX_READ_BYTES = 16_384;
@@ -27,16 +26,6 @@ interface Linking {
   readonly runpath: ByteText[];
 }
 
-function recordsOf(table: Buffer, size: number): DataView[] {
-  const length = Math.floor(table.length / size);
-  return Array.from(
-    { length },
-    (_, index) => new DataView(table.buffer, table.byteOffset + index * size, size),
-  );
-}
-
-const wordAt = (record: DataView, offset: number): number => Number(record.getBigUint64(offset, true));
-
 async function readLinking(readAt: ReadAt): Promise<Linking | undefined> {
   // Each read may be a trip to the thread pool, and most of what we need lies at the start.
   const head = await readAt(0, MAX_READ_BYTES);
@@ -45,15 +34,9 @@ async function readLinking(readAt: ReadAt): Promise<Linking | undefined> {
       ? head.subarray(position, position + length)
       : readAt(position, Math.min(length, MAX_READ_BYTES));
 
-  const header = await read(0, 64);
-  if (header.length < 64 || header.toString('latin1', 0, 6) !== ELF64_LITTLE_ENDIAN) return undefined;
-  const table = await read(header.readUIntLE(32, 6), header.readUInt16LE(56) * PROGRAM_HEADER_BYTES);
-  const segments = recordsOf(table, PROGRAM_HEADER_BYTES).map((record) => ({
-    type: record.getUint32(0, true),
-    offset: wordAt(record, 8),
-    address: wordAt(record, 16),
-    size: wordAt(record, 32),
-  }));
+  const table = findSegmentTable(head);
+  if (!table) return undefined;
+  const segments = segmentsIn(await read(table.position, table.length));
   const dynamic = segments.find(({ type }) => type === PT_DYNAMIC);
   const entries = dynamic ? recordsOf(await read(dynamic.offset, dynamic.size), DYNAMIC_ENTRY_BYTES) : [];
   const byTag = groupBy(entries, (entry) => wordAt(entry, 0));

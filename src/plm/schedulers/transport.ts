@@ -2,7 +2,7 @@
 
 import { underCallersLimits } from '../../core/front.ts';
 import { environmentFor, findProgram, requirePlainNames, type ChildCommand } from '../child.ts';
-import { isInJobOf } from '../choice.ts';
+import { isInJobOf, SSH_ADVICE } from '../choice.ts';
 import { LaunchFailure } from '../failure.ts';
 import { withFallback } from '../fallback.ts';
 import { UNWIND_SECONDS, type Transport } from '../remote-shell.ts';
@@ -19,12 +19,7 @@ export async function createSchedulerTransport(
 ): Promise<Transport | undefined> {
   const launcher = TASK_LAUNCHERS[scheduler];
   const { title, program: name } = launcher;
-  const diagnose = (reason: string): LaunchFailure =>
-    new LaunchFailure(
-      'final',
-      reason,
-      'to launch with ssh instead, add --mca plm rsh, and leave out any -launcher',
-    );
+  const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, SSH_ADVICE);
   if (!isInJobOf(scheduler, settings.env))
     throw diagnose(`plm is ${scheduler}, but this is not a parallel job of ${title}`);
   const folder = await launcher.findFolder(settings);

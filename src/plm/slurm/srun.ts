@@ -3,7 +3,7 @@
 import { underCallersLimits } from '../../core/front.ts';
 import { DAEMONS_STEP } from '../../core/slurm-variables.ts';
 import { environmentFor, findProgram, type ChildCommand } from '../child.ts';
-import { isInJobOf } from '../choice.ts';
+import { isInJobOf, SSH_ADVICE } from '../choice.ts';
 import { LaunchFailure } from '../failure.ts';
 import { UNWIND_SECONDS } from '../remote-shell.ts';
 import type { LauncherSettings, Variables } from '../settings.ts';
@@ -32,8 +32,7 @@ function srunEnvironment(env: Variables): Variables {
 }
 
 export async function findSrun(settings: LauncherSettings): Promise<Srun> {
-  const advice = 'to launch with ssh instead, add --mca plm rsh, and leave out any -launcher';
-  const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, advice);
+  const diagnose = (reason: string): LaunchFailure => new LaunchFailure('final', reason, SSH_ADVICE);
   if (!isInJobOf('slurm', settings.env)) throw diagnose('plm is slurm, but this is not a Slurm job');
   const path = await findProgram('srun', settings);
   if (!path) throw diagnose('plm is slurm, but srun is not on PATH');
