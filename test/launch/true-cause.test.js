@@ -23,9 +23,13 @@ describe('the cause of a failure', () => {
     expect(result).to.include({ status: 0, stderr: '' });
   });
 
-  /** The shepherd is stopped meanwhile, and then reads rank 0's abort before it reaps rank 1. */
+  /**
+   * The shepherd is stopped meanwhile, and then reads rank 0's abort before it reaps rank 1. It must first have let
+   * rank 0 out of the barrier.
+   */
   const abortFirst = (ending) =>
     ranks(`ulimit -c 0; init; barrier
+      touch ${scratch.path}/$ORTE_JOB.$rank; until [ -e ${scratch.path}/$ORTE_JOB.0 ]; do sleep 0.01; done
       if [ $rank = 1 ]; then kill -STOP $PPID; echo $$ >${scratch.path}/$ORTE_JOB; ${ending}; fi
       until grep -qs ') Z' /proc/$(cat ${scratch.path}/$ORTE_JOB 2>/dev/null)/stat; do sleep 0.01; done
       echo cmd=abort exitcode=14 >&3; kill -CONT $PPID; exec sleep 600`);
