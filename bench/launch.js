@@ -35,7 +35,7 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
   const quickSsh = `${scratch}/ssh`;
   writeFileSync(quickSsh, '#!/bin/sh\nexec ssh -o KexAlgorithms=curve25519-sha256 "$@"\n', { mode: 0o755 });
 
-  const compareCold = (on, hosts, runs) => {
+  const compareCold = (on, hosts, runs, others = {}) => {
     const lines = launchers(on, hosts, 1, ['hostname']);
     const curve25519 = lines.Hydra.toSpliced(
       lines.Hydra.indexOf(hydra) + 1,
@@ -49,7 +49,7 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
     const afterFailure = () => (on.down(), on.up());
     return compare(
       `hostname on ${hosts} hosts`,
-      { ...lines, 'Hydra, curve25519 ssh': curve25519 },
+      { ...lines, 'Hydra, curve25519 ssh': curve25519, ...others },
       { runs, afterFailure },
     );
   };
@@ -82,5 +82,8 @@ export default async function ({ compare, cluster: startCluster, scratch }) {
       { runs },
     );
   }
-  await compareCold(startCluster(128), 128, 3);
+  // The default tree is quicker where hosts have their own cores, but more daemons load ssh2, and here that adds up.
+  const large = startCluster(128);
+  const wide = launchers(large, 128, 1, ['hostname'], ['--mca', 'routed_radix', '64'])['orte-ts'];
+  await compareCold(large, 128, 3, { 'orte-ts, radix 64': wide });
 }
