@@ -12,13 +12,15 @@ const FOREGROUND_POLL_MS = 250;
 const IDLE_INPUT_RETRY_MS = 20;
 const READ_BYTES = 256 * 1024;
 
+/** There is one read at a time. */
+let readBuffer: Buffer | undefined;
+
 /** For any stdin but a terminal. No bytes mean the end. */
 function readInput(done: (error: NodeJS.ErrnoException | null, bytes: Buffer) => void): void {
-  read(0, Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, null, (error, count, buffer) => {
+  readBuffer ??= Buffer.allocUnsafe(READ_BYTES);
+  read(0, readBuffer, 0, READ_BYTES, null, (error, count, buffer) => {
     if (error?.code === 'EAGAIN') return void setTimeout(readInput, IDLE_INPUT_RETRY_MS, done);
-    const bytes = buffer.subarray(0, count);
-    // A copy, so that a short line that is kept for a restart does not keep the whole buffer.
-    done(error, count < READ_BYTES / 8 ? Buffer.from(bytes) : bytes);
+    done(error, Buffer.from(buffer.subarray(0, count)));
   });
 }
 
