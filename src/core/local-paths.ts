@@ -11,6 +11,8 @@ const IN_MEMORY = new Set(['tmpfs', 'devtmpfs', 'ramfs']);
 const ROOT_DISKS = new Set(['ext4', 'xfs', 'btrfs', 'overlay']);
 /** Less than mpirun takes to start, so a job is always judged by the mounts that were there when it was typed. */
 const FRESH_MS = 20;
+/** About a thousand mounts. To read more of them again and again would cost more than it saves. */
+const LONGEST_TABLE_BYTES = 128 * 1024;
 /** As the kernel allows. */
 const MOST_LINKS = 40;
 
@@ -36,13 +38,16 @@ function unescapePath(path: ByteText): ByteText {
 }
 
 export class LocalPaths {
+  /** If so, no path counts as local. */
+  readonly hasTooManyMounts: boolean;
   private readonly foreignMounts = new Set<ByteText>();
   private readonly root: Reached;
   private readonly steps = new Map<ByteText, Reached>();
 
   /** `mountTable` is the text of /proc/self/mountinfo. */
   constructor(mountTable: ByteText) {
-    const mounts = mountTable.split('\n').map(readMount);
+    this.hasTooManyMounts = mountTable.length > LONGEST_TABLE_BYTES;
+    const mounts = this.hasTooManyMounts ? [] : mountTable.split('\n').map(readMount);
     const root = mounts.findLast(({ point }) => point === '/');
     const rootDisk = root && ROOT_DISKS.has(root.type) ? root.device : undefined;
     const isLocal = ({ type, device }: Mount): boolean => IN_MEMORY.has(type) || device === rootDisk;
@@ -83,6 +88,7 @@ export class LocalPaths {
 let latest: { readonly paths: LocalPaths; readonly readAt: number } | undefined;
 
 export function isLocalPath(path: ByteText): boolean {
+  if (latest?.paths.hasTooManyMounts) return false;
   try {
     const now = nodeClock.now();
     if (!latest || now - latest.readAt > FRESH_MS)

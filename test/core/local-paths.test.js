@@ -58,6 +58,13 @@ describe('paths that cannot be on a dead mount', () => {
     expect(new LocalPaths(mount('8:1', '/', 'ext4')).has('etc')).to.equal(false);
   });
 
+  it('are not looked for among thousands of mounts', () => {
+    const withMounts = (count) =>
+      mount('8:1', '/', 'ext4') + mount('0:60', '/run/pod', 'tmpfs').repeat(count);
+    expect(localAmong(['plain/file'], withMounts(1000))).to.eql(['plain/file']);
+    expect(localAmong(['plain/file'], withMounts(5000))).to.eql([]);
+  });
+
   it('do not exist where the root itself is on the network, or is not listed', () => {
     expect(localAmong(['plain/file', 'memory/x'], mount('0:40', '/', 'nfs'))).to.eql([]);
     expect(localAmong(['plain/file'], '')).to.eql([]);
