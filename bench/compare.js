@@ -33,7 +33,7 @@ export async function timeCommand(argv, { cwd } = {}) {
   return (end - start) * 1000;
 }
 
-export function median(values) {
+function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(values.length - 1) >> 1] + sorted[values.length >> 1]) / 2;
 }

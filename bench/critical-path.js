@@ -2,7 +2,6 @@
 // the parts that queue on the head and the wait for one host, and puts them together in a model.
 
 import { install } from '../test/support/needs.js';
-import { MPIRUN } from '../test/support/run.js';
 import { defaultRadix } from '../src/routed/radix.ts';
 import { launchers } from './launch.js';
 import { SLEEPER, whileRunning } from './running-job.js';
@@ -12,6 +11,8 @@ const ROUND_TRIPS_MS = [1, 30];
 const MODELLED_HOSTS = [4, 16, 64, 128, 1000];
 const MODELLED_RADIXES = [8, 16, 32, 64];
 const MODELLED_HEAD_CORES = [2, 16];
+
+const withRadix = (radix) => ['--mca', 'routed_radix', String(radix)];
 
 /** Shell text for the milliseconds of CPU that the head has spent on the job: in its main thread, and in all of it. */
 const sumOf = (files) => `cat ${files} | awk '{ sum += $1 } END { print sum / 1e6 }'; kill $job; wait $job`;
@@ -25,11 +26,10 @@ async function measureHead(compare, cluster) {
       whileRunning(cluster, launchers(cluster, hosts, 1, SLEEPER, options)[launcher], hosts, measure)();
     return async () => ((await cpuFor(MANY_HOSTS)) - (await cpuFor(FEW_HOSTS))) / (MANY_HOSTS - FEW_HOSTS);
   };
-  const radix = (value) => ['--mca', 'routed_radix', String(value)];
   const figures = await compare("CPU of the launcher's main thread for each host", {
-    'orte-ts': forEachHost('orte-ts', MAIN_THREAD, radix(MANY_HOSTS)),
+    'orte-ts': forEachHost('orte-ts', MAIN_THREAD, withRadix(MANY_HOSTS)),
     Hydra: forEachHost('Hydra', MAIN_THREAD),
-    'orte-ts, for a host that a daemon launches': forEachHost('orte-ts', MAIN_THREAD, radix(FEW_HOSTS)),
+    'orte-ts, for a host that a daemon launches': forEachHost('orte-ts', MAIN_THREAD, withRadix(FEW_HOSTS)),
     'Hydra with its ssh processes': forEachHost('Hydra', WITH_CHILDREN),
   });
   const [login, hydraMain, report, hydraAll] = Object.values(figures);
@@ -40,15 +40,7 @@ async function measureHead(compare, cluster) {
 async function measureWaits(compare, cluster, roundTripMs) {
   cluster.testnet('delay', 'node1', String(roundTripMs / 2));
   const { 'orte-ts': ours, Hydra } = launchers(cluster, 1, 1, ['hostname']);
-  const chain = cluster.on('head', [
-    MPIRUN,
-    '--mca',
-    'routed_radix',
-    '1',
-    '-H',
-    'node1:1,node2:1',
-    'hostname',
-  ]);
+  const { 'orte-ts': chain } = launchers(cluster, 2, 1, ['hostname'], withRadix(1));
   const figures = await compare(
     `hostname on one host, with a round trip of ${roundTripMs} ms`,
     { 'orte-ts': ours, Hydra, 'orte-ts, and on a second that the first launches': chain },

@@ -1,6 +1,6 @@
 // Launch time where the built-in ssh client is not used: through the system's ssh, and under Slurm.
 
-import { programFor } from '../test/interop/features.js';
+import { programFor, sharingOptions } from '../test/interop/features.js';
 import { installLibrary } from '../test/interop/libraries.js';
 import { startSlurm } from '../test/plm/slurm.js';
 import { MPIRUN } from '../test/support/run.js';
@@ -53,12 +53,9 @@ function benchHostname(compare, hosts, inJob) {
 async function benchHello(compare, cluster, inJob) {
   for (const library of ['openmpi41', 'openmpi5', 'mpich5'].map(installLibrary)) {
     const job = ['-n', String(HELLO_HOSTS * 2), programFor(cluster, library, 'hello')];
-    // The hosts share their cores, as in bench/wire-up.js.
-    const sharing =
-      library.family === 'mpich' ? [] : ['--bind-to', 'none', '--mca', 'mpi_yield_when_idle', '1'];
     await compare(`MPI hello on ${HELLO_HOSTS} nodes x 2 of a Slurm job, ${library.title}`, {
       'orte-ts': inJob(MPIRUN, ...job),
-      'its own launcher': inJob(library.launcher, ...sharing, ...job),
+      'its own launcher': inJob(library.launcher, ...sharingOptions(library), ...job),
     });
   }
 }

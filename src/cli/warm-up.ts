@@ -43,8 +43,11 @@ async function useFiles(): Promise<void> {
 
 function useBuffers(): void {
   const bytes = Buffer.allocUnsafeSlow(8).fill(0);
-  for (const width of [2, 4, 6]) bytes.readUIntLE(0, width);
-  Buffer.from(Buffer.from(bytes).buffer).includes(new TextDecoder().decode(bytes));
+  bytes.readUInt16LE(0);
+  bytes.readUIntLE(0, 6);
+  const text = new TextDecoder().decode(bytes);
+  const copy = Buffer.from(bytes);
+  Buffer.from(copy.buffer).includes(text);
   bytes.indexOf(bytes.lastIndexOf(Buffer.byteLength(bytes.toString('hex'), 'latin1')));
 }
 

@@ -6,6 +6,7 @@ import * as fs from 'node:fs';
 import { promisify } from 'node:util';
 import { bytesOf, readable, type ByteText } from './byte-text.ts';
 import { isLocalPath } from './local-paths.ts';
+import { nodeClock } from './node-clock.ts';
 
 /** A call that has taken this long is named in reports. */
 const SLOW_MS = 200;
@@ -85,12 +86,12 @@ export class Files {
   /** The path of the oldest call that is slow to return. */
   get stuckOn(): string | undefined {
     const [oldest] = this.pending;
-    return oldest && process.uptime() * 1000 - oldest.since > SLOW_MS ? readable(oldest.path) : undefined;
+    return oldest && nodeClock.now() - oldest.since > SLOW_MS ? readable(oldest.path) : undefined;
   }
 
   /** For any other call on `path`. */
   async watch<Result>(path: ByteText, call: (path: Buffer) => Promise<Result>): Promise<Result> {
-    const entry = { path, since: process.uptime() * 1000 };
+    const entry = { path, since: nodeClock.now() };
     this.pending.add(entry);
     try {
       return await call(bytesOf(path));
@@ -137,7 +138,7 @@ export class Files {
   }
 
   /** Opens without waiting, since another user may have put a named pipe there. */
-  withFile<Result>(path: ByteText, use: (readAt: ReadAt) => Promise<Result>): Promise<Result> {
+  withFile<Result>(path: ByteText, work: (readAt: ReadAt) => Promise<Result>): Promise<Result> {
     return this.use(path, async (calls, bytes) => {
       const fd = await calls.open(bytes, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
       const readAt: ReadAt = async (position, length) => {
@@ -145,16 +146,21 @@ export class Files {
         return buffer.subarray(0, await calls.read(fd, buffer, position));
       };
       try {
-        return await use(readAt);
+        return await work(readAt);
       } finally {
         Promise.resolve(calls.close(fd)).catch(orUndefined);
       }
     });
   }
 
+  /** Up to `length` bytes. */
+  readHead(path: ByteText, length: number): Promise<Buffer> {
+    return this.withFile(path, (readAt) => readAt(0, length));
+  }
+
   /** Empty unless it is a regular file. Throws if there is one that cannot be read. */
   async readIfRegular(path: ByteText): Promise<Buffer> {
     const stats = await this.stat(path);
-    return stats?.isFile() ? this.withFile(path, (readAt) => readAt(0, stats.size)) : Buffer.alloc(0);
+    return stats?.isFile() ? this.readHead(path, stats.size) : Buffer.alloc(0);
   }
 }

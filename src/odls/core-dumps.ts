@@ -45,8 +45,8 @@ async function findCoreFile(pattern: string, crash: Crash): Promise<ByteText | u
   for (const path of names.filter((name) => wanted.test(name)).map((name): ByteText => `${folder}/${name}`)) {
     const stats = await files.stat(path);
     if (!stats?.isFile() || stats.mtimeMs < since || stats.uid !== process.geteuid?.()) continue;
-    if (ELF_CORE.test((await files.withFile(path, (readAt) => readAt(0, 18))).toString('latin1')))
-      return path;
+    const head = await files.readHead(path, 18);
+    if (ELF_CORE.test(head.toString('latin1'))) return path;
   }
   return undefined;
 }

@@ -82,7 +82,7 @@ export async function findProgram(
     return { status: 127, reason: `${what} was not found${whereSought(name, base)}`, advice };
   }
 
-  const head = await files.withFile(path, (readAt) => readAt(0, HEAD_BYTES)).catch(() => undefined);
+  const head = await files.readHead(path, HEAD_BYTES).catch(() => undefined);
   const how = howToRun(path, command.argv, head);
   // The kernel is about to open the interpreter, and a start that waits for a dead mount there is hard to end.
   const interpreter = 'reason' in how ? undefined : /^\/\S*/.exec(how.interpreter ?? '')?.[0];

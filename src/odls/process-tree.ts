@@ -1,6 +1,7 @@
 // The processes below one job's shepherd, as /proc shows them.
 
 import { constants } from 'node:os';
+import type { ProcessIdentity } from '../core/host-facts.ts';
 import {
   descendantsOf,
   descriptorTarget,
@@ -26,12 +27,13 @@ function counter(text: string, name: string): number {
 }
 
 export class ProcessTree {
-  shepherd?: ProcessEntry;
+  private shepherd?: ProcessEntry;
   /** The pipes that the shepherd made for the ranks. */
   private readonly ownPipes = new Set<string>();
 
-  rootAt(shepherdPid: number): void {
+  rootAt(shepherdPid: number): ProcessIdentity {
     this.shepherd = readProcess(shepherdPid);
+    return [shepherdPid, this.shepherd?.startTime ?? ''];
   }
 
   addOwnPipes(inodes: Iterable<number>): void {

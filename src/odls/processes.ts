@@ -23,7 +23,7 @@ export interface ProcessEntry {
 /** The kernel's PF_EXITING, PF_DUMPCORE and PF_SIGNALED. */
 const EXITING_FLAGS = 0x4 | 0x200 | 0x400;
 /** /proc counts in hundredths of a second, whatever the kernel's own tick is. */
-const TICK_MS = 10;
+export const TICK_MS = 10;
 
 /** Empty if the process has gone or is not ours to read. Node reads UTF-8 much faster, so ask for it unless bytes matter. */
 export function readProcFile(path: string, encoding: 'latin1' | 'utf8' = 'latin1'): string {

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readable } from '../core/byte-text.ts';
 import { LIBRARY_FILE } from '../core/mpi-library.ts';
+import { nodeClock } from '../core/node-clock.ts';
 import type { Detail, ProcState, Sample } from '../core/proc-status.ts';
 import { linkTarget, readProcFile, reread, type ProcessEntry } from './processes.ts';
 import { readStacks } from './stacks.ts';
@@ -69,7 +70,7 @@ interface Look {
 }
 
 function lookAt(family: Family): Look {
-  return { atMs: process.uptime() * 1000, cpuMs: family.reduce((sum, { cpuMs }) => sum + cpuMs, 0) };
+  return { atMs: nodeClock.now(), cpuMs: family.reduce((sum, { cpuMs }) => sum + cpuMs, 0) };
 }
 
 export class Sampler<Key> {
@@ -99,7 +100,7 @@ export class Sampler<Key> {
 
   private async measure(listed: Map<Key, Family>): Promise<Map<Key, Sample>> {
     let families = listed;
-    const now = process.uptime() * 1000;
+    const now = nodeClock.now();
     const isUsable = (look?: Look): boolean =>
       look !== undefined && now - look.atMs > CPU_WINDOW_MS && now - look.atMs < OLDEST_LOOK_MS;
     let earlier = this.looks;

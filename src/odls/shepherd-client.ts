@@ -304,8 +304,7 @@ export class ShepherdClient implements Shepherd {
     switch (event) {
       case 'hello':
         this.port = second;
-        this.tree.rootAt(first);
-        return this.greet([first, this.tree.shepherd?.startTime ?? '']);
+        return this.greet(this.tree.rootAt(first));
       case 'started':
         this.starting.delete(id);
         this.livePids.set(id, first);

@@ -6,7 +6,7 @@ import { coalesce } from '../core/timers.ts';
 import {
   createEventReader,
   encodeCommands,
-  type Command,
+  type CommandFrame,
   type ShepherdCommand,
   type ShepherdEvent,
 } from './shepherd-protocol.ts';
@@ -19,7 +19,7 @@ export interface ConnectionEvents {
 
 export class ShepherdConnection {
   private readonly socket: Socket;
-  private readonly outbox: Command[] = [];
+  private readonly outbox: CommandFrame[] = [];
   private readonly flushSoon: () => void;
   private destroyed = false;
 

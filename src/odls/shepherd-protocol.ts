@@ -2,6 +2,7 @@
 
 import type { OnReadOpts } from 'node:net';
 import { environmentEntries, type ByteText, type Environment } from '../core/byte-text.ts';
+import { sizeOf } from '../core/pieces.ts';
 import { limitValues, type ProcessSetup } from '../core/process-setup.ts';
 import { parseRanges, valuesOf } from '../core/ranges.ts';
 import { flagsOf, namesIn, type NameIn } from '../core/shepherd-constants.ts';
@@ -32,23 +33,22 @@ const longWords = (values: bigint[]): Uint8Array => new Uint8Array(BigUint64Arra
 const strings = (texts: readonly ByteText[]): Uint8Array =>
   Buffer.from(texts.map((text) => `${text}\0`).join(''), 'latin1');
 
-export interface Command {
+export interface CommandFrame {
   readonly command: ShepherdCommand;
   readonly id: number;
   readonly payload: readonly Uint8Array[];
 }
 
-const sizeOf = ({ payload }: Command): number => payload.reduce((sum, part) => sum + part.length, 0);
-
 /** All in one buffer, since a new typed array for each header would cost more than a PMI request does. */
-export function encodeCommands(commands: readonly Command[]): Uint8Array {
-  const bytes = Buffer.allocUnsafe(commands.reduce((sum, each) => sum + HEADER_BYTES + sizeOf(each), 0));
+export function encodeCommands(frames: readonly CommandFrame[]): Uint8Array {
+  const size = frames.reduce((sum, { payload }) => sum + HEADER_BYTES + sizeOf(payload), 0);
+  const bytes = Buffer.allocUnsafe(size);
   let at = 0;
-  for (const each of commands) {
-    header[0] = sizeOf(each);
-    header[1] = COMMANDS.indexOf(each.command);
-    header[2] = each.id;
-    for (const part of [headerBytes, ...each.payload]) {
+  for (const { command, id, payload } of frames) {
+    header[0] = sizeOf(payload);
+    header[1] = COMMANDS.indexOf(command);
+    header[2] = id;
+    for (const part of [headerBytes, ...payload]) {
       bytes.set(part, at);
       at += part.length;
     }

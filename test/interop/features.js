@@ -80,13 +80,15 @@ export const FEATURES = {
   },
 };
 
+/** Open MPI's launcher believes the slot counts, and the hosts of a test cluster share their cores. */
+export const sharingOptions = ({ family }) =>
+  family === 'mpich' ? [] : ['--bind-to', 'none', '--mca', 'mpi_yield_when_idle', '1'];
+
 /** The start of a command line that names the hosts, for our launcher or the library's own. */
 export function launch(library, hosts, own, slots = 2) {
   const list = hosts.map((host) => `${host}:${slots}`).join(',');
   if (!own) return [MPIRUN, '-H', list];
-  if (library.family === 'mpich') return [library.launcher, '-hosts', list];
-  // Open MPI's launcher believes the slot counts, and the hosts of a test cluster share their cores.
-  return [library.launcher, '-H', list, '--bind-to', 'none', '--mca', 'mpi_yield_when_idle', '1'];
+  return [library.launcher, library.family === 'mpich' ? '-hosts' : '-H', list, ...sharingOptions(library)];
 }
 
 /** Builds one of the programs in the cluster's home, unless it is there. */

@@ -10,13 +10,12 @@ import {
   isOwnProcess,
   listProcesses,
   readProcFile,
+  TICK_MS,
   variableOf,
   type ProcessEntry,
 } from '../../odls/processes.ts';
 import { Sampler } from '../../odls/sampling.ts';
 import type { HeadReport } from './protocol.ts';
-
-const TICKS_IN_A_SECOND = 100;
 
 /** By marker and node rank. What a job's shepherd has below it is that job's. */
 function findFamilies(known: ReadonlySet<string | undefined>): Map<string, ProcessEntry[]> {
@@ -64,7 +63,8 @@ export class LocalJobs {
       });
       ranks.sort((a, b) => a.world - b.world || a.rank - b.rank);
       const oldest = defined(defined(families[0])[1][0]);
-      const seconds = Math.max(0, Math.round(uptime() - Number(oldest.startTime) / TICKS_IN_A_SECOND));
+      const startedMs = Number(oldest.startTime) * TICK_MS;
+      const seconds = Math.max(0, Math.round(uptime() - startedMs / 1000));
       const command = readable(readProcFile(`${oldest.pid}/cmdline`).replaceAll('\0', ' ').trim());
       // A session directory's name ends with its daemon's pid.
       const pid = Number(variableOf(oldest.pid, 'ORTE_SHM_DIR')?.split('.').at(-1));

@@ -16,7 +16,7 @@ import { isatty, WriteStream } from 'node:tty';
 import { defined } from '../../core/assert.ts';
 import { bytesOf, type ByteText } from '../../core/byte-text.ts';
 import type { TerminalSize } from '../../core/process-setup.ts';
-import { sizeOf, skipBytes } from '../../iof/present/pieces.ts';
+import { sizeOf, skipBytes } from '../../core/pieces.ts';
 
 /** Node cannot wait for a terminal to take more, nor for a descriptor that the caller made non-blocking. */
 const RETRY_MS = 2;

@@ -103,11 +103,12 @@ export class JobOutput {
     const status = this.statusOf(outcome);
     const { output, request } = this.terms;
     if (output.json && !request.dryRun) screen.print('stdout', accountAsJson({ ...outcome, status, report }));
-    screen.print('stderr', report + this.quoteCulprit(outcome), true);
+    const withQuote = report + this.quoteCulprit(outcome);
+    screen.print('stderr', withQuote, true);
     if (request.stats && outcome.account) screen.print('stderr', describeStats(outcome.account), true);
     await outlets.drain();
     outlets.close();
-    return { status, report: report + this.quoteCulprit(outcome) };
+    return { status, report: withQuote };
   }
 
   fail(cause: Interruption): void {

@@ -1,7 +1,7 @@
 // One of mpirun's outputs. It counts what the reader has yet to take, and what we have given up on.
 
 import { NEWLINE } from '../../core/output.ts';
-import { sizeOf } from '../../iof/present/pieces.ts';
+import { sizeOf } from '../../core/pieces.ts';
 import { openOutput, type Destination, type Output } from './descriptors.ts';
 
 /** A few pieces are written as they are; many are cheaper to join. */

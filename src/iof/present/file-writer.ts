@@ -9,7 +9,7 @@ import { mayBlock } from '../../core/front.ts';
 import { obtain } from '../../core/keyed.ts';
 import { systemReason } from '../../core/system-error.ts';
 import { UserError } from '../../core/user-error.ts';
-import { sizeOf, skipBytes } from './pieces.ts';
+import { sizeOf, skipBytes } from '../../core/pieces.ts';
 
 /** Far below any descriptor limit, which the links to daemons need too. */
 const MOST_OPEN = 16;

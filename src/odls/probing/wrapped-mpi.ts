@@ -78,7 +78,7 @@ class Search {
   private async visitScript(path: ByteText): Promise<boolean> {
     const { size = 0 } = (await this.files.stat(path)) ?? {};
     const read = async (length: number): Promise<ByteText> =>
-      size > 0 ? (await this.files.withFile(path, (readAt) => readAt(0, length))).toString('latin1') : '';
+      (await this.files.readHead(path, length)).toString('latin1');
     if (size === 0 || (await read(64)).includes('\0')) return false;
     if (size > MOST_SCRIPT_BYTES) throw new Error(`${readable(path)} is too long to follow`);
     const text = await read(size);

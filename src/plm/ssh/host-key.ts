@@ -53,8 +53,7 @@ export function objectionTo(blob: Buffer, plan: Plan, known: KnownHosts): Error 
 
   const old = keys.find((other) => other.type === type);
   if (old) {
-    const file = old.place.replace(/:\d+$/, '');
-    const advice = `if you know why it changed, remove the old key with: ssh-keygen -R '${name}' -f '${file}'`;
+    const advice = `if you know why it changed, remove the old key with: ssh-keygen -R '${name}' -f '${old.file}'`;
     return refuse(`its host key has changed, and is not the one at ${old.place}`, advice);
   }
   if (keys.length > 0) {

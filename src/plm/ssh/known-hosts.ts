@@ -9,6 +9,7 @@ export interface KnownKey {
   readonly type: string;
   /** In base64. */
   readonly key: string;
+  readonly file: string;
   /** FILE:LINE. */
   readonly place: string;
   readonly hosts: string;
@@ -60,7 +61,7 @@ export class KnownHosts {
     text.split('\n').forEach((line, index) => {
       const [, marker, hosts, type = '', key = ''] = LINE.exec(line) ?? [];
       if (hosts === undefined) return;
-      const known = { type, key, hosts, place: `${path}:${index + 1}` };
+      const known = { type, key, hosts, file: path, place: `${path}:${index + 1}` };
       if (marker === '@revoked') this.revoked.push(known);
       else if (marker === '@cert-authority') this.authorities.push(known);
       else if (marker === undefined) this.index(known);
